@@ -1,0 +1,2 @@
+add_executable(pause pause.c)
+install(TARGETS pause DESTINATION workload)

@@ -1,0 +1,1 @@
+"""NVIDIA GPUs and Huawei Ascend NPUs under Kubernetes."""

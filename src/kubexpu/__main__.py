@@ -1,0 +1,3 @@
+from kubexpu.cli.main import main
+
+main()

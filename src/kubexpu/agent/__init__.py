@@ -1,0 +1,1 @@
+"""The node agent: device plugin, ledger and injection."""

@@ -1,0 +1,33 @@
+"""The `kubexpu` command. Commands import their machinery when they run, so help is quick."""
+
+import os
+import sys
+
+import typer
+
+from kubexpu.errors import KubexpuError, UsageError
+
+app = typer.Typer(
+    help="NVIDIA GPUs and Huawei Ascend NPUs under Kubernetes.",
+    no_args_is_help=True,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+
+
+@app.callback()
+def options() -> None:
+    pass
+
+
+def main() -> None:
+    try:
+        app()
+    except Exception as error:
+        if os.environ.get("KUBEXPU_DEBUG"):
+            raise
+        message = str(error)
+        if not isinstance(error, KubexpuError | OSError):
+            message = f"internal error: {error!r}; set KUBEXPU_DEBUG=1 for the traceback"
+        print(f"kubexpu: {message}", file=sys.stderr)
+        sys.exit(2 if isinstance(error, UsageError) else 1)

@@ -1,0 +1,23 @@
+"""Writing files that another process may read, or that must survive a crash."""
+
+import os
+import tempfile
+from pathlib import Path
+
+
+def write_atomically(path: Path, content: bytes, *, mode: int = 0o644) -> None:
+    """Readers see the old content or the new, never a part. Equal content is left alone."""
+    if path.is_file() and path.read_bytes() == content:
+        return
+    # The suffix keeps directory watchers, such as a runtime's CDI cache, off the draft.
+    descriptor, draft = tempfile.mkstemp(dir=path.parent, prefix=".", suffix=".tmp")
+    try:
+        with os.fdopen(descriptor, "wb") as file:
+            file.write(content)
+            file.flush()
+            os.fchmod(descriptor, mode)
+            os.fsync(descriptor)
+        Path(draft).replace(path)
+    except BaseException:
+        Path(draft).unlink(missing_ok=True)
+        raise

@@ -1,0 +1,1 @@
+"""Kubernetes API access, and Kubernetes objects read into the model."""

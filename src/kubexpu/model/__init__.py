@@ -1,0 +1,1 @@
+"""Chips, requests and assignments. No I/O."""

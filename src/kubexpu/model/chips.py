@@ -1,0 +1,60 @@
+"""What a node has to offer."""
+
+import enum
+
+from msgspec import Struct
+
+DEFAULT_SLICES_PER_CARD = 20
+
+
+class Vendor(enum.StrEnum):
+    NVIDIA = "nvidia"
+    ASCEND = "ascend"
+
+
+class Chip(Struct, frozen=True, kw_only=True):
+    """The unit that is handed out: a GPU, or one chip of an Ascend card."""
+
+    id: str
+    """The name kubelet knows it by: `GPU-<uuid>`, `Ascend910-3`."""
+    index: int
+    """The number people know it by: NVML's index, Ascend's physical id."""
+    uuid: str
+    model: str
+    memory_mib: int
+    """What tenants can use, which is less than the nominal size."""
+    max_slices: int = DEFAULT_SLICES_PER_CARD
+    kinds: tuple[str, ...] = ()
+    """The chip names in resources that it answers to: `Ascend910`, `Ascend910B3`."""
+    numa: int | None = None
+
+
+class Topology(Struct, frozen=True, kw_only=True):
+    """A server's hard rule on which chips one container may have together.
+
+    Groups are runs of `group_size` consecutive indexes. A request takes as few groups as can
+    hold it, and the same number of chips from each.
+    """
+
+    group_size: int = 0
+    """0 when any chips go together."""
+    group_name: str = "group"
+    counts: tuple[int, ...] = ()
+    """The numbers of chips that a container may ask for; empty for any."""
+    aligned: bool = False
+    """Chips from several groups must sit at the same positions in each."""
+
+    def allows(self, count: int) -> bool:
+        return not self.counts or count in self.counts
+
+
+class Inventory(Struct, frozen=True, kw_only=True):
+    """One vendor's chips on one node."""
+
+    vendor: Vendor
+    server: str
+    """The name of the hardware profile that matched."""
+    resource: str
+    """The name under which whole chips are advertised."""
+    topology: Topology = Topology()
+    chips: tuple[Chip, ...]

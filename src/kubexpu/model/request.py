@@ -1,0 +1,90 @@
+"""What one container asks for, whichever dialect it was written in."""
+
+import enum
+
+from msgspec import Struct
+
+from kubexpu.model.chips import Chip, Vendor
+
+WHOLE = 100
+"""All of a chip's compute or memory, in percent."""
+
+SLICE_RESOURCES = {
+    Vendor.NVIDIA: "nvidia.com/gpu.shared",
+    Vendor.ASCEND: "huawei.com/vnpu-number",
+}
+
+
+class Role(enum.StrEnum):
+    INIT = "init"
+    SIDECAR = "sidecar"
+    APP = "app"
+
+
+class ChipFilter(Struct, frozen=True, kw_only=True):
+    """Which chips a container accepts."""
+
+    kind: str | None = None
+    models: tuple[str, ...] = ()
+    excluded_models: tuple[str, ...] = ()
+    uuids: tuple[str, ...] = ()
+    excluded_uuids: tuple[str, ...] = ()
+    one_numa_node: bool = False
+
+    def accepts(self, chip: Chip) -> bool:
+        def is_model(names: tuple[str, ...]) -> bool:
+            # HAMi matches by substring, so `A10` also names an A100.
+            return any(
+                name.casefold() in known.casefold()
+                for name in names
+                for known in (chip.model, *chip.kinds)
+            )
+
+        return (
+            (self.kind is None or self.kind in chip.kinds)
+            and (not self.models or is_model(self.models))
+            and not is_model(self.excluded_models)
+            and (not self.uuids or chip.uuid in self.uuids)
+            and chip.uuid not in self.excluded_uuids
+        )
+
+
+class Request(Struct, frozen=True, kw_only=True):
+    """Memory and cores are per card."""
+
+    container: str
+    role: Role = Role.APP
+    vendor: Vendor
+    cards: int
+    memory_mib: int | None = None
+    memory_percent: int = WHOLE
+    """Of the chip's usable memory; it counts when `memory_mib` is None."""
+    core_percent: int = WHOLE
+    """100 keeps the card to this container; 0 shares it with no cap."""
+    time_sliced: bool = False
+    """NVIDIA's plain `gpu.shared`: no memory of its own, so it shares only with its like."""
+    partition: str | None = None
+    """The resource name of a hard split: a MIG profile, a vNPU template or `npu-core`."""
+    chips: ChipFilter = ChipFilter()
+    resources: frozenset[str] = frozenset()
+    """Those of the container's resource names that an agent can advertise to kubelet.
+
+    Empty for a foreign dialect that the webhook has not rewritten.
+    """
+
+    @property
+    def in_slots(self) -> bool:
+        """Kubelet counts it in anonymous slots, and not in the chips' real ids."""
+        return SLICE_RESOURCES[self.vendor] in self.resources
+
+    @property
+    def limited(self) -> bool:
+        """It asks for less than whole cards, so it runs under the limiter."""
+        return (
+            self.memory_mib is not None or self.memory_percent < WHOLE or self.core_percent < WHOLE
+        )
+
+    def memory_on(self, chip: Chip) -> int:
+        if self.memory_mib is not None:
+            return self.memory_mib
+        return chip.memory_mib * self.memory_percent // WHOLE

@@ -1,0 +1,1 @@
+"""Which node and which chips: pure functions over the model."""

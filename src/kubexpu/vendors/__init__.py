@@ -1,0 +1,1 @@
+"""What differs between vendors: finding cards and describing what a container needs."""

@@ -1,0 +1,32 @@
+"""The seam between kubexpu and a vendor. Drivers never lock, score or talk to Kubernetes."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Protocol
+
+from kubexpu.errors import KubexpuError
+from kubexpu.model.chips import Chip, Inventory
+from kubexpu.model.edits import ContainerEdits
+
+
+class DriverError(KubexpuError):
+    """A vendor's library is there, but refused or failed."""
+
+
+class Driver(Protocol):
+    inventory: Inventory
+
+    def labels(self) -> dict[str, str]:
+        """The node labels that this vendor's own tools would set."""
+
+    def enable_sharing(self, chip: Chip) -> None:
+        """Lets several containers use the chip, or raises DriverError with the reason."""
+
+    def edits(self, chips: Sequence[Chip]) -> ContainerEdits:
+        """Reads the host afresh: device numbers and driver files change with the driver."""
+
+    def device_files(self, chip: Chip) -> list[Path]:
+        """The device nodes that belong to this chip alone."""
+
+    def visibility(self, chips: Sequence[Chip]) -> dict[str, str]:
+        """The variables that narrow a process that can open every chip to these."""
