@@ -1,0 +1,73 @@
+"""Pods and nodes, cut down to what placement needs."""
+
+from typing import Literal
+
+from msgspec import Struct
+
+from kubexpu.model.assignment import Assignment
+from kubexpu.model.chips import Inventory
+from kubexpu.model.request import Request
+from kubexpu.model.selectors import NodeTerm, PodTerm, Taint, Toleration
+
+Amounts = dict[str, int]
+"""By resource name: millicores for `cpu`, bytes or a count for the rest."""
+
+
+class HostPort(Struct, frozen=True):
+    port: int
+    protocol: str = "TCP"
+    address: str = "0.0.0.0"
+
+    def collides_with(self, other: "HostPort") -> bool:
+        return (self.port, self.protocol) == (other.port, other.protocol) and (
+            self.address == other.address or "0.0.0.0" in (self.address, other.address)
+        )
+
+
+class Pod(Struct, frozen=True, kw_only=True):
+    uid: str
+    name: str
+    namespace: str = "default"
+    labels: dict[str, str] = {}
+    created: str = ""
+    priority: int = 0
+    scheduler: str = "default-scheduler"
+    node: str | None = None
+    finished: bool = False
+    """Every container has stopped for good, so it holds nothing."""
+    held_back: bool = False
+    """It has scheduling gates or is being deleted, so it must not be bound."""
+
+    requests: tuple[Request, ...] = ()
+    invalid: str | None = None
+    """Why its card requests cannot be read."""
+    assignment: Assignment | None = None
+    demand: Amounts = {}
+
+    node_selector: dict[str, str] = {}
+    node_terms: tuple[NodeTerm, ...] | None = None
+    tolerations: tuple[Toleration, ...] = ()
+    host_ports: tuple[HostPort, ...] = ()
+    repels: tuple[PodTerm, ...] = ()
+    unjudged: tuple[str, ...] = ()
+    """Its hard constraints that placement cannot evaluate."""
+
+    def __str__(self) -> str:
+        return f"{self.namespace}/{self.name}"
+
+
+class NodeReport(Struct, frozen=True, kw_only=True):
+    """What an agent publishes on its Node."""
+
+    version: Literal[1] = 1
+    inventories: tuple[Inventory, ...] = ()
+    withheld: tuple[str, ...] = ()
+    """Chips that kubelet does not offer whole. A whole-card pod bound to one would fail."""
+
+
+class Node(Struct, frozen=True, kw_only=True):
+    name: str
+    labels: dict[str, str] = {}
+    taints: tuple[Taint, ...] = ()
+    allocatable: Amounts = {}
+    report: NodeReport = NodeReport()

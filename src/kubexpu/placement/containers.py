@@ -1,0 +1,108 @@
+"""Chooses chips for all of a pod's containers on one node."""
+
+from collections.abc import Callable, Sequence
+
+from msgspec.structs import replace
+
+from kubexpu.model.assignment import Assignment, phases
+from kubexpu.model.chips import Chip, Inventory
+from kubexpu.model.request import SLICE_RESOURCES, Request, Role
+from kubexpu.model.usage import Booking, Usage, total
+from kubexpu.placement.chips import choose_chips
+from kubexpu.placement.refusal import Refusal
+
+Offer = Callable[[Request, Chip], bool]
+"""Whether a container may be given a chip, whatever is booked on it."""
+
+
+def assign_chips(
+    requests: Sequence[Request],
+    inventories: Sequence[Inventory],
+    usage: Booking,
+    *,
+    offered: Offer | None = None,
+) -> Assignment | Refusal:
+    """Init containers go last, onto the pod's own chips where they can: kubelet reuses them."""
+    served = [request for request in requests if request.partition is None]
+    neighbours = _neighbours(served)
+    taken: dict[str, Booking] = {}
+    for request in sorted(served, key=_hardest_first):
+        inventory = inventory_for(request, inventories)
+        if isinstance(inventory, Refusal):
+            return inventory
+        if offered is not None:
+            chips = tuple(chip for chip in inventory.chips if offered(request, chip))
+            inventory = replace(inventory, chips=chips)
+        beside = [taken[name] for name in neighbours[request.container] if name in taken]
+        own = [chip_id for booking in taken.values() for chip_id in booking]
+        chosen = choose_chips(
+            request,
+            inventory,
+            total([usage, *beside]) if beside else usage,
+            prefer=own if request.role is Role.INIT else (),
+        )
+        if isinstance(chosen, Refusal):
+            return replace(chosen, reason=f"container {request.container} {chosen}")
+        taken[request.container] = {chip.id: Usage.of(request, chip) for chip in chosen}
+    return {request.container: tuple(taken[request.container]) for request in served}
+
+
+def verify_assignment(
+    requests: Sequence[Request],
+    inventories: Sequence[Inventory],
+    usage: Booking,
+    assignment: Assignment,
+) -> Refusal | None:
+    """Holds a choice made elsewhere to the rules that `assign_chips` follows."""
+    for request in requests:
+        named = assignment.get(request.container, ())
+        if request.partition is None and len(named) != request.cards:
+            return Refusal(
+                f"container {request.container} asks for {request.cards} chips "
+                f"but is assigned {len(named)}",
+                lasting=True,
+            )
+    result = assign_chips(
+        requests,
+        inventories,
+        usage,
+        offered=lambda request, chip: chip.id in assignment[request.container],
+    )
+    return result if isinstance(result, Refusal) else None
+
+
+def inventory_for(request: Request, inventories: Sequence[Inventory]) -> Inventory | Refusal:
+    for inventory in inventories:
+        if inventory.vendor is not request.vendor:
+            continue
+        if request.resources & {inventory.resource, SLICE_RESOURCES[request.vendor]}:
+            return inventory
+        asked = " or ".join(sorted(request.resources))
+        return Refusal(f"offers {inventory.resource}, not {asked}", lasting=True)
+    return Refusal(f"has no {request.vendor.value} cards", lasting=True)
+
+
+def _neighbours(requests: Sequence[Request]) -> dict[str, set[str]]:
+    """For each container, those whose chips are not free to it."""
+    # Kubelet keeps an init container's real ids for the pod's life, and a chip with a slice on it
+    # is withheld from the start. So the two kinds never meet, even one after the other.
+    neighbours = {
+        request.container: {
+            each.container for each in requests if each.in_slots != request.in_slots
+        }
+        for request in requests
+    }
+    for phase in phases(requests):
+        for request in phase:
+            neighbours[request.container].update(each.container for each in phase)
+    return neighbours
+
+
+def _hardest_first(request: Request) -> tuple[int, ...]:
+    return (
+        request.role is Role.INIT,
+        not request.chips.uuids,
+        -request.cards,
+        -request.core_percent,
+        -(request.memory_mib or 0),
+    )
