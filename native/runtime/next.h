@@ -1,0 +1,7 @@
+#pragma once
+
+/*
+ * Becomes the runtime behind the wrapper: $KUBEXPU_NEXT_RUNTIME, else the first line of
+ * /etc/kubexpu/next-runtime, else `runc`. A bare name is looked up on PATH.
+ */
+_Noreturn void exec_next_runtime(char **argv);
