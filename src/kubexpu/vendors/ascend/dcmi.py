@@ -1,0 +1,188 @@
+"""The calls of libdcmi.so that kubexpu makes. Layouts are the same on x86-64 and aarch64."""
+
+import ctypes
+from ctypes import byref, c_char, c_int, c_uint, c_uint8, c_uint64
+from typing import NamedTuple
+
+from kubexpu.vendors.driver import DriverError
+from kubexpu.vendors.hostfiles import pci_address
+
+NOT_PERMITTED = -8002
+NOT_SUPPORTED = -8255
+
+_MEANINGS = {
+    -8001: "invalid parameter",
+    NOT_PERMITTED: "not permitted",
+    -8005: "the devices cannot be opened; check that the kernel modules are loaded, and that "
+    "this user is root or in the driver's group, HwHiAiUser",
+    -8006: "timed out",
+    -8007: "invalid device id",
+    -8008: "the device does not exist",
+    -8009: "ioctl failed",
+    -8010: "sending a message to the chip failed",
+    -8011: "the chip did not answer",
+    -8012: "the chip is not ready yet",
+    -8013: "not possible from inside a container",
+    -8017: "an upgrade is in progress",
+    -8020: "a container holds the chip, and device sharing is off",
+    NOT_SUPPORTED: "not supported by this chip or driver",
+}
+_MAX_CARDS = 64
+_VIRTUAL_DIE = 1
+_SINGLE_DIE_POLICY = 1
+
+
+class DcmiError(DriverError):
+    def __init__(self, function: str, code: int) -> None:
+        super().__init__(f"{function} returned {code}: {_MEANINGS.get(code, 'driver error')}")
+        self.code = code
+
+
+class Address(NamedTuple):
+    """How DCMI names a chip. Card ids are sparse and can be large."""
+
+    card: int
+    chip: int
+
+
+class _ChipInfo(ctypes.Structure):
+    # dcmi_chip_info_v2. The older dcmi_chip_info lacks only the last field.
+    _fields_ = (
+        ("chip_type", c_char * 32),
+        ("chip_name", c_char * 32),
+        ("chip_version", c_char * 32),
+        ("ai_cores", c_uint),
+        ("npu_name", c_char * 32),
+    )
+
+
+class _BoardInfo(ctypes.Structure):
+    _fields_ = (("board_id", c_uint), ("pcb_id", c_uint), ("bom_id", c_uint), ("slot_id", c_uint))
+
+
+class _HbmInfo(ctypes.Structure):
+    _fields_ = (
+        ("size_mib", c_uint64),
+        ("frequency_mhz", c_uint),
+        ("used_mib", c_uint64),
+        ("celsius", c_int),
+        ("bandwidth_percent", c_uint),
+    )
+
+
+class _DdrInfo(ctypes.Structure):
+    _fields_ = (
+        ("size_mib", c_uint64),
+        ("available_mib", c_uint64),
+        ("frequency_mhz", c_uint),
+        ("huge_page_kib", c_uint64),
+        ("huge_pages", c_uint64),
+        ("free_huge_pages", c_uint64),
+        ("used_percent", c_uint),
+        ("reserved", c_uint8 * 60),
+    )
+
+
+class _PcieInfo(ctypes.Structure):
+    _fields_ = (
+        ("vendor_and_device_ids", c_uint * 4),
+        ("domain", c_int),
+        ("bus", c_uint),
+        ("device", c_uint),
+        ("function", c_uint),
+        ("reserved", c_uint8 * 32),
+    )
+
+
+class Dcmi:
+    """Every method raises DcmiError when the driver says no."""
+
+    def __init__(self, library: ctypes.CDLL) -> None:
+        self._library = library
+        self._call("dcmi_init")
+
+    def cards(self) -> list[int]:
+        count, cards = c_int(), (c_int * _MAX_CARDS)()
+        self._call("dcmi_get_card_list", byref(count), cards, _MAX_CARDS)
+        return list(cards[: count.value])
+
+    def chips_on(self, card: int) -> list[Address]:
+        count = self._integer("dcmi_get_device_num_in_card", card)
+        return [Address(card, chip) for chip in range(count)]
+
+    def logic_id(self, address: Address) -> int:
+        logic_id = c_int()
+        self._call("dcmi_get_device_logic_id", byref(logic_id), *address)
+        return logic_id.value
+
+    def physical_id(self, logic_id: int) -> int:
+        return self._integer("dcmi_get_device_phyid_from_logicid", logic_id)
+
+    def name_and_cores(self, address: Address) -> tuple[str, int]:
+        """The chip's name and its AI cores, which a 310 leaves at 0."""
+        info = _ChipInfo()
+        try:
+            self._call("dcmi_get_device_chip_info_v2", *address, byref(info))
+        except DcmiError:
+            self._call("dcmi_get_device_chip_info", *address, byref(info))
+        return _text(info.chip_name), int(info.ai_cores)
+
+    def board_id(self, address: Address) -> int:
+        info = _BoardInfo()
+        self._call("dcmi_get_device_board_info", *address, byref(info))
+        return int(info.board_id)
+
+    def mainboard_id(self, address: Address) -> int:
+        return self._integer("dcmi_get_mainboard_id", *address)
+
+    def virtual_die_id(self, address: Address) -> str:
+        groups = (c_uint * 5)()
+        self._call("dcmi_get_device_die_v2", *address, _VIRTUAL_DIE, groups)
+        return "-".join(f"{group:08X}" for group in groups)
+
+    def hbm_mib(self, address: Address) -> int:
+        info = _HbmInfo()
+        self._call("dcmi_get_device_hbm_info", *address, byref(info))
+        return int(info.size_mib)
+
+    def ddr_mib(self, address: Address) -> int:
+        info = _DdrInfo()
+        self._call("dcmi_get_device_memory_info_v3", *address, byref(info))
+        return int(info.size_mib)
+
+    def pci_address(self, address: Address) -> str:
+        info = _PcieInfo()
+        self._call("dcmi_get_device_pcie_info_v2", *address, byref(info))
+        return pci_address(info.domain, info.bus, info.device, info.function)
+
+    def driver_version(self) -> str:
+        version = ctypes.create_string_buffer(64)
+        self._call("dcmi_get_driver_version", version, len(version))
+        return _text(version.value)
+
+    def is_shared(self, address: Address) -> bool:
+        return bool(self._integer("dcmi_get_device_share_enable", *address))
+
+    def share(self, address: Address) -> None:
+        self._call("dcmi_set_device_share_enable", *address, 1)
+
+    def dies_go_singly(self) -> bool:
+        return self._integer("dcmi_get_multi_die_policy") == _SINGLE_DIE_POLICY
+
+    def let_dies_go_singly(self) -> None:
+        self._call("dcmi_set_multi_die_policy", _SINGLE_DIE_POLICY)
+
+    def _integer(self, function: str, *arguments: int) -> int:
+        value = c_int()
+        self._call(function, *arguments, byref(value))
+        return value.value
+
+    def _call(self, function: str, *arguments: object) -> None:
+        # Drivers differ in what they export, and a missing call is an unsupported one.
+        call = getattr(self._library, function, None)
+        if code := call(*arguments) if call else NOT_SUPPORTED:
+            raise DcmiError(function, code)
+
+
+def _text(field: bytes) -> str:
+    return field.decode(errors="replace").strip()

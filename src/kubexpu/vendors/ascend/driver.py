@@ -1,0 +1,132 @@
+"""The driver for Ascend chips."""
+
+import logging
+import platform
+import statistics
+from collections.abc import Sequence
+from pathlib import Path
+
+from kubexpu.model.chips import Chip, Inventory, Vendor
+from kubexpu.model.edits import ContainerEdits
+from kubexpu.vendors.ascend.chips import Family, Npu, if_known, if_supported, read_npus
+from kubexpu.vendors.ascend.dcmi import NOT_PERMITTED, NOT_SUPPORTED, Dcmi, DcmiError
+from kubexpu.vendors.ascend.installation import Installation
+from kubexpu.vendors.driver import Driver, DriverError
+from kubexpu.vendors.hostfiles import HostFiles
+from kubexpu.vendors.labels import valid_labels
+from kubexpu.vendors.loader import load_library
+from kubexpu.vendors.profiles import Profile, Server, first_match, load_profile, row_labels
+
+log = logging.getLogger(__name__)
+
+_MANAGER_DEVICE = "/dev/davinci_manager"
+_OPTIONAL_DEVICES = ("/dev/devmm_svm", "/dev/hisi_hdc", "/dev/dvpp_cmdlist")
+_HOST_ARCH = {"aarch64": "huawei-arm", "x86_64": "huawei-x86"}
+_SHARING_ADVICE = {
+    NOT_PERMITTED: "only root may do so; as root, run `npu-smi set -t device-share "
+    "-i {card} -c {chip} -d 1`",
+    NOT_SUPPORTED: "this driver cannot share it; a 910B needs driver 25.5.0 or later",
+}
+
+
+def open_ascend(host: HostFiles, *, cce_names: bool) -> Driver | None:
+    """None on a host without the driver, or without chips."""
+    search_path = Installation(host).search_path()
+    library = host.find("libdcmi.so", search_path)
+    if library is None:
+        return None
+    profile = load_profile(host, Vendor.ASCEND, Profile[Family])
+    dcmi = Dcmi(load_library(host, library, search_path))
+    npus = _of_one_resource(read_npus(dcmi, host, profile.family))
+    if not npus:
+        return None
+    server = first_match(profile.server, npus[0].hardware)
+    return AscendDriver(host, dcmi, npus, server, cce_names=cce_names)
+
+
+def _of_one_resource(npus: list[Npu]) -> list[Npu]:
+    """A node advertises its Ascend chips under one name, so the commonest family has it."""
+    if not npus:
+        return []
+    resource = statistics.mode(npu.family.resource for npu in npus)
+    for npu in npus:
+        if npu.family.resource != resource:
+            log.warning("%s is left out: this node's chips are %s", npu.chip.id, resource)
+    return [npu for npu in npus if npu.family.resource == resource]
+
+
+class AscendDriver:
+    def __init__(
+        self, host: HostFiles, dcmi: Dcmi, npus: Sequence[Npu], server: Server, *, cce_names: bool
+    ) -> None:
+        self._host = host
+        self._dcmi = dcmi
+        self._server = server
+        self._npus = {npu.chip.id: npu for npu in npus}
+        self._typical = npus[0]
+        family = self._typical.family
+        self.inventory = Inventory(
+            vendor=Vendor.ASCEND,
+            server=server.name,
+            resource=(family.cce_resource if cce_names else None) or family.resource,
+            topology=server.topology,
+            chips=tuple(npu.chip for npu in npus),
+        )
+
+    def labels(self) -> dict[str, str]:
+        npu = self._typical
+        values = {
+            "chip_name": npu.hardware.chip_name,
+            "ai_cores": npu.ai_cores,
+            "memory_gib": round(npu.total_mib / 1024),
+        }
+        version = if_known(self._dcmi.driver_version) or Installation(self._host).version()
+        common = {
+            "host-arch": _HOST_ARCH.get(platform.machine()),
+            "workerselector": "dls-worker-node",
+            "node.kubernetes.io/npu.chip.name": npu.hardware.chip_name,
+            "huawei.com/driver.version": version,
+            "huawei.com/vnpu": "ready",
+        }
+        return valid_labels(common | row_labels((npu.family, self._server), values))
+
+    def enable_sharing(self, chip: Chip) -> None:
+        # Reading comes first: anyone may read these settings, and only root may set them.
+        npu = self._npus[chip.id]
+        try:
+            if npu.family.paired_dies and if_supported(self._dcmi.dies_go_singly) is False:
+                if_supported(self._dcmi.let_dies_go_singly)
+            if not if_known(self._dcmi.is_shared, npu.address):
+                self._dcmi.share(npu.address)
+        except DcmiError as error:
+            advice = _SHARING_ADVICE.get(error.code, "").format(**npu.address._asdict())
+            reason = f"{advice} ({error})" if advice else error
+            raise DriverError(f"cannot turn on device sharing for {chip.id}: {reason}") from error
+
+    def edits(self, chips: Sequence[Chip]) -> ContainerEdits:
+        installation = Installation(self._host)
+        indexes = sorted(chip.index for chip in chips)
+        devices = (
+            *map(_device_path, indexes),
+            _MANAGER_DEVICE,
+            *self._host.existing((*_OPTIONAL_DEVICES, *self._typical.family.devices)),
+        )
+        return ContainerEdits(
+            devices=tuple(map(self._host.device_node, devices)),
+            files=installation.files(),
+            library_dirs=tuple(installation.library_dirs()),
+            # Ascend Docker Runtime adds whatever chips this names, whoever set it.
+            env={"ASCEND_VISIBLE_DEVICES": ",".join(map(str, indexes))},
+        )
+
+    def device_files(self, chip: Chip) -> list[Path]:
+        return [self._host.locate(_device_path(chip.index))]
+
+    def visibility(self, chips: Sequence[Chip]) -> dict[str, str]:
+        # CANN wants logic ids, and stops reading at the first that does not ascend.
+        logic_ids = sorted(self._npus[chip.id].logic_id for chip in chips)
+        return {"ASCEND_RT_VISIBLE_DEVICES": ",".join(map(str, logic_ids))}
+
+
+def _device_path(physical_id: int) -> str:
+    return f"/dev/davinci{physical_id}"

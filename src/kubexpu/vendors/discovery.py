@@ -1,0 +1,33 @@
+"""Finds the vendors that have chips on a host."""
+
+import logging
+from collections.abc import Callable
+from pathlib import Path
+
+from kubexpu.vendors.ascend.driver import open_ascend
+from kubexpu.vendors.driver import Driver, DriverError
+from kubexpu.vendors.hostfiles import HostFiles
+from kubexpu.vendors.nvidia.driver import open_nvidia
+
+log = logging.getLogger(__name__)
+
+
+def find_drivers(root: Path = Path("/"), *, cce_names: bool = False) -> list[Driver]:
+    """One driver for each vendor with chips. A vendor that fails is logged and left out.
+
+    `root` is where the host's files are seen. `cce_names` advertises Ascend chips under the
+    resource names of Huawei Cloud CCE, in place of MindCluster's.
+    """
+    host = HostFiles(root)
+    vendors: dict[str, Callable[[], Driver | None]] = {
+        "NVIDIA": lambda: open_nvidia(host),
+        "Ascend": lambda: open_ascend(host, cce_names=cce_names),
+    }
+    drivers = []
+    for name, open_driver in vendors.items():
+        try:
+            if driver := open_driver():
+                drivers.append(driver)
+        except (DriverError, OSError) as error:
+            log.error("the %s driver is installed but unusable: %s", name, error)
+    return drivers

@@ -1,0 +1,116 @@
+"""The driver for NVIDIA GPUs."""
+
+import logging
+import posixpath
+import statistics
+from collections.abc import Sequence
+from pathlib import Path
+
+import pynvml
+from msgspec import structs
+
+from kubexpu.model.chips import Chip, Inventory, Vendor
+from kubexpu.model.edits import ContainerEdits
+from kubexpu.vendors.driver import Driver, DriverError
+from kubexpu.vendors.hostfiles import HostFiles, pci_directory
+from kubexpu.vendors.labels import valid_labels
+from kubexpu.vendors.loader import load_library
+from kubexpu.vendors.nvidia.features import feature_labels
+from kubexpu.vendors.nvidia.gpus import Gpu, if_known, read_gpus
+from kubexpu.vendors.nvidia.installation import (
+    NVML,
+    driver_libraries,
+    installed_version,
+    other_driver_files,
+    search_path,
+)
+from kubexpu.vendors.profiles import Hardware, Profile, Row, first_match, load_profile, row_labels
+
+log = logging.getLogger(__name__)
+
+_CONTROL_DEVICE = "/dev/nvidiactl"
+_UVM_DEVICE = "/dev/nvidia-uvm"
+_OPTIONAL_DEVICES = (_UVM_DEVICE, "/dev/nvidia-uvm-tools", "/dev/nvidia-modeset")
+
+
+def open_nvidia(host: HostFiles) -> Driver | None:
+    """None on a host without the driver, or without GPUs."""
+    directories = search_path(host)
+    library = host.find(NVML, directories)
+    if library is None:
+        return None
+    profile = load_profile(host, Vendor.NVIDIA, Profile[Row])
+    # pynvml asks for the library by name, and so gets the one that is loaded here.
+    load_library(host, library, directories)
+    try:
+        pynvml.nvmlInit()
+        version = pynvml.nvmlSystemGetDriverVersion()
+        gpus = read_gpus(host)
+    except pynvml.NVMLError as error:
+        raise DriverError(f"NVML returned {error.value}: {error}") from error
+    return NvidiaDriver(host, gpus, profile, version) if gpus else None
+
+
+class NvidiaDriver:
+    def __init__(
+        self, host: HostFiles, gpus: Sequence[Gpu], profile: Profile[Row], version: str
+    ) -> None:
+        self._host = host
+        self._version = version
+        self._gpus = {gpu.chip.id: gpu for gpu in gpus}
+        model = statistics.mode(gpu.chip.model for gpu in gpus)
+        self._typical = [gpu for gpu in gpus if gpu.chip.model == model]
+        if len(self._typical) < len(gpus):
+            log.warning("this node has several GPU models; its labels describe the %s", model)
+        capability = ".".join(map(str, self._typical[0].capability or ()))
+        hardware = Hardware(chip_name=model, chips=len(gpus), capability=capability)
+        self._family = first_match(profile.family, hardware)
+        self._server = first_match(
+            profile.server, structs.replace(hardware, family=self._family.name)
+        )
+        self.inventory = Inventory(
+            vendor=Vendor.NVIDIA,
+            server=self._server.name,
+            resource="nvidia.com/gpu",
+            topology=self._server.topology,
+            chips=tuple(gpu.chip for gpu in gpus),
+        )
+
+    def labels(self) -> dict[str, str]:
+        model = self._typical[0].chip.model
+        values = {"chip_name": model, "product": model.lower().removeprefix("nvidia ")}
+        cuda = if_known(pynvml.nvmlSystemGetCudaDriverVersion)
+        features = feature_labels(self._host, self._typical, self._family.name, self._version, cuda)
+        return valid_labels(features | row_labels((self._family, self._server), values))
+
+    def enable_sharing(self, chip: Chip) -> None:
+        """In its default compute mode a GPU serves any number of containers."""
+
+    def edits(self, chips: Sequence[Chip]) -> ContainerEdits:
+        own = [path for chip in chips for path in self._device_paths(chip)]
+        optional = self._host.existing(_OPTIONAL_DEVICES)
+        if _UVM_DEVICE not in optional:
+            log.warning("CUDA needs %s; as root, run `nvidia-modprobe -u -c 0`", _UVM_DEVICE)
+        version = installed_version(self._host) or self._version
+        libraries = driver_libraries(self._host, version)
+        directories = {posixpath.dirname(library.container_path) for library in libraries}
+        return ContainerEdits(
+            devices=tuple(map(self._host.device_node, (*own, _CONTROL_DEVICE, *optional))),
+            files=(*libraries, *other_driver_files(self._host, version)),
+            library_dirs=tuple(sorted(directories)),
+            # NVIDIA's runtime adds whatever GPUs this names, and CUDA images set it to `all`.
+            env={"NVIDIA_VISIBLE_DEVICES": "void"},
+        )
+
+    def device_files(self, chip: Chip) -> list[Path]:
+        return [self._host.locate(path) for path in self._device_paths(chip)]
+
+    def visibility(self, chips: Sequence[Chip]) -> dict[str, str]:
+        # CUDA numbers cards in an order of its own, so only the UUID is safe.
+        return {"CUDA_VISIBLE_DEVICES": ",".join(chip.uuid for chip in chips)}
+
+    def _device_paths(self, chip: Chip) -> list[str]:
+        gpu = self._gpus[chip.id]
+        drm = f"{pci_directory(gpu.pci_address)}/drm" if gpu.pci_address else None
+        names = map(posixpath.basename, self._host.glob(drm, "*") if drm else ())
+        return [f"/dev/nvidia{gpu.minor}", *self._host.existing(f"/dev/dri/{n}" for n in names)]

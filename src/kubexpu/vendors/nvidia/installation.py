@@ -1,0 +1,79 @@
+"""Where the NVIDIA driver's files lie on a host, and the names a container needs them under."""
+
+import platform
+import posixpath
+
+from kubexpu.model.edits import DriverFile
+from kubexpu.vendors.hostfiles import HostFiles
+
+NVML = "libnvidia-ml.so.1"
+_CUDA = "libcuda.so.1"
+
+_PROGRAM_DIRS = ("/usr/bin", "/usr/local/bin", "/usr/sbin", "/usr/local/nvidia/bin")
+_PROGRAMS = (
+    "nvidia-smi",
+    "nvidia-debugdump",
+    "nvidia-persistenced",
+    "nvidia-cuda-mps-control",
+    "nvidia-cuda-mps-server",
+    "nvidia-imex",
+    "nvidia-imex-ctl",
+)
+_SOCKETS = ("nvidia-persistenced/socket", "nvidia-fabricmanager/socket")
+
+
+def search_path(host: HostFiles) -> list[str]:
+    """The host's library directories. 64-bit ones come first: drivers ship 32-bit twins."""
+    usual = [f"/usr/lib/{platform.machine()}-linux-gnu", "/usr/lib64", "/usr/local/nvidia/lib64"]
+    configured = [
+        line.rstrip("/")
+        for path in ("/etc/ld.so.conf", *host.glob("/etc/ld.so.conf.d", "*.conf"))
+        for line in host.lines(path)
+        if line.startswith("/")
+    ]
+    return host.existing((*usual, *configured, "/usr/lib"))
+
+
+def installed_version(host: HostFiles) -> str | None:
+    """From the library's file name, since the NVML that a process loaded outlives an upgrade."""
+    library = host.find(NVML, search_path(host))
+    version = host.resolve(library).rpartition(".so.")[2] if library else ""
+    return version if "." in version else None
+
+
+def driver_libraries(host: HostFiles, version: str) -> list[DriverFile]:
+    """Each library under every name that the host has for it.
+
+    Programs ask for the SONAME, which on the host is a link, and nothing makes links in a
+    container. So the file is mounted there once more.
+    """
+    sources = {}
+    for directory in _library_dirs(host):
+        for path in host.glob(directory, "lib*.so*"):
+            source = host.resolve(path)
+            if source.endswith(f".so.{version}") or "/libnvidia-nvvm70.so" in source:
+                sources[path] = source
+        # Compilers that run in the container, such as Triton's, link with -lcuda.
+        if cuda := sources.get(f"{directory}/{_CUDA}"):
+            sources[f"{directory}/libcuda.so"] = cuda
+    return [DriverFile(source, target) for target, source in sorted(sources.items())]
+
+
+def other_driver_files(host: HostFiles, version: str) -> list[DriverFile]:
+    programs = [
+        DriverFile(path, f"/usr/bin/{name}")
+        for name in _PROGRAMS
+        if (path := host.find(name, _PROGRAM_DIRS))
+    ]
+    sockets = filter(None, (host.find(name, ("/run", "/var/run")) for name in _SOCKETS))
+    firmware = host.glob(f"/lib/firmware/nvidia/{version}", "gsp*.bin")
+    return programs + [DriverFile(path, path) for path in (*sockets, *firmware)]
+
+
+def _library_dirs(host: HostFiles) -> list[str]:
+    # Debian keeps links in the system's directory, and the files in one of the driver's own.
+    places = search_path(host)
+    links = [path for name in (NVML, _CUDA) if (path := host.find(name, places))]
+    directories = [posixpath.dirname(path) for path in (*links, *map(host.resolve, links))]
+    directories = [host.resolve(directory) for directory in directories]
+    return host.existing((*directories, *(f"{directory}/vdpau" for directory in directories)))
