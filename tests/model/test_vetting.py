@@ -15,6 +15,7 @@ from kubexpu.model.dialects import InvalidRequest, read_requests, vet
         ("nvida.com/gpu", "nvidia.com/gpu"),
         ("nvidia.io/gpu", "nvidia.com/gpu"),
         ("nvidia/gpu", "nvidia.com/gpu"),
+        ("nvidia.com/gpu:1", "nvidia.com/gpu"),
         ("gpu", "nvidia.com/gpu"),
         ("nvidia.com/gpu-mem", "nvidia.com/gpumem"),
         ("nvidia.com/gpucore", "nvidia.com/gpucores"),

@@ -5,6 +5,7 @@ import sys
 
 import typer
 
+from kubexpu.cli.check import check
 from kubexpu.errors import KubexpuError, UsageError
 
 app = typer.Typer(
@@ -13,6 +14,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
+app.command()(check)
 
 
 @app.callback()

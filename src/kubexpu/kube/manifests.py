@@ -24,6 +24,12 @@ class PodTemplate(Struct, frozen=True, kw_only=True):
         """Such as `spec.tasks[0].template.spec`."""
         return path_of(self.keys)
 
+    def keys_of(self, in_pod: Keys) -> Keys:
+        """From the object to the value that the keys lead to in a pod."""
+        if in_pod[0] == "spec":
+            return (*self.keys, *in_pod[1:])
+        return (*(self.keys[:-1] if self.keys[-1:] == ("spec",) else self.keys), *in_pod)
+
 
 def path_of(keys: Keys) -> str:
     steps = (f"[{key}]" if isinstance(key, int) else f".{key}" for key in keys)

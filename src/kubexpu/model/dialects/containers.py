@@ -16,6 +16,7 @@ from kubexpu.model.request import Role
 Fields = Mapping[str, Any]
 Amounts = dict[str, int]
 
+GROUPS = ("initContainers", "containers")
 SIDES = ("limits", "requests")
 
 _PART_OF_A_CARD = {
@@ -125,7 +126,7 @@ def _plain(amount: Fraction) -> str:
 
 def containers_of(spec: Fields, problems: list[Problem]) -> Iterator[PodContainer]:
     """Init containers first, as they start. What is not a container goes to `problems`."""
-    for group in ("initContainers", "containers"):
+    for group in GROUPS:
         entries = spec.get(group) or []
         if not isinstance(entries, list) or not all(isinstance(e, Mapping) for e in entries):
             problems.append(

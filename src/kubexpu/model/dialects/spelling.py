@@ -35,7 +35,8 @@ def meant_name(name: str) -> str | None:
     """The card resource that the name is a misspelling of, if it is one."""
     if len(name) > _LONGEST_NAME or name in IGNORED or vendor_of(name):
         return None
-    return _MISREMEMBERED.get(name) or _nearest(name)
+    # In braces, YAML reads `nvidia.com/gpu:1` as one name.
+    return _MISREMEMBERED.get(name) or _nearest(name.partition(":")[0])
 
 
 @functools.lru_cache(maxsize=1024)
