@@ -115,6 +115,7 @@ REFUSED = {
     "a fence": (f"```yaml\n{POD}```\n", ":1: .*Markdown fence"),
     "a template": (POD.replace("demo", "{{ .Release.Name }}"), ":4: .*helm template"),
     "broken JSON": (JSON.replace("3000", "3000,"), ":1[45]: not valid JSON"),
+    "a comment above JSON": (f"// mine\n{JSON}", ":1: not valid JSON.*no comments"),
     "GBK": (f"{POD}# 显存\n".encode("gbk"), ":12: .*save the file as UTF-8"),
     "a control character": (POD.replace("demo", "\x1b"), r":4: .*U\+001B"),
     "prose": ("Dear reader\n", ":1: this is not a Kubernetes object"),

@@ -26,7 +26,7 @@ from kubexpu.model.dialects.problems import Keys
 
 MAX_MIB = 8
 
-_JSON_START = re.compile(r'\s*(\[\s*)?\{\s*["/]')
+_JSON_START = re.compile(r'\s*(/[/*]|(\[\s*)?\{\s*["/])')
 _YAML_SEPARATOR = re.compile(r"^---", re.MULTILINE)
 _SPACE = re.compile(r"\s*")
 _USUAL_FAULTS = (
