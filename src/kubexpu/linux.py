@@ -58,3 +58,12 @@ def bind(source: str | Path, target: str | Path, restrictions: MountFlag = Mount
     mount(source, target, flags=MountFlag.BIND | MountFlag.RECURSIVE)
     if restrictions:
         mount("", target, flags=MountFlag.REMOUNT | MountFlag.BIND | restrictions)
+
+
+def switch_root(root: Path) -> None:
+    """Makes `root`, a mount point, the root of this mount namespace and drops the old one."""
+    detach = 2
+    os.chdir(root)
+    _check(_libc.pivot_root(b".", b"."), f"making {root} the root")
+    _check(_libc.umount2(b".", detach), "unmounting the old root")
+    os.chdir("/")

@@ -5,6 +5,7 @@ import sys
 
 import typer
 
+from kubexpu.cli import services
 from kubexpu.cli.check import check
 from kubexpu.errors import KubexpuError, UsageError
 
@@ -15,11 +16,8 @@ app = typer.Typer(
     rich_markup_mode=None,
 )
 app.command()(check)
-
-
-@app.callback()
-def options() -> None:
-    pass
+app.command()(services.agent)
+app.command()(services.scheduler)
 
 
 def main() -> None:

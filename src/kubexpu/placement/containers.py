@@ -47,30 +47,6 @@ def assign_chips(
     return {request.container: tuple(taken[request.container]) for request in served}
 
 
-def verify_assignment(
-    requests: Sequence[Request],
-    inventories: Sequence[Inventory],
-    usage: Booking,
-    assignment: Assignment,
-) -> Refusal | None:
-    """Holds a choice made elsewhere to the rules that `assign_chips` follows."""
-    for request in requests:
-        named = assignment.get(request.container, ())
-        if request.partition is None and len(named) != request.cards:
-            return Refusal(
-                f"container {request.container} asks for {request.cards} chips "
-                f"but is assigned {len(named)}",
-                lasting=True,
-            )
-    result = assign_chips(
-        requests,
-        inventories,
-        usage,
-        offered=lambda request, chip: chip.id in assignment[request.container],
-    )
-    return result if isinstance(result, Refusal) else None
-
-
 def inventory_for(request: Request, inventories: Sequence[Inventory]) -> Inventory | Refusal:
     for inventory in inventories:
         if inventory.vendor is not request.vendor:

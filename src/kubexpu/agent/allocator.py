@@ -1,0 +1,176 @@
+"""Answers kubelet's calls, and publishes what follows from them."""
+
+import asyncio
+import logging
+from collections.abc import AsyncIterator, Sequence
+from contextlib import suppress
+from typing import NoReturn
+
+from kubexpu.agent.advice import advise, next_in_line
+from kubexpu.agent.bookkeeper import Bookkeeper, allocations_in
+from kubexpu.agent.claims import Claims
+from kubexpu.agent.grants import GrantRefused, LocalPod, read_local_pod
+from kubexpu.agent.kubelet import messages_pb2 as pb
+from kubexpu.agent.kubelet.records import Checkpoint, KubeletRecords
+from kubexpu.agent.ledger import Ledger
+from kubexpu.agent.publisher import NodePublisher
+from kubexpu.agent.resources import advertised_devices
+from kubexpu.agent.settings import Settings
+from kubexpu.errors import KubexpuError
+from kubexpu.kube.api import Api, ApiError
+from kubexpu.kube.assignments import assignment_annotation
+from kubexpu.kube.mirror import Mirror
+from kubexpu.kube.pods import pod_path
+from kubexpu.model.chips import Inventory
+from kubexpu.model.cluster import NodeReport, Pod
+from kubexpu.waiting import wait_until
+
+PRE_START_SECONDS = 20
+"""Kubelet gives up at 30."""
+FRESH_LIST_SECONDS = 2
+UNSETTLED_SECONDS = 0.25
+SETTLED_SECONDS = 10
+
+log = logging.getLogger(__name__)
+
+
+class Allocator:
+    def __init__(
+        self,
+        api: Api,
+        settings: Settings,
+        inventories: Sequence[Inventory],
+        claims: Claims,
+        publisher: NodePublisher,
+    ) -> None:
+        self._api = api
+        self._inventories = tuple(inventories)
+        self._claims = claims
+        self._publisher = publisher
+        self._kubelet = KubeletRecords(settings.kubelet_dir)
+        here = f"spec.nodeName={settings.node}"
+        self.pods = Mirror(api, "/api/v1/pods", read_local_pod, self._on_pod, field_selector=here)
+        ledger = Ledger(settings.state_dir / "ledger")
+        self._books = Bookkeeper(inventories, self.pods.items, ledger, claims, self._kubelet)
+        self._withheld = self._books.withheld()
+        self._withheld_changed = asyncio.Event()
+        self._stirred = asyncio.Event()
+
+    async def watch_devices(self, resource: str) -> AsyncIterator[Sequence[pb.Device]]:
+        sent = None
+        while True:
+            changed = self._withheld_changed
+            devices = advertised_devices(self._inventories, self._withheld)[resource]
+            if devices != sent:
+                yield (sent := devices)
+            await changed.wait()
+
+    async def prefer(self, resource: str, request: pb.PreferenceRequest.Container) -> Sequence[str]:
+        inventory = next((each for each in self._inventories if each.resource == resource), None)
+        if inventory is None:
+            return ()  # One slot is as good as another.
+        pods = await self._fresh_pods()
+        entries = self._kubelet.checkpoint().entries
+        allocated = {(entry.pod_uid, entry.container) for entry in entries}
+        candidates = next_in_line(pods, allocated, resource, request.size)
+        if len(candidates) > 1 and (reached := await self._kubelet.reached_pods()):
+            candidates.sort(key=lambda each: (each[0].namespace, each[0].name) not in reached)
+        if not candidates:
+            return ()
+        pod, asked = candidates[0]
+        booked = self._books.booked(pods, without=pod.uid)
+        return advise(pod, asked, inventory, request.available, request.must_include, booked)
+
+    def allocate(self) -> pb.Allocation:
+        # Kubelet writes its checkpoint only after this reply.
+        asyncio.get_running_loop().call_later(UNSETTLED_SECONDS, self._stirred.set)
+        return self._claims.new()
+
+    async def prepare(self, resource: str, ids: frozenset[str]) -> None:
+        async def obstacle() -> str | None:
+            checkpoint = self._kubelet.checkpoint()
+            allocations = allocations_in(checkpoint)
+            if self.pods.synced.is_set():
+                self._books.settle(allocations)
+            # An init container and its successor can hold the same ids, so open every such claim.
+            owners = [
+                entry
+                for entry in checkpoint.entries
+                if (entry.resource, entry.ids) == (resource, ids)
+                and entry.container in allocations.get(entry.pod_uid, ())
+            ]
+            if not owners:
+                raise GrantRefused(
+                    f"kubelet's checkpoint has no claim of ours for these {resource}"
+                )
+            for owner in owners:
+                try:
+                    self._books.open_claim(
+                        owner.pod_uid, owner.container, allocations[owner.pod_uid]
+                    )
+                except GrantRefused as refusal:
+                    # Our watch may trail kubelet's, or the last tenant may still be stopping.
+                    if owner.pod_uid in self.pods.items and not self._books.has_departing():
+                        raise
+                    return str(refusal)
+            return None
+
+        try:
+            await wait_until(obstacle, seconds=PRE_START_SECONDS, interval=0.1)
+        finally:
+            self._stirred.set()
+
+    async def reconcile(self) -> NoReturn:
+        await self.pods.synced.wait()
+        while True:
+            self._stirred.clear()
+            pause: float = 1
+            try:
+                pause = SETTLED_SECONDS if await self._reconcile_once() else UNSETTLED_SECONDS
+            except (KubexpuError, OSError) as error:
+                log.warning("reconciling: %s", error)
+            with suppress(TimeoutError):
+                await asyncio.wait_for(self._stirred.wait(), pause)
+
+    async def _reconcile_once(self) -> bool:
+        """Says whether nothing is left that must be polled for."""
+        checkpoint = self._kubelet.checkpoint()
+        allocations = allocations_in(checkpoint)
+        self._books.settle(allocations)
+        self._update_withheld()
+        unoffered = self._unoffered(checkpoint)
+        withheld = tuple(sorted(self._withheld | unoffered))
+        self._publisher.report(NodeReport(inventories=self._inventories, withheld=withheld))
+        for pod, assignment in self._books.corrections(allocations):
+            metadata = {"uid": pod.uid, "annotations": assignment_annotation(pod.uid, assignment)}
+            try:
+                await self._api.patch(pod_path(pod), {"metadata": metadata})
+            except ApiError as error:
+                log.warning("writing back what %s holds: %s", pod, error)
+        return unoffered <= self._withheld and not self._books.has_departing()
+
+    def _unoffered(self, checkpoint: Checkpoint) -> set[str]:
+        return {
+            chip.id
+            for inventory in self._inventories
+            for chip in inventory.chips
+            if chip.id not in checkpoint.offered.get(inventory.resource, ())
+        }
+
+    async def _fresh_pods(self) -> list[Pod]:
+        pods = self.pods.items
+        with suppress(ApiError, TimeoutError):
+            pods, _ = await asyncio.wait_for(self.pods.fetch(), FRESH_LIST_SECONDS)
+        return [local.pod for local in pods.values()]
+
+    def _on_pod(self, _: LocalPod | None, new: LocalPod | None) -> None:
+        # Its deletion may come before the next round, and would look like a forced one.
+        if new is not None and new.pod.finished:
+            self._books.release(new.pod.uid)
+        self._stirred.set()
+
+    def _update_withheld(self) -> None:
+        if (withheld := self._books.withheld()) != self._withheld:
+            self._withheld = withheld
+            self._withheld_changed.set()
+            self._withheld_changed = asyncio.Event()

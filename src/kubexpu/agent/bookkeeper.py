@@ -1,0 +1,142 @@
+"""Keeps the ledger in step with the node's pods and with kubelet.
+
+Nothing here awaits, so no two decisions ever interleave.
+"""
+
+import logging
+from collections import defaultdict
+from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
+
+from kubexpu.agent.claims import Claims, reference_in
+from kubexpu.agent.grants import Allocated, GrantRefused, LocalPod, decide_grant, given_chips
+from kubexpu.agent.kubelet.records import Checkpoint, KubeletRecords
+from kubexpu.agent.ledger import Grant, Ledger
+from kubexpu.model.assignment import Assignment, booking_of, chips_by_id
+from kubexpu.model.chips import Inventory
+from kubexpu.model.cluster import Pod
+from kubexpu.model.usage import Usage, total
+
+Allocations = Mapping[str, Mapping[str, Allocated]]
+"""By pod uid, then by container."""
+
+log = logging.getLogger(__name__)
+
+
+class Bookkeeper:
+    def __init__(
+        self,
+        inventories: Sequence[Inventory],
+        pods: Mapping[str, LocalPod],
+        ledger: Ledger,
+        claims: Claims,
+        kubelet: KubeletRecords,
+    ) -> None:
+        self._inventories = inventories
+        self._chips = chips_by_id(inventories)
+        self._pods = pods
+        self._ledger = ledger
+        self._claims = claims
+        self._kubelet = kubelet
+
+    def settle(self, allocations: Allocations) -> None:
+        """Frees what has ended, and books what kubelet has already given away."""
+        self._release_ended()
+        for uid, allocated in allocations.items():
+            if (local := self._live(uid)) and uid not in self._ledger.grants:
+                requests = local.pod.requests
+                whole = len(given_chips(local.pod, allocated)) == len(requests)
+                lost = any(self._claims.was_filled(each.reference) for each in allocated.values())
+                if whole or lost:
+                    with suppress(GrantRefused):  # It is raised again where the user can see it.
+                        self._grant(local, allocated)
+        self._remove_unused_claims(allocations)
+
+    def open_claim(self, uid: str, container: str, allocated: Mapping[str, Allocated]) -> None:
+        """Lets the container start, or raises GrantRefused."""
+        grant = self._ledger.grants.get(uid)
+        if grant is None or allocated[container].reference not in grant.references:
+            if (local := self._live(uid)) is None:
+                raise GrantRefused(f"pod {uid} is not among this node's pods on the API server")
+            grant = self._grant(local, allocated)
+        self._claims.fill(grant.containers[container])
+
+    def release(self, uid: str) -> None:
+        if grant := self._ledger.grants.get(uid):
+            self._ledger.release(uid)
+            log.info("released %s", grant.pod)
+
+    def has_departing(self) -> bool:
+        """A pod that was deleted by force holds its chips until its containers have stopped."""
+        return any(uid not in self._pods for uid in self._ledger.grants)
+
+    def booked(self, pods: Iterable[Pod], *, without: str | None = None) -> dict[str, Usage]:
+        """The ledger, and what the scheduler has promised to pods that have not started."""
+        promised = (
+            booking_of(pod.requests, pod.assignment, self._chips)
+            for pod in pods
+            if pod.assignment
+            and not pod.finished
+            and pod.uid != without
+            and pod.uid not in self._ledger.grants
+        )
+        return total([self._ledger.usage(without=without), *promised])
+
+    def withheld(self) -> frozenset[str]:
+        """Chips with slices on them, which kubelet must not give out whole."""
+        held_whole = {chip_id for chip_id, used in self._ledger.usage().items() if used.whole}
+        booked = self.booked(local.pod for local in self._pods.values())
+        return frozenset(chip_id for chip_id, used in booked.items() if used.slices) - held_whole
+
+    def corrections(self, allocations: Allocations) -> list[tuple[Pod, Assignment]]:
+        """The pods whose annotation, which the scheduler goes by, is not what they hold."""
+        found: list[tuple[Pod, Assignment]] = []
+        for uid, allocated in allocations.items():
+            if local := self._live(uid):
+                pod, grant = local.pod, self._ledger.grants.get(uid)
+                held = grant.assignment if grant else given_chips(pod, allocated)
+                truth = {**(pod.assignment or {}), **held}
+                if held and _as_sets(truth) != _as_sets(pod.assignment or {}):
+                    found.append((pod, truth))
+        return found
+
+    def _grant(self, local: LocalPod, allocated: Mapping[str, Allocated]) -> Grant:
+        pod = local.pod
+        earlier = self._ledger.grants.get(pod.uid)
+        chosen = {**(pod.assignment or {}), **(earlier.assignment if earlier else {})}
+        if chosen:
+            usage = self._ledger.usage(without=pod.uid)
+        else:
+            usage = self.booked((each.pod for each in self._pods.values()), without=pod.uid)
+        grant = decide_grant(local, allocated, chosen or None, self._inventories, usage)
+        self._ledger.record(grant)
+        log.info("granted %s: %s", pod, dict(grant.assignment))
+        return grant
+
+    def _release_ended(self) -> None:
+        for uid in list(self._ledger.grants):
+            local = self._pods.get(uid)
+            if local.pod.finished if local else not self._kubelet.still_has(uid):
+                self.release(uid)
+
+    def _remove_unused_claims(self, allocations: Allocations) -> None:
+        live = (allocated for uid, allocated in allocations.items() if self._live(uid))
+        in_use = {each.reference for allocated in live for each in allocated.values()}
+        in_use.update(*(grant.references for grant in self._ledger.grants.values()))
+        self._claims.remove_all_but(in_use)
+
+    def _live(self, uid: str) -> LocalPod | None:
+        local = self._pods.get(uid)
+        return local if local and not local.pod.finished else None
+
+
+def allocations_in(checkpoint: Checkpoint) -> Allocations:
+    allocations: dict[str, dict[str, Allocated]] = defaultdict(dict)
+    for entry in checkpoint.entries:
+        if reference := reference_in(entry.reply):
+            allocations[entry.pod_uid][entry.container] = Allocated(reference, entry.ids)
+    return dict(allocations)
+
+
+def _as_sets(assignment: Assignment) -> dict[str, set[str]]:
+    return {container: set(chip_ids) for container, chip_ids in assignment.items()}

@@ -1,0 +1,128 @@
+"""A claim is the name that kubelet gets in `Allocate`, and the files later put behind that name.
+
+Until they are there the runtime cannot resolve the name, so the container cannot start.
+"""
+
+import secrets
+import shutil
+from collections.abc import Collection, Mapping, Sequence
+from pathlib import Path, PurePosixPath
+
+from kubexpu import limiter
+from kubexpu.agent import cdi
+from kubexpu.agent.kubelet import messages_pb2 as pb
+from kubexpu.agent.ledger import ContainerGrant
+from kubexpu.agent.settings import Settings
+from kubexpu.errors import KubexpuError
+from kubexpu.files import write_atomically
+from kubexpu.kube.api import Json
+from kubexpu.model.assignment import chips_by_id
+from kubexpu.model.chips import Vendor
+from kubexpu.model.edits import DriverFile
+from kubexpu.native import native_path
+from kubexpu.vendors.driver import Driver
+
+CLAIM_PATH = PurePosixPath("/opt/kubexpu")
+PRELOAD_PATH = PurePosixPath("/etc/ld.so.preload")
+CDI_ANNOTATION = "cdi.k8s.io/kubexpu"
+
+
+def reference_in(reply: pb.Allocation) -> str | None:
+    """None for a reply that another plugin gave."""
+    paths = (mount.host_path for mount in reply.mounts if mount.container_path == str(CLAIM_PATH))
+    return next((Path(path).name for path in paths), None)
+
+
+class Claims:
+    def __init__(self, settings: Settings, drivers: Mapping[Vendor, Driver]) -> None:
+        self._settings = settings
+        self._drivers = drivers
+        self._directory = settings.state_dir / "claims"
+        self._hook = settings.state_dir / "bin/kubexpu-runtime"
+        for directory in (self._directory, self._hook.parent, settings.cdi_dir):
+            directory.mkdir(parents=True, exist_ok=True)
+        # Each claim has a file that any user of its container may write; host users may not.
+        self._directory.chmod(0o700)
+        write_atomically(self._hook, native_path("kubexpu-runtime").read_bytes(), mode=0o755)
+
+    def new(self) -> pb.Allocation:
+        """The name travels three ways: the CRI field, its older annotation, and a mount's source.
+
+        Kubelet drops the field before 1.29, and under Docker only mounts reach kubexpu-runtime.
+        """
+        reference = secrets.token_hex(16)
+        name = cdi.device_name(reference)
+        reply = pb.Allocation(annotations={CDI_ANNOTATION: name})
+        reply.cdi_devices.add(name=name)
+        reply.mounts.add(
+            container_path=str(CLAIM_PATH),
+            host_path=str(self._directory / reference),
+            read_only=True,
+        )
+        return reply
+
+    def was_filled(self, reference: str) -> bool:
+        return (self._directory / reference).exists()
+
+    def fill(self, grant: ContainerGrant) -> None:
+        driver = self._drivers.get(grant.vendor)
+        known = chips_by_id([driver.inventory] if driver else [])
+        if driver is None or not known.keys() >= set(grant.chips):
+            raise KubexpuError(f"the driver no longer finds {', '.join(grant.chips)}")
+        edits = driver.edits([known[chip_id] for chip_id in grant.chips])
+
+        directory = self._directory / grant.reference
+        directory.mkdir(exist_ok=True)
+        directory.chmod(0o755)
+        mounts = self._driver_mounts(edits.files, grant.own_mounts)
+        if grant.limits:
+            mounts += _install_limiter(directory, grant)
+        hook = cdi.create_hook(
+            str(self._hook), "update-ldcache", self._ldconfig(), *edits.library_dirs
+        )
+        spec = cdi.encode_spec(
+            grant.reference, devices=edits.devices, mounts=mounts, env=edits.env, hooks=[hook]
+        )
+        write_atomically(self._spec_path(grant.reference), spec)
+
+    def remove_all_but(self, references: Collection[str]) -> None:
+        for directory in self._directory.iterdir():
+            if directory.name not in references:
+                self._spec_path(directory.name).unlink(missing_ok=True)
+                shutil.rmtree(directory)
+
+    def _driver_mounts(self, files: Sequence[DriverFile], own_mounts: Sequence[str]) -> list[Json]:
+        extra = (
+            DriverFile(str(path), str(path))
+            for path in self._settings.driver_files
+            if self._settings.on_host(path).exists()
+        )
+        sources = {PurePosixPath(file.container_path): file.host_path for file in (*files, *extra)}
+        return [
+            cdi.bind_mount(source, target)
+            for target, source in sources.items()
+            if not any(target.is_relative_to(own) for own in own_mounts)
+        ]
+
+    def _ldconfig(self) -> str:
+        # Ubuntu's ldconfig is a script in front of the real one.
+        real = Path("/sbin/ldconfig.real")
+        return str(real if self._settings.on_host(real).exists() else real.with_suffix(""))
+
+    def _spec_path(self, reference: str) -> Path:
+        return self._settings.cdi_dir / f"kubexpu-{reference}.json"
+
+
+def _install_limiter(directory: Path, grant: ContainerGrant) -> list[Json]:
+    for own in map(PurePosixPath, grant.own_mounts):
+        if own.is_relative_to(CLAIM_PATH) or own == PRELOAD_PATH:
+            raise KubexpuError(f"the volume mounted at {own} would hide the limiter; move it")
+    limiter.write_slice(directory, grant.vendor, grant.limits)
+    # Unlike LD_PRELOAD, this file outlasts a cleared environment.
+    preload = directory / PRELOAD_PATH.name
+    write_atomically(preload, f"{CLAIM_PATH / limiter.LIBRARY_NAME}\n".encode())
+    usage = limiter.USAGE_NAME
+    return [
+        cdi.bind_mount(preload, PRELOAD_PATH),
+        cdi.bind_mount(directory / usage, CLAIM_PATH / usage, writable=True),
+    ]

@@ -1,0 +1,135 @@
+"""Decides what a pod is granted, from what kubelet gave it and what the scheduler chose."""
+
+import posixpath
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+from kubexpu.agent.ledger import ContainerGrant, Grant
+from kubexpu.errors import KubexpuError
+from kubexpu.kube.api import Json
+from kubexpu.kube.pods import read_pod
+from kubexpu.limiter import CardLimit
+from kubexpu.model.assignment import Assignment, booking_of, chips_by_id
+from kubexpu.model.chips import Chip, Inventory
+from kubexpu.model.cluster import Pod
+from kubexpu.model.request import Request
+from kubexpu.model.usage import Booking
+from kubexpu.placement.containers import assign_chips
+from kubexpu.placement.refusal import Refusal
+
+
+class GrantRefused(KubexpuError):
+    """The container must not start."""
+
+
+@dataclass(frozen=True)
+class LocalPod:
+    pod: Pod
+    mounts: Mapping[str, tuple[str, ...]]
+    """Each container's own mount paths."""
+
+
+@dataclass(frozen=True)
+class Allocated:
+    """What kubelet gave one container: real chip ids, or anonymous slots."""
+
+    reference: str
+    ids: frozenset[str]
+
+
+def read_local_pod(item: Json) -> LocalPod:
+    spec = item["spec"]
+    mounts = {
+        container["name"]: tuple(
+            posixpath.normpath(f"/{mount['mountPath'].lstrip('/')}")
+            for mount in container.get("volumeMounts", ())
+        )
+        for container in (*spec.get("initContainers", ()), *spec["containers"])
+    }
+    return LocalPod(read_pod(item), mounts)
+
+
+def decide_grant(
+    local: LocalPod,
+    allocated: Mapping[str, Allocated],
+    chosen: Assignment | None,
+    inventories: Sequence[Inventory],
+    usage: Booking,
+) -> Grant:
+    """`chosen` says where slices go, and is only a claim: how many chips, and how much of each,
+    comes from the pod's resources, which nobody can edit. Without it the agent chooses."""
+    pod = local.pod
+    if pod.invalid:
+        raise GrantRefused(pod.invalid)
+    requests = [request for request in pod.requests if request.container in allocated]
+    if unread := allocated.keys() - {each.container for each in requests if not each.partition}:
+        raise GrantRefused(f"container {min(unread)} has no card request that kubexpu serves")
+
+    assignment = _assign(requests, allocated, chosen, inventories, usage)
+    chips = chips_by_id(inventories)
+    containers = {
+        request.container: ContainerGrant(
+            reference=allocated[request.container].reference,
+            vendor=request.vendor,
+            chips=assignment[request.container],
+            limits=_limits(request, [chips[each] for each in assignment[request.container]]),
+            own_mounts=local.mounts[request.container],
+        )
+        for request in requests
+    }
+    booking = booking_of(requests, assignment, chips)
+    return Grant(pod_uid=pod.uid, pod=str(pod), containers=containers, booking=booking)
+
+
+def given_chips(pod: Pod, allocated: Mapping[str, Allocated]) -> Assignment:
+    """The whole chips that kubelet really gave, whatever the scheduler chose."""
+    return {
+        request.container: tuple(sorted(allocated[request.container].ids))
+        for request in pod.requests
+        if not request.in_slots and request.container in allocated
+    }
+
+
+def _assign(
+    requests: Sequence[Request],
+    allocated: Mapping[str, Allocated],
+    chosen: Assignment | None,
+    inventories: Sequence[Inventory],
+    usage: Booking,
+) -> Assignment:
+    held = {chip_id for each in allocated.values() for chip_id in each.ids}
+
+    def as_given(request: Request, chip: Chip) -> bool:
+        if request.in_slots:
+            return chosen is None or chip.id in chosen.get(request.container, (chip.id,))
+        return chip.id in allocated[request.container].ids
+
+    # Kubelet hands an init container's chips on at random, without asking for advice, and may
+    # split a pair. They are all this pod's, so they can be dealt again.
+    def dealt_again(request: Request, chip: Chip) -> bool:
+        return as_given(request, chip) if request.in_slots else chip.id in held
+
+    for offered in (as_given, dealt_again):
+        outcome = assign_chips(requests, inventories, usage, offered=offered)
+        if not isinstance(outcome, Refusal):
+            return outcome
+    named = [
+        chip.id
+        for chip in chips_by_id(inventories).values()
+        if any(as_given(request, chip) for request in requests)
+    ]
+    raise GrantRefused(f"on the chips open to it ({', '.join(named) or 'none'}), {outcome}")
+
+
+def _limits(request: Request, chips: Sequence[Chip]) -> tuple[CardLimit, ...]:
+    if not request.limited:
+        return ()
+    return tuple(
+        CardLimit(
+            uuid=chip.uuid,
+            index=chip.index,
+            memory_mib=request.memory_on(chip),
+            core_percent=request.core_percent,
+        )
+        for chip in chips
+    )

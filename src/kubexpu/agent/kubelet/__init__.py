@@ -1,0 +1,1 @@
+"""Kubelet's interfaces: the device plugin API, its checkpoint and PodResources."""

@@ -1,0 +1,132 @@
+"""Serves one resource name to kubelet, and registers again whenever kubelet restarts."""
+
+import asyncio
+import logging
+from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
+from pathlib import Path
+from typing import Any, NoReturn, Protocol
+
+import grpc
+
+from kubexpu.agent.kubelet import messages_pb2 as pb
+from kubexpu.errors import KubexpuError
+
+CHECK_SECONDS = 1
+OPTIONS = pb.Options(pre_start_required=True, get_preferred_allocation_available=True)
+
+log = logging.getLogger(__name__)
+
+
+class Backend(Protocol):
+    def watch_devices(self, resource: str) -> AsyncIterator[Sequence[pb.Device]]: ...
+
+    async def prefer(self, resource: str, request: pb.PreferenceRequest.Container) -> Sequence[str]:
+        """Kubelet waits for this with no deadline, and admits no other pod meanwhile."""
+
+    def allocate(self) -> pb.Allocation:
+        """Must not fail: kubelet would fail the pod for good."""
+
+    async def prepare(self, resource: str, ids: frozenset[str]) -> None:
+        """A KubexpuError fails this start of the container, and kubelet tries again."""
+
+
+class DevicePlugin:
+    def __init__(self, resource: str, backend: Backend, kubelet_dir: Path) -> None:
+        self._resource = resource
+        self._backend = backend
+        directory = kubelet_dir / "device-plugins"
+        self._socket = directory / f"kubexpu-{resource.partition('/')[2]}.sock"
+        self._kubelet_socket = directory / "kubelet.sock"
+
+    async def run(self) -> NoReturn:
+        while True:
+            if (kubelet := _identity(self._kubelet_socket)) is None:
+                await asyncio.sleep(CHECK_SECONDS / 5)
+                continue
+            server = grpc.aio.server(handlers=[self._handlers()])
+            server.add_insecure_port(f"unix:{self._socket}")
+            await server.start()
+            try:
+                await self._register()
+                # A starting kubelet deletes every plugin's socket and makes its own anew.
+                while self._socket.exists() and _identity(self._kubelet_socket) == kubelet:
+                    await asyncio.sleep(CHECK_SECONDS)
+            except grpc.aio.AioRpcError as error:
+                log.warning("registering %s: %s", self._resource, error.details())
+                await asyncio.sleep(CHECK_SECONDS)
+            finally:
+                await server.stop(grace=None)
+
+    async def _register(self) -> None:
+        registration = pb.Registration(
+            version="v1beta1",
+            endpoint=self._socket.name,
+            resource_name=self._resource,
+            options=OPTIONS,
+        )
+        await call_kubelet(
+            self._kubelet_socket, "/v1beta1.Registration/Register", registration.SerializeToString()
+        )
+        log.info("registered %s with kubelet", self._resource)
+
+    def _handlers(self) -> grpc.GenericRpcHandler:
+        methods = {
+            "GetDevicePluginOptions": _unary(self._options),
+            "ListAndWatch": grpc.unary_stream_rpc_method_handler(self._list_and_watch),
+            "GetPreferredAllocation": _unary(self._prefer),
+            "Allocate": _unary(self._allocate),
+            "PreStartContainer": _unary(self._pre_start),
+        }
+        return grpc.method_handlers_generic_handler("v1beta1.DevicePlugin", methods)
+
+    async def _options(self, _: bytes) -> pb.Options:
+        return OPTIONS
+
+    async def _list_and_watch(self, *_: object) -> AsyncIterator[bytes]:
+        async for devices in self._backend.watch_devices(self._resource):
+            yield pb.Devices(devices=devices).SerializeToString()
+
+    async def _prefer(self, request: bytes) -> pb.DeviceIdsByContainer:
+        reply = pb.DeviceIdsByContainer()
+        for container in pb.PreferenceRequest.FromString(request).containers:
+            try:
+                ids = await self._backend.prefer(self._resource, container)
+            except Exception:  # An error would fail the pod for good; no advice is harmless.
+                log.exception("advising kubelet on %s", self._resource)
+                ids = ()
+            reply.containers.add(ids=ids)
+        return reply
+
+    async def _allocate(self, request: bytes) -> pb.Allocations:
+        containers = pb.DeviceIdsByContainer.FromString(request).containers
+        return pb.Allocations(containers=[self._backend.allocate() for _ in containers])
+
+    async def _pre_start(self, request: bytes) -> pb.Empty:
+        await self._backend.prepare(self._resource, frozenset(pb.DeviceIds.FromString(request).ids))
+        return pb.Empty()
+
+
+async def call_kubelet(socket: Path, method: str, request: bytes, seconds: float = 15) -> bytes:
+    async with grpc.aio.insecure_channel(f"unix:{socket}") as channel:
+        call: grpc.aio.UnaryUnaryMultiCallable[bytes, bytes] = channel.unary_unary(method)
+        return await call(request, timeout=seconds)
+
+
+def _unary(answer: Callable[[bytes], Awaitable[Any]]) -> "grpc.RpcMethodHandler[bytes, bytes]":
+    async def handle(request: bytes, context: "grpc.aio.ServicerContext[bytes, bytes]") -> bytes:
+        try:
+            reply: bytes = (await answer(request)).SerializeToString()
+        except (KubexpuError, OSError) as error:
+            # Kubelet puts this text in the pod's status and events.
+            await context.abort(grpc.StatusCode.FAILED_PRECONDITION, f"kubexpu: {error}")
+        return reply
+
+    return grpc.unary_unary_rpc_method_handler(handle)
+
+
+def _identity(path: Path) -> tuple[int, int] | None:
+    try:
+        status = path.stat()
+    except FileNotFoundError:
+        return None
+    return status.st_ino, status.st_ctime_ns

@@ -1,0 +1,78 @@
+"""The node's own record of which pod holds what: one file a pod, written before it starts."""
+
+import logging
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Literal
+
+import msgspec
+
+from kubexpu.files import write_atomically
+from kubexpu.limiter import CardLimit
+from kubexpu.model.assignment import Assignment
+from kubexpu.model.chips import Vendor
+from kubexpu.model.usage import Usage, total
+
+log = logging.getLogger(__name__)
+
+
+class ContainerGrant(msgspec.Struct, frozen=True, kw_only=True):
+    """All that is needed to start the container again, with the API server down."""
+
+    reference: str
+    vendor: Vendor
+    chips: tuple[str, ...]
+    limits: tuple[CardLimit, ...] = ()
+    """Empty for whole cards, which run without the limiter."""
+    own_mounts: tuple[str, ...] = ()
+
+
+class Grant(msgspec.Struct, frozen=True, kw_only=True):
+    version: Literal[1] = 1
+    pod_uid: str
+    pod: str
+    containers: dict[str, ContainerGrant]
+    booking: dict[str, Usage]
+
+    @property
+    def assignment(self) -> Assignment:
+        return {name: container.chips for name, container in self.containers.items()}
+
+    @property
+    def references(self) -> set[str]:
+        return {container.reference for container in self.containers.values()}
+
+
+class Ledger:
+    def __init__(self, directory: Path) -> None:
+        directory.mkdir(parents=True, exist_ok=True)
+        self._directory = directory
+        self._grants: dict[str, Grant] = {}
+        for path in directory.glob("*.json"):
+            try:
+                grant = msgspec.json.decode(path.read_bytes(), type=Grant)
+            except msgspec.DecodeError as error:
+                log.error(
+                    "%s is damaged, and will be rebuilt from kubelet's records: %s", path, error
+                )
+                path.replace(path.with_suffix(".damaged"))
+            else:
+                self._grants[grant.pod_uid] = grant
+
+    @property
+    def grants(self) -> Mapping[str, Grant]:
+        return self._grants
+
+    def usage(self, *, without: str | None = None) -> dict[str, Usage]:
+        return total(grant.booking for uid, grant in self._grants.items() if uid != without)
+
+    def record(self, grant: Grant) -> None:
+        write_atomically(self._path(grant.pod_uid), msgspec.json.encode(grant))
+        self._grants[grant.pod_uid] = grant
+
+    def release(self, pod_uid: str) -> None:
+        self._path(pod_uid).unlink(missing_ok=True)
+        del self._grants[pod_uid]
+
+    def _path(self, pod_uid: str) -> Path:
+        return self._directory / f"{pod_uid}.json"

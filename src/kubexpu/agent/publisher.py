@@ -1,0 +1,61 @@
+"""Keeps the node's labels and report on its Node object, writing only when they differ."""
+
+import asyncio
+import logging
+from collections.abc import Mapping
+from http import HTTPStatus
+from operator import itemgetter
+from typing import NoReturn
+
+from kubexpu.agent.labels import plan_labels
+from kubexpu.kube.api import Api, ApiError, Json
+from kubexpu.kube.mirror import Mirror
+from kubexpu.kube.nodes import report_annotation
+from kubexpu.model.cluster import NodeReport
+
+RETRY_SECONDS = 1
+
+log = logging.getLogger(__name__)
+
+
+class NodePublisher:
+    def __init__(self, api: Api, node: str, labels: Mapping[str, str]) -> None:
+        self._api = api
+        self._labels = labels
+        self._report: dict[str, str] = {}
+        self._stirred = asyncio.Event()
+        self.node: Mirror[Json] = Mirror(
+            api,
+            "/api/v1/nodes",
+            itemgetter("metadata"),
+            lambda *_: self._stirred.set(),
+            field_selector=f"metadata.name={node}",
+        )
+
+    def report(self, report: NodeReport) -> None:
+        self._report = report_annotation(report)
+        self._stirred.set()
+
+    async def run(self) -> NoReturn:
+        while True:
+            await self._stirred.wait()
+            self._stirred.clear()
+            try:
+                for metadata in list(self.node.items.values()):
+                    await self._publish(metadata)
+            except ApiError as error:
+                # After a conflict, the watch brings the newer node and with it another round.
+                if error.status != HTTPStatus.CONFLICT:
+                    log.warning("updating the node: %s", error)
+                    await asyncio.sleep(RETRY_SECONDS)
+                    self._stirred.set()
+
+    async def _publish(self, metadata: Json) -> None:
+        present = metadata.get("annotations", {})
+        labels, annotations = plan_labels(self._labels, metadata.get("labels", {}), present)
+        annotations |= self._report
+        if labels or not annotations.items() <= present.items():
+            # The version makes the write fail if an operator has set a label meanwhile.
+            version = metadata["resourceVersion"]
+            change = {"resourceVersion": version, "labels": labels, "annotations": annotations}
+            await self._api.patch(f"/api/v1/nodes/{metadata['name']}", {"metadata": change})

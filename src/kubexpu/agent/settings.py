@@ -1,0 +1,23 @@
+"""What an operator can tell the agent."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+
+@dataclass(frozen=True, kw_only=True)
+class Settings:
+    node: str
+    kubeconfig: Path | None
+    cce_names: bool
+    slices_per_card: int
+    driver_files: tuple[Path, ...]
+    host_root: Path
+    """Where the agent sees the host's /usr, /etc, /dev and /sys."""
+
+    # The runtime is told these paths, so the agent must see them where the host does.
+    kubelet_dir: Path
+    state_dir: Path = Path("/var/lib/kubexpu")
+    cdi_dir: Path = Path("/var/run/cdi")
+
+    def on_host(self, path: Path) -> Path:
+        return self.host_root / path.relative_to("/")

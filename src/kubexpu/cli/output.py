@@ -1,0 +1,28 @@
+"""How commands show progress and results."""
+
+import json
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+
+from rich.console import Console
+from rich.text import Text
+
+
+def print_json(value: object) -> None:
+    print(json.dumps(value, indent=2))
+
+
+@contextmanager
+def progress() -> Iterator[Callable[[str], None]]:
+    """A spinner on a terminal; elsewhere, a line for each new step. Always on standard error."""
+    console = Console(stderr=True)
+    shown: set[str] = set()
+    with console.status("") as status:
+
+        def report(step: str) -> None:
+            status.update(Text(step))
+            if not console.is_terminal and step not in shown:
+                shown.add(step)
+                console.print(Text(step))
+
+        yield report

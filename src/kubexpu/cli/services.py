@@ -1,0 +1,92 @@
+"""`kubexpu agent` and `kubexpu scheduler`."""
+
+import logging
+from collections.abc import Coroutine
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+Kubeconfig = Annotated[
+    Path | None,
+    typer.Option(help="Default: the pod's service account, or else your own kubeconfig."),
+]
+
+
+def agent(
+    node: Annotated[str, typer.Option(envvar="NODE_NAME", help="This node's name.")],
+    kubeconfig: Kubeconfig = None,
+    slices_per_card: Annotated[
+        int, typer.Option(min=1, max=100, help="1 leaves Ascend's device sharing as it is.")
+    ] = 20,
+    cce_names: Annotated[
+        bool,
+        typer.Option("--cce-names", help="Advertise Ascend chips under Huawei Cloud CCE's names."),
+    ] = False,
+    driver_file: Annotated[
+        list[Path] | None,
+        typer.Option(help="A further host path to mount in every card container. Repeatable."),
+    ] = None,
+    host_root: Annotated[
+        Path, typer.Option(help="Where the host's /usr, /etc, /dev and /sys are seen.")
+    ] = Path("/"),
+    kubelet_dir: Annotated[Path, typer.Option(help="Kubelet's root directory.")] = Path(
+        "/var/lib/kubelet"
+    ),
+) -> None:
+    """Serve this node's cards to kubelet."""
+    from kubexpu.agent.service import serve
+    from kubexpu.agent.settings import Settings
+
+    for path in driver_file or ():
+        if not path.is_absolute():
+            raise typer.BadParameter(f"{path} is not an absolute path", param_hint="--driver-file")
+    settings = Settings(
+        node=node,
+        kubeconfig=kubeconfig,
+        cce_names=cce_names,
+        slices_per_card=slices_per_card,
+        driver_files=tuple(driver_file or ()),
+        host_root=host_root,
+        kubelet_dir=kubelet_dir,
+    )
+    _run(serve(settings))
+
+
+def scheduler(
+    tls_cert: Annotated[Path, typer.Option(help="The webhook's certificate.")],
+    tls_key: Annotated[Path, typer.Option(help="Its private key.")],
+    kubeconfig: Kubeconfig = None,
+    webhook_port: Annotated[int, typer.Option(min=1, max=65535)] = 8443,
+    also_serve: Annotated[
+        list[str] | None,
+        typer.Option(help="A schedulerName to serve besides kubexpu, such as volcano. Repeatable."),
+    ] = None,
+    agent_user: Annotated[
+        str, typer.Option(help="The one user who may change a pod's assignment.")
+    ] = "system:serviceaccount:kubexpu:kubexpu-agent",
+) -> None:
+    """Place card pods, and serve the admission webhook."""
+    from kubexpu.scheduler.service import Settings, serve
+
+    settings = Settings(
+        kubeconfig=kubeconfig,
+        other_names=tuple(also_serve or ()),
+        agent_user=agent_user,
+        webhook_port=webhook_port,
+        tls_certificate=tls_cert,
+        tls_key=tls_key,
+    )
+    _run(serve(settings))
+
+
+def _run(service: Coroutine[Any, Any, None]) -> None:
+    import uvloop
+
+    logging.basicConfig(level=logging.INFO, format="%(asctime)s %(levelname)s %(message)s")
+    try:
+        uvloop.run(service)
+    except ExceptionGroup as group:
+        # A service's log is where its failures are looked for, and it is restarted from outside.
+        logging.exception("stopping")
+        raise group.exceptions[0] from None

@@ -1,0 +1,121 @@
+"""A thin client for the API server: JSON in, JSON out."""
+
+from collections.abc import AsyncIterator, Mapping
+from contextlib import asynccontextmanager
+from http import HTTPStatus
+from pathlib import Path
+from typing import Any
+
+import aiohttp
+import msgspec
+
+from kubexpu.errors import KubexpuError
+from kubexpu.kube.credentials import Credentials, load_credentials
+
+Json = dict[str, Any]
+
+REQUEST_SECONDS = 30
+WATCH_SECONDS = 300
+LARGEST_OBJECT_BYTES = 8 * 1024**2
+
+
+class ApiError(KubexpuError):
+    def __init__(self, message: str, status: int | None = None) -> None:
+        super().__init__(message)
+        self.status = status
+        """None when no answer came, in which case a write may still have happened."""
+
+    @property
+    def transient(self) -> bool:
+        return (
+            self.status is None
+            or self.status == HTTPStatus.TOO_MANY_REQUESTS
+            or self.status >= HTTPStatus.INTERNAL_SERVER_ERROR
+        )
+
+
+class Api:
+    def __init__(self, session: aiohttp.ClientSession, credentials: Credentials) -> None:
+        self._session = session
+        self._credentials = credentials
+
+    async def get(self, path: str, **query: str) -> Json:
+        return await self._call("GET", path, query=query)
+
+    async def create(self, path: str, body: Json, **query: str) -> Json:
+        return await self._call("POST", path, body, query=query)
+
+    async def patch(self, path: str, body: Json) -> Json:
+        """A strategic merge: None removes a key, and a uid or resourceVersion must match."""
+        return await self._call("PATCH", path, body, kind="application/strategic-merge-patch+json")
+
+    async def watch(self, path: str, **query: str) -> AsyncIterator[tuple[str, Json]]:
+        query |= {"watch": "1", "allowWatchBookmarks": "1", "timeoutSeconds": str(WATCH_SECONDS)}
+        async with self._open("GET", path, query, WATCH_SECONDS + REQUEST_SECONDS) as response:
+            async for line in response.content:
+                event = msgspec.json.decode(line)
+                if event["type"] == "ERROR":
+                    raise ApiError(event["object"]["message"], event["object"]["code"])
+                yield event["type"], event["object"]
+
+    async def _call(
+        self,
+        method: str,
+        path: str,
+        body: Json | None = None,
+        *,
+        query: Mapping[str, str] | None = None,
+        kind: str = "application/json",
+    ) -> Json:
+        data = (
+            None
+            if body is None
+            else aiohttp.BytesPayload(msgspec.json.encode(body), content_type=kind)
+        )
+        async with self._open(method, path, query, REQUEST_SECONDS, data) as response:
+            return msgspec.json.decode(await response.read(), type=Json)
+
+    @asynccontextmanager
+    async def _open(
+        self,
+        method: str,
+        path: str,
+        query: Mapping[str, str] | None,
+        seconds: float,
+        data: aiohttp.Payload | None = None,
+    ) -> AsyncIterator[aiohttp.ClientResponse]:
+        credentials = self._credentials
+        authorization = await credentials.authorization()
+        try:
+            async with self._session.request(
+                method,
+                credentials.server + path,
+                params=query,
+                data=data,
+                headers={"Authorization": authorization} if authorization else None,
+                timeout=aiohttp.ClientTimeout(total=seconds),
+                ssl=credentials.tls,
+                server_hostname=credentials.server_name,
+            ) as response:
+                if not response.ok:
+                    raise ApiError(_message(await response.read()), response.status)
+                yield response
+        except (aiohttp.ClientError, TimeoutError, msgspec.DecodeError) as error:
+            cause = str(error) or "timed out"
+            raise ApiError(f"no answer from {credentials.server}: {cause}") from error
+
+
+def _message(body: bytes) -> str:
+    try:
+        return str(msgspec.json.decode(body, type=Json)["message"])
+    except (msgspec.DecodeError, KeyError):
+        return body.decode(errors="replace").strip()
+
+
+@asynccontextmanager
+async def connect(kubeconfig: Path | None = None) -> AsyncIterator[Api]:
+    credentials = await load_credentials(kubeconfig)
+    async with aiohttp.ClientSession(
+        headers={"User-Agent": "kubexpu"}, read_bufsize=LARGEST_OBJECT_BYTES
+    ) as session:
+        yield Api(session, credentials)

@@ -1,0 +1,68 @@
+"""Reads a Pod object into the model."""
+
+from msgspec import convert
+
+from kubexpu.kube.api import Json
+from kubexpu.kube.assignments import read_assignment
+from kubexpu.kube.constraints import REQUIRED, unjudged_constraints
+from kubexpu.kube.keys import DEFAULT_SCHEDULER
+from kubexpu.kube.resources import read_demand
+from kubexpu.model.cluster import HostPort, Pod
+from kubexpu.model.dialects import InvalidRequest, read_requests
+from kubexpu.model.request import Request
+from kubexpu.model.selectors import NodeTerm, PodTerm, Toleration
+
+
+def pod_path(pod: Pod) -> str:
+    return f"/api/v1/namespaces/{pod.namespace}/pods/{pod.name}"
+
+
+def read_pod(item: Json) -> Pod:
+    """Takes what the API server has accepted. A bad card request marks this pod alone."""
+    metadata, spec = item["metadata"], item["spec"]
+    requests: tuple[Request, ...] = ()
+    invalid = None
+    try:
+        requests = read_requests(metadata, spec)
+    except InvalidRequest as error:
+        invalid = str(error)
+    repels = spec.get("affinity", {}).get("podAntiAffinity", {}).get(REQUIRED) or ()
+    return Pod(
+        uid=metadata["uid"],
+        name=metadata["name"],
+        namespace=metadata["namespace"],
+        labels=metadata.get("labels", {}),
+        created=metadata["creationTimestamp"],
+        priority=spec.get("priority", 0),
+        scheduler=spec.get("schedulerName", DEFAULT_SCHEDULER),
+        node=spec.get("nodeName"),
+        finished=item.get("status", {}).get("phase") in ("Succeeded", "Failed"),
+        held_back=bool(spec.get("schedulingGates") or metadata.get("deletionTimestamp")),
+        requests=requests,
+        invalid=invalid,
+        assignment=read_assignment(metadata),
+        demand=read_demand(spec),
+        node_selector=spec.get("nodeSelector", {}),
+        node_terms=read_node_terms(spec),
+        tolerations=convert(spec.get("tolerations", ()), tuple[Toleration, ...]),
+        host_ports=_host_ports(spec),
+        repels=convert(repels, tuple[PodTerm, ...]),
+        unjudged=tuple(unjudged_constraints(metadata, spec)),
+    )
+
+
+def read_node_terms(spec: Json) -> tuple[NodeTerm, ...] | None:
+    required = spec.get("affinity", {}).get("nodeAffinity", {}).get(REQUIRED)
+    if required is None:
+        return None
+    return convert(required.get("nodeSelectorTerms") or (), tuple[NodeTerm, ...])
+
+
+def _host_ports(spec: Json) -> tuple[HostPort, ...]:
+    sidecars = [each for each in spec.get("initContainers", ()) if "restartPolicy" in each]
+    return tuple(
+        HostPort(port["hostPort"], port.get("protocol", "TCP"), port.get("hostIP", "0.0.0.0"))
+        for container in (*sidecars, *spec["containers"])
+        for port in container.get("ports", ())
+        if port.get("hostPort")
+    )

@@ -1,0 +1,52 @@
+"""Serves admission reviews. An error here is a 500, which the API server lets pass."""
+
+import base64
+from collections.abc import Callable
+from http import HTTPStatus
+
+import msgspec
+from aiohttp import web
+from aiohttp.typedefs import Handler
+
+from kubexpu.kube.api import LARGEST_OBJECT_BYTES, Json
+from kubexpu.model.dialects import InvalidRequest
+from kubexpu.scheduler.admission import Admission, Denied
+from kubexpu.scheduler.state import ClusterState
+
+
+def webhook_app(admission: Admission, state: ClusterState) -> web.Application:
+    def mutate(review: Json) -> list[Json]:
+        return admission.patch_new_pod(review["object"], state.nodes())
+
+    def validate(review: Json) -> None:
+        new, old = review["object"], review.get("oldObject")
+        if review["kind"]["kind"] != "Pod":
+            admission.check_workload(new, old, state.nodes())
+        elif old is not None:
+            admission.check_pod_update(new, old, review["userInfo"]["username"])
+
+    app = web.Application(client_max_size=LARGEST_OBJECT_BYTES)
+    app.router.add_post("/mutate", _reviewing(mutate))
+    app.router.add_post("/validate", _reviewing(validate))
+    return app
+
+
+def _reviewing(decide: Callable[[Json], list[Json] | None]) -> Handler:
+    async def handle(request: web.Request) -> web.Response:
+        try:
+            review = msgspec.json.decode(await request.read())["request"]
+            response = {"uid": review["uid"], "allowed": True}
+        except (msgspec.DecodeError, KeyError, TypeError) as error:
+            raise web.HTTPBadRequest(text="expected an AdmissionReview") from error
+        try:
+            if patch := decide(review):
+                encoded = base64.b64encode(msgspec.json.encode(patch)).decode()
+                response |= {"patchType": "JSONPatch", "patch": encoded}
+        except (InvalidRequest, Denied) as error:
+            status = {"code": HTTPStatus.BAD_REQUEST, "message": str(error)}
+            response |= {"allowed": False, "status": status}
+        return web.json_response(
+            {"apiVersion": "admission.k8s.io/v1", "kind": "AdmissionReview", "response": response}
+        )
+
+    return handle
