@@ -78,7 +78,7 @@ def _explain(
     wanted = counted(request.cards, "chip")
     if len(accepted) < request.cards:
         if len(accepted) == len(inventory.chips):
-            return Refusal(f"needs {wanted}; there are only {len(accepted)}", lasting=True)
+            return Refusal(f"needs {wanted}, out of {len(accepted)} here", lasting=True)
         models = ", ".join(sorted({chip.model for chip in inventory.chips}))
         return Refusal(
             f"needs {wanted} of the model or id it names; {len(accepted)} of the "

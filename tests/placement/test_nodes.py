@@ -1,0 +1,123 @@
+import pytest
+from builders import SLOTS, WHOLE, node, pod, sliced, whole
+from msgspec.structs import replace
+
+from kubexpu.model.cluster import HostPort, Node
+from kubexpu.model.selectors import LabelSelector, NodeTerm, PodTerm, Requirement, Taint, Toleration
+from kubexpu.placement.load import NodeLoad
+from kubexpu.placement.nodes import Placement, place
+
+TAINT = Taint("team", "NoSchedule", "red")
+LABELLED = node(labels={"zone": "a", "rack": "7"})
+
+
+def on(chip, request, **more):
+    return pod(request, assignment={"main": (chip,)}, **more)
+
+
+def affinity(*rules):
+    return tuple(NodeTerm(match_expressions=(Requirement(*rule),)) for rule in rules)
+
+
+def test_a_slice_goes_to_the_fullest_card_of_the_cluster():
+    loads = [
+        NodeLoad(node("a"), [on("c0", sliced(8)), on("c1", whole())]),
+        NodeLoad(node("b"), [on("c6", sliced(30))]),
+        NodeLoad(node("c")),
+    ]
+    assert place(pod(sliced(8)), loads) == Placement("b", {"main": ("c6",)})
+
+
+def test_a_whole_card_goes_where_the_fewest_are_idle():
+    loads = [NodeLoad(node("a")), NodeLoad(node("b"), [on("c0", whole())])]
+    assert place(pod(whole()), loads) == Placement("b", {"main": ("c1",)})
+
+
+def test_a_pod_without_cards_keeps_off_the_card_nodes():
+    plain = Node(name="plain", allocatable={"pods": 10})
+    assert place(pod(demand={"pods": 1}), [NodeLoad(node("a")), NodeLoad(plain)]).node == "plain"
+
+
+def test_a_chip_is_not_bound_whole_until_kubelet_offers_it_again():
+    load = NodeLoad(node(chips=1, withheld=("c0",)))
+    assert "0 of 1 are free" in place(pod(whole()), [load]).reason
+    assert place(pod(sliced()), [load]).assignment == {"main": ("c0",)}
+
+
+def test_a_pod_that_another_scheduler_bound_holds_chips_before_the_agent_says_which():
+    load = NodeLoad(node(chips=4), [pod(whole(3))])
+    assert "1 of 4 are free" in place(pod(whole(2)), [load]).reason
+
+
+def test_a_finished_pod_holds_nothing():
+    load = NodeLoad(node(chips=1), [on("c0", whole(), finished=True, demand={"cpu": 8000})])
+    assert isinstance(place(pod(whole(), demand={"cpu": 8000}), [load]), Placement)
+
+
+@pytest.mark.parametrize(
+    ("fields", "target", "neighbour", "reason"),
+    [
+        ({"node_selector": {"zone": "a"}}, LABELLED, {}, None),
+        ({"node_selector": {"zone": "b"}}, LABELLED, {}, "lacks the label zone=b"),
+        (
+            {"node_terms": affinity(("zone", "In", ("b",)), ("rack", "Gt", ("6",)))},
+            LABELLED,
+            {},
+            None,
+        ),
+        ({"node_terms": affinity(("zone", "NotIn", ("a",)))}, LABELLED, {}, "node affinity"),
+        ({"node_terms": affinity(("zone", "Lt", ("9",)))}, LABELLED, {}, "node affinity"),
+        ({"node_terms": (NodeTerm(),)}, LABELLED, {}, "node affinity"),
+        ({}, node(taints=(TAINT,)), {}, "has the taint team=red:NoSchedule"),
+        ({}, node(taints=(Taint("x", "PreferNoSchedule"),)), {}, None),
+        ({"tolerations": (Toleration("team", value="red"),)}, node(taints=(TAINT,)), {}, None),
+        ({"tolerations": (Toleration(operator="Exists"),)}, node(taints=(TAINT,)), {}, None),
+        ({"tolerations": (Toleration("team", value="blue"),)}, node(taints=(TAINT,)), {}, "taint"),
+        (
+            {"demand": {"cpu": 2500}},
+            node(),
+            {"demand": {"cpu": 6000}},
+            "has 2 of 8 cpu free, and the pod needs 2.5",
+        ),
+        ({"demand": {"memory": 2**35}}, node(), {}, "16 GiB memory free, and the pod needs 32 GiB"),
+        ({"demand": {"pods": 1}}, node(), {"demand": {"pods": 110}}, "0 of 110 pods"),
+        ({"demand": {"rdma/hca": 1}}, node(), {}, "0 of 0 rdma/hca"),
+        ({"demand": {SLOTS: 1, "huawei.com/vnpu-cores": 50}}, node(), {}, None),
+        ({"demand": {WHOLE: 1}}, replace(node(), allocatable={WHOLE: 0}), {}, f"0 of 0 {WHOLE}"),
+        (
+            {"host_ports": (HostPort(80),)},
+            node(),
+            {"host_ports": (HostPort(80, "TCP", "::1"),)},
+            "port 80",
+        ),
+        ({"host_ports": (HostPort(80),)}, node(), {"host_ports": (HostPort(80, "UDP"),)}, None),
+        ({"unjudged": ("resource claims",)}, node(), {}, "cannot judge resource claims"),
+    ],
+)
+def test_filters(fields, target, neighbour, reason):
+    outcome = place(pod(whole(), **fields), [NodeLoad(target, [pod(**neighbour)])])
+    if reason is None:
+        assert isinstance(outcome, Placement)
+    else:
+        assert reason in outcome.reason
+
+
+def test_a_running_pods_anti_affinity_closes_its_whole_domain():
+    loner = pod(repels=(PodTerm("zone", LabelSelector(match_labels={"app": "noisy"})),))
+    loads = [
+        NodeLoad(node("a", labels={"zone": "1"}), [loner]),
+        NodeLoad(node("b", labels={"zone": "1"})),
+        NodeLoad(node("c", labels={"zone": "2"})),
+    ]
+    assert place(pod(whole(), labels={"app": "noisy"}), loads).node == "c"
+    assert place(pod(whole(), labels={"app": "noisy"}, namespace="other"), loads).node == "a"
+
+
+def test_a_refusal_groups_nodes_and_puts_the_nearest_miss_first():
+    loads = [NodeLoad(node(f"small-{n}", chips=1)) for n in range(5)]
+    assert place(pod(whole(2)), loads).lasting
+    loads.append(NodeLoad(node("busy", chips=2), [on("c0", sliced())]))
+    assert place(pod(whole(2)), loads).reason == (
+        "0/6 nodes fit now. busy: container main needs 2 chips to itself; 1 of 2 are free. "
+        "small-0, small-1, small-2 and 2 more: container main needs 2 chips, out of 1 here"
+    )
