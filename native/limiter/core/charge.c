@@ -1,0 +1,45 @@
+#include "charge.h"
+
+#include "bytes.h"
+#include "usage.h"
+
+/* The drivers pack allocations up to this size into shared blocks. */
+#define LARGEST_PACKED MIB
+
+bool charge_reserve(struct charge *charge, uint64_t size) {
+    uint64_t blocks = round_up(size, BLOCK_BYTES);
+    if (!usage_adjust(charge->card, charge->reserved, blocks)) {
+        return false;
+    }
+    charge->size = size;
+    charge->reserved = blocks;
+    return true;
+}
+
+void charge_keep(const struct charge *charge, struct name name) {
+    if (charge->reserved == 0) {
+        return;
+    }
+    struct holding holding = {.name = name, .card = charge->card, .context = charge->context};
+    if (name.kind == POINTER && charge->size <= LARGEST_PACKED) {
+        /* The address tells which block it went into, and the card holds a block whole. */
+        struct holding block = {
+            .name = NAME(BLOCK, name.key / BLOCK_BYTES),
+            .card = charge->card,
+            .bytes = charge->reserved,
+        };
+        holding_add_in_block(holding, block);
+    } else {
+        holding.bytes = charge->reserved;
+        holding_add(holding, NAME(NOTHING, 0));
+    }
+}
+
+void charge_cancel(const struct charge *charge) {
+    usage_refund(charge->card, charge->reserved);
+}
+
+void charge_mapping(uint64_t address, uint64_t span, uint64_t handle, uint64_t context) {
+    struct holding mapping = {.name = NAME(MAPPING, address), .span = span, .context = context};
+    holding_add(mapping, NAME(PHYSICAL, handle));
+}

@@ -1,0 +1,22 @@
+/* The tenant's cards and limits, read on first use from the directory of this library. */
+#pragma once
+
+#include <stdint.h>
+
+#define MAX_CARDS 64
+#define MAX_UUID_LENGTH 95
+
+struct card {
+    int position; /* in the limits file, from 0 */
+    int index;
+    char uuid[MAX_UUID_LENGTH + 1];
+    uint64_t memory_bytes;
+    int core_percent;
+};
+
+/*
+ * Null for a card that is not the tenant's, and for every card when the slice's files are missing
+ * or damaged, which is said once on standard error.
+ */
+const struct card *slice_ascend_card(int physical_id);
+const struct card *slice_nvidia_card(const char *uuid);

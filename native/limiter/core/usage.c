@@ -1,0 +1,216 @@
+#include "usage.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <sched.h>
+#include <stdatomic.h>
+#include <string.h>
+#include <sys/mman.h>
+
+#include "bytes.h"
+#include "process.h"
+
+#define FORMAT UINT64_C(0x317375757078626b) /* "kbxpuus1" */
+
+enum { MAX_PROCESSES = 1024, NO_SLOT = -1 };
+
+/* All zeros is a valid start. Locks: byte N for slot N, then one byte for each card's turn. */
+struct usage_file {
+    _Atomic uint64_t format;
+    _Atomic uint64_t slots_ever_used;
+    _Atomic uint64_t context_bytes[MAX_CARDS];
+    _Atomic uint64_t bytes[MAX_CARDS][MAX_PROCESSES];
+};
+
+static const char *path;
+static struct usage_file *shared;
+static pthread_mutex_t claim_lock = PTHREAD_MUTEX_INITIALIZER;
+static _Atomic int own_slot = NO_SLOT;
+
+/* A fork in the middle of a claim would hand the child the slot's lock. */
+static void before_fork(void) {
+    pthread_mutex_lock(&claim_lock);
+}
+
+static void after_fork(void) {
+    pthread_mutex_unlock(&claim_lock);
+}
+
+static void in_child(void) {
+    own_slot = NO_SLOT;
+    after_fork();
+}
+
+__attribute__((constructor)) static void watch_forks(void) {
+    pthread_atfork(before_fork, after_fork, in_child);
+}
+
+static int open_file(void) {
+    return open(path, O_RDWR | O_CLOEXEC);
+}
+
+static bool lock_byte(int file, int command, short type, int byte) {
+    struct flock range = {.l_type = type, .l_whence = SEEK_SET, .l_start = byte, .l_len = 1};
+    return TEMP_FAILURE_RETRY(fcntl(file, command, &range)) == 0;
+}
+
+/* Real blocks where possible: writing to a hole on a full disk is a SIGBUS. */
+static bool grow(int file) {
+    const off_t size = sizeof *shared;
+    return lseek(file, 0, SEEK_END) >= size || fallocate(file, 0, 0, size) == 0 ||
+           (errno == EOPNOTSUPP && ftruncate(file, size) == 0);
+}
+
+const char *usage_open(const char *file_path) {
+    int file = (path = strdup(file_path)) ? open_file() : -1;
+    shared = MAP_FAILED;
+    if (file >= 0 && grow(file)) {
+        shared = mmap(NULL, sizeof *shared, PROT_READ | PROT_WRITE, MAP_SHARED, file, 0);
+    }
+    int cause = errno;
+    close(file);
+    if (shared == MAP_FAILED) {
+        return strerror(cause);
+    }
+    uint64_t found = 0;
+    atomic_compare_exchange_strong(&shared->format, &found, FORMAT);
+    return found == 0 || found == FORMAT ? NULL : "it is damaged, or of another format";
+}
+
+static int slots_in_use(void) {
+    return (int)smaller(shared->slots_ever_used, MAX_PROCESSES);
+}
+
+static void clear_slot(int slot) {
+    for (int card = 0; card < MAX_CARDS; card++) {
+        if (shared->bytes[card][slot] != 0) {
+            shared->bytes[card][slot] = 0;
+        }
+    }
+}
+
+/*
+ * The lock lasts as long as the open file does, and a mapping keeps that open. Unlike a descriptor,
+ * it is safe from a program that closes them all, and can be kept from a forked child.
+ */
+static bool keep_until_exit(int file) {
+    void *anchor = mmap(NULL, 1, PROT_NONE, MAP_SHARED, file, 0);
+    return anchor != MAP_FAILED && madvise(anchor, 1, MADV_DONTFORK) == 0;
+}
+
+static bool claim_slot(void) {
+    LOCKED(&claim_lock);
+    if (own_slot != NO_SLOT) {
+        return true;
+    }
+    int file = open_file(), slot = 0;
+    while (file >= 0 && slot < MAX_PROCESSES && !lock_byte(file, F_OFD_SETLK, F_WRLCK, slot)) {
+        slot++;
+    }
+    if (file >= 0 && slot < MAX_PROCESSES && keep_until_exit(file)) {
+        clear_slot(slot);
+        uint64_t used = shared->slots_ever_used;
+        while (used <= (uint64_t)slot &&
+               !atomic_compare_exchange_weak(&shared->slots_ever_used, &used, slot + 1)) {
+        }
+        own_slot = slot;
+    } else {
+        COMPLAIN("memory is refused, because none of the %d places in %s can be had: %s",
+                 MAX_PROCESSES, path, strerror(errno));
+    }
+    close(file);
+    return own_slot != NO_SLOT;
+}
+
+/* A read lock can be had only on a slot with no owner, and keeps a new one out meanwhile. */
+static void forget_the_dead(const struct card *card) {
+    int file = open_file();
+    for (int slot = 0; file >= 0 && slot < slots_in_use(); slot++) {
+        if (shared->bytes[card->position][slot] != 0 &&
+            lock_byte(file, F_OFD_SETLK, F_RDLCK, slot)) {
+            clear_slot(slot);
+            lock_byte(file, F_OFD_SETLK, F_UNLCK, slot);
+        }
+    }
+    close(file);
+}
+
+static uint64_t bytes_in_use(const struct card *card) {
+    uint64_t sum = 0;
+    for (int slot = slots_in_use(); slot-- > 0;) {
+        sum = plus(sum, shared->bytes[card->position][slot]);
+    }
+    return sum;
+}
+
+static _Atomic uint64_t *own_bytes(const struct card *card) {
+    return &shared->bytes[card->position][own_slot];
+}
+
+/* Each racer shows its bytes before it counts, so of two that do not fit at least one sees it. */
+static bool try_reserve(const struct card *card, uint64_t bytes) {
+    while (plus(bytes_in_use(card), bytes) <= card->memory_bytes) {
+        *own_bytes(card) += bytes;
+        if (bytes_in_use(card) <= card->memory_bytes) {
+            return true;
+        }
+        *own_bytes(card) -= bytes;
+        sched_yield();
+    }
+    return false;
+}
+
+static bool has_slot(void) {
+    return own_slot != NO_SLOT || claim_slot();
+}
+
+bool usage_reserve(const struct card *card, uint64_t bytes) {
+    if (!has_slot()) {
+        return false;
+    }
+    if (try_reserve(card, bytes)) {
+        return true;
+    }
+    forget_the_dead(card);
+    return try_reserve(card, bytes);
+}
+
+void usage_refund(const struct card *card, uint64_t bytes) {
+    usage_force(card, bytes, 0);
+}
+
+bool usage_adjust(const struct card *card, uint64_t from, uint64_t to) {
+    if (to > from) {
+        return usage_reserve(card, to - from);
+    }
+    usage_force(card, from, to);
+    return true;
+}
+
+void usage_force(const struct card *card, uint64_t from, uint64_t to) {
+    if (from != to && has_slot()) {
+        *own_bytes(card) += to - from;
+    }
+}
+
+void usage_narrow(const struct card *card, uint64_t *free_bytes, uint64_t *total_bytes) {
+    if (free_bytes) {
+        forget_the_dead(card);
+        uint64_t room = card->memory_bytes - smaller(bytes_in_use(card), card->memory_bytes);
+        *free_bytes = smaller(*free_bytes, room);
+    }
+    if (total_bytes) {
+        *total_bytes = smaller(*total_bytes, card->memory_bytes);
+    }
+}
+
+_Atomic uint64_t *usage_context_bytes(const struct card *card) {
+    return &shared->context_bytes[card->position];
+}
+
+int usage_take_turn(const struct card *card) {
+    int file = open_file();
+    /* The kind of lock that belongs to the process, so that a forked child does not prolong it. */
+    lock_byte(file, F_SETLKW, F_WRLCK, MAX_PROCESSES + card->position);
+    return file;
+}

@@ -1,0 +1,53 @@
+/*
+ * The front for NVIDIA's driver API, through which the CUDA runtime and every library allocate.
+ *
+ * A hook's second argument is the version at which cuGetProcAddress starts to give its form.
+ */
+#pragma once
+
+#include <stddef.h>
+#include <stdint.h>
+
+#include "core/charge.h"
+#include "core/context.h"
+#include "core/symbol.h"
+
+enum { CU_OUT_OF_MEMORY = 2, CU_INVALID_DEVICE = 101, CU_NOT_FOUND = 500 };
+
+typedef unsigned long long device_pointer;
+
+struct location {
+    enum { ON_DEVICE = 1 } type;
+    int id;
+};
+
+struct pool_properties {
+    int allocation_type, handle_types;
+    struct location location;
+    unsigned char rest[72];
+};
+
+extern const struct library CUDA;
+extern const struct context_meter NVML_METER;
+
+/* Applies a hook's macro to a call and to its form in which stream 0 is the thread's own. */
+#define WITH_PTSZ(macro, function, ...)                                                            \
+    macro(function, __VA_ARGS__) macro(function##_ptsz, __VA_ARGS__)
+
+/* These return 0, or the code to refuse with. Devices are numbered as this process sees them. */
+int cuda_card(int device, const struct card **card);
+/* Starts a charge on the current context, whose end frees the memory. */
+int cuda_charge_context(struct charge *charge);
+int cuda_stream_device(void *stream, int *device);
+/* Like charge_reserve, but idle memory in the process's pools gives way, as in the driver. */
+int cuda_reserve(struct charge *charge, uint64_t size);
+/* Keeps the charge under the name if `code` is success, and cancels it if not. Returns `code`. */
+#define CUDA_SETTLE(charge, code, kind, out)                                                       \
+    ((code) == 0 && (out) ? charge_keep(charge, NAME(kind, *(out))) : charge_cancel(charge), (code))
+
+/* Brings the charges of this process's pools up to date; `trim` first returns their idle memory. */
+void pools_review(bool trim);
+
+/* Memory for a graph is taken at its launch, which is too late to refuse, and so promised first. */
+int graph_promise(int device, uint64_t size);
+void graph_withdraw(int device, uint64_t size);
