@@ -1,5 +1,7 @@
 """Reads a Pod object into the model."""
 
+import re
+
 from msgspec import convert
 
 from kubexpu.kube.api import Json
@@ -9,6 +11,7 @@ from kubexpu.kube.keys import DEFAULT_SCHEDULER
 from kubexpu.kube.resources import read_demand
 from kubexpu.model.cluster import HostPort, Pod
 from kubexpu.model.dialects import InvalidRequest, read_requests
+from kubexpu.model.dialects.soft_split import SCHEDULE_POLICY
 from kubexpu.model.request import Request
 from kubexpu.model.selectors import NodeTerm, PodTerm, Toleration
 
@@ -42,8 +45,9 @@ def read_pod(item: Json) -> Pod:
         invalid=invalid,
         assignment=read_assignment(metadata),
         demand=read_demand(spec),
+        server_shape=_server_shape(metadata),
         node_selector=spec.get("nodeSelector", {}),
-        node_terms=read_node_terms(spec),
+        node_terms=_node_terms(spec),
         tolerations=convert(spec.get("tolerations", ()), tuple[Toleration, ...]),
         host_ports=_host_ports(spec),
         repels=convert(repels, tuple[PodTerm, ...]),
@@ -51,11 +55,17 @@ def read_pod(item: Json) -> Pod:
     )
 
 
-def read_node_terms(spec: Json) -> tuple[NodeTerm, ...] | None:
+def _node_terms(spec: Json) -> tuple[NodeTerm, ...] | None:
     required = spec.get("affinity", {}).get("nodeAffinity", {}).get(REQUIRED)
     if required is None:
         return None
     return convert(required.get("nodeSelectorTerms") or (), tuple[NodeTerm, ...])
+
+
+def _server_shape(metadata: Json) -> tuple[int, int] | None:
+    policy = metadata.get("annotations", {}).get(SCHEDULE_POLICY, "")
+    shape = re.match(r"chip(\d{1,3})-node(\d{1,3})", policy)
+    return (int(shape[1]), int(shape[2])) if shape else None
 
 
 def _host_ports(spec: Json) -> tuple[HostPort, ...]:

@@ -58,3 +58,8 @@ class Inventory(Struct, frozen=True, kw_only=True):
     """The name under which whole chips are advertised."""
     topology: Topology = Topology()
     chips: tuple[Chip, ...]
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        """Chips in a group, and chips in all."""
+        return self.topology.group_size or len(self.chips), len(self.chips)

@@ -44,6 +44,8 @@ class Pod(Struct, frozen=True, kw_only=True):
     assignment: Assignment | None = None
     demand: Amounts = {}
 
+    server_shape: tuple[int, int] | None = None
+    """The servers it was written for, and prefers: chips in a group, and chips in all."""
     node_selector: dict[str, str] = {}
     node_terms: tuple[NodeTerm, ...] | None = None
     tolerations: tuple[Toleration, ...] = ()

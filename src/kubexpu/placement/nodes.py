@@ -87,6 +87,7 @@ def _cost(pod: Pod, load: NodeLoad, assignment: Assignment) -> tuple[float, ...]
     chosen = {chip_id for chip_ids in assignment.values() for chip_id in chip_ids}
     return (
         sum(1 for _ in filters.untolerated(pod, load.node)),
+        all(each.shape != pod.server_shape for each in load.node.report.inventories),
         -sum(fullness(load.chips[each], load.usage.get(each, IDLE)) for each in sorted(chosen)),
         len(load.chips) - len(load.usage),
         load.demand["cpu"] / max(load.node.allocatable.get("cpu", 0), 1),

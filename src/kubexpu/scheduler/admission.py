@@ -4,14 +4,15 @@ from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 
 from kubexpu.errors import KubexpuError
-from kubexpu.kube.api import Json
+from kubexpu.kube.api import Api, Json
 from kubexpu.kube.keys import ASSIGNMENT, DEFAULT_SCHEDULER, SCHEDULER_NAME, WEBHOOK_LABEL
 from kubexpu.kube.manifests import pod_templates
-from kubexpu.model.chips import Topology
+from kubexpu.model.chips import Topology, Vendor
 from kubexpu.model.cluster import Node
 from kubexpu.model.dialects import rewrite, vet
 from kubexpu.model.request import Request
 from kubexpu.placement.chips import refuse_count
+from kubexpu.scheduler.owners import inherited_annotations
 
 
 class Denied(KubexpuError):
@@ -35,10 +36,11 @@ class Advertised:
 
 @dataclass(frozen=True)
 class Admission:
+    api: Api
     scheduler_names: Collection[str]
     agent_user: str
 
-    def patch_new_pod(self, pod: Json, nodes: Sequence[Node]) -> list[Json]:
+    async def patch_new_pod(self, pod: Json, namespace: str, nodes: Sequence[Node]) -> list[Json]:
         """The JSON patch that makes a card pod ours; empty for any other."""
         metadata, spec = pod.get("metadata", {}), pod["spec"]
         requests = self._vet(metadata, spec, nodes)
@@ -48,8 +50,15 @@ class Admission:
         patch = list(_rewrite_resources(metadata, spec, Advertised(nodes)))
         if _scheduler_of(spec) == DEFAULT_SCHEDULER and not spec.get("nodeName"):
             patch.append({"op": "add", "path": "/spec/schedulerName", "value": SCHEDULER_NAME})
-        if ASSIGNMENT in metadata.get("annotations", {}):
-            patch.append({"op": "remove", "path": _pointer("metadata", "annotations", ASSIGNMENT)})
+        annotations = {
+            key: value
+            for key, value in metadata.get("annotations", {}).items()
+            if key != ASSIGNMENT
+        }
+        if any(request.vendor is Vendor.ASCEND for request in requests):
+            annotations = await inherited_annotations(self.api, namespace, metadata) | annotations
+        if annotations != metadata.get("annotations", {}):
+            patch.append({"op": "add", "path": "/metadata/annotations", "value": annotations})
         return patch
 
     def check_workload(self, workload: Json, old: Json | None, nodes: Sequence[Node]) -> None:
@@ -119,9 +128,5 @@ def _rewrite_resources(metadata: Json, spec: Json, advertised: Advertised) -> It
                     amounts.pop(change.resource, None)
                     if change.amount is not None:
                         amounts[change.resource] = str(change.amount)
-                path = _pointer("spec", group, str(position), "resources", side)
+                path = f"/spec/{group}/{position}/resources/{side}"
                 yield {"op": "add", "path": path, "value": amounts}
-
-
-def _pointer(*keys: str) -> str:
-    return "".join(f"/{key.replace('~', '~0').replace('/', '~1')}" for key in keys)

@@ -34,7 +34,7 @@ async def serve(settings: Settings) -> None:
     async with connect(settings.kubeconfig) as api, asyncio.TaskGroup() as tasks:
         scheduler = Scheduler(api, names, tasks)
         await scheduler.start()
-        app = webhook_app(Admission(names, settings.agent_user), scheduler.state)
+        app = webhook_app(Admission(api, names, settings.agent_user), scheduler.state)
         runner = web.AppRunner(app, access_log=None)
         await runner.setup()
         await web.TCPSite(runner, port=settings.webhook_port, ssl_context=tls).start()

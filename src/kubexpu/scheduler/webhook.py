@@ -1,7 +1,7 @@
 """Serves admission reviews. An error here is a 500, which the API server lets pass."""
 
 import base64
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from http import HTTPStatus
 
 import msgspec
@@ -15,10 +15,10 @@ from kubexpu.scheduler.state import ClusterState
 
 
 def webhook_app(admission: Admission, state: ClusterState) -> web.Application:
-    def mutate(review: Json) -> list[Json]:
-        return admission.patch_new_pod(review["object"], state.nodes())
+    async def mutate(review: Json) -> list[Json]:
+        return await admission.patch_new_pod(review["object"], review["namespace"], state.nodes())
 
-    def validate(review: Json) -> None:
+    async def validate(review: Json) -> None:
         new, old = review["object"], review.get("oldObject")
         if review["kind"]["kind"] != "Pod":
             admission.check_workload(new, old, state.nodes())
@@ -31,7 +31,7 @@ def webhook_app(admission: Admission, state: ClusterState) -> web.Application:
     return app
 
 
-def _reviewing(decide: Callable[[Json], list[Json] | None]) -> Handler:
+def _reviewing(decide: Callable[[Json], Awaitable[list[Json] | None]]) -> Handler:
     async def handle(request: web.Request) -> web.Response:
         try:
             review = msgspec.json.decode(await request.read())["request"]
@@ -39,7 +39,7 @@ def _reviewing(decide: Callable[[Json], list[Json] | None]) -> Handler:
         except (msgspec.DecodeError, KeyError, TypeError) as error:
             raise web.HTTPBadRequest(text="expected an AdmissionReview") from error
         try:
-            if patch := decide(review):
+            if patch := await decide(review):
                 encoded = base64.b64encode(msgspec.json.encode(patch)).decode()
                 response |= {"patchType": "JSONPatch", "patch": encoded}
         except (InvalidRequest, Denied) as error:
