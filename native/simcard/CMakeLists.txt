@@ -1,0 +1,34 @@
+set(CMAKE_C_VISIBILITY_PRESET hidden)
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+include_directories(.)
+link_libraries(pthread ${CMAKE_DL_LIBS})
+
+# Each library carries a copy of the core, as each real one talks to the kernel by itself.
+add_library(simcard_core STATIC
+  core/books.c core/faults.c core/readings.c core/server.c core/shared.c core/timeslices.c
+  core/view.c)
+
+# A library whose file name is its SONAME, because wheels hold no links. Calls inside it never
+# reach a preloaded hook, and it stays loaded, since it may hold seats and threads.
+function(add_vendor_library target file)
+  add_library(${target} SHARED ${ARGN})
+  set_target_properties(${target} PROPERTIES PREFIX "" SUFFIX "" OUTPUT_NAME ${file})
+  target_link_options(${target} PRIVATE -Wl,-Bsymbolic,-z,nodelete,-z,defs)
+  target_link_libraries(${target} PRIVATE simcard_core)
+  install(TARGETS ${target} DESTINATION simcard)
+endfunction()
+
+function(add_tool name)
+  add_executable(${name} ${ARGN})
+  install(TARGETS ${name} DESTINATION simcard)
+endfunction()
+
+add_vendor_library(sim_dcmi libdcmi.so
+  dcmi/enumerate.c dcmi/health.c dcmi/identity.c dcmi/settings.c dcmi/telemetry.c)
+install(FILES dcmi/dcmi_interface_api.h DESTINATION simcard)
+
+add_vendor_library(sim_nvml libnvidia-ml.so.1
+  nvml/health.c nvml/identity.c nvml/system.c nvml/telemetry.c)
+
+add_tool(simcard-control tools/control.c)
+target_link_libraries(simcard-control PRIVATE simcard_core)

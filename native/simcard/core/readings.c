@@ -1,0 +1,48 @@
+#include "readings.h"
+#include "books.h"
+#include "timeslices.h"
+
+#define IDLE_CELSIUS 36
+#define BUSY_CELSIUS 72
+
+static unsigned percent_of_window(uint64_t busy) {
+    return (busy * 100 + UTILIZATION_WINDOW / 2) / UTILIZATION_WINDOW;
+}
+
+struct reading chip_read(const struct chip *chip) {
+    struct books books;
+    books_read(chip, &books);
+    struct reading reading = {
+        .time = books.time,
+        .memory_total = chip->memory_mib * MIB,
+        .memory_used = books_memory_used(chip, &books),
+    };
+    uint64_t busy_last_window = 0;
+    for (uint32_t seat = 0; seat < books.seats_used; seat++) {
+        const struct tenant *tenant = &books.tenants[seat];
+        int pid = tenant->present ? seat_holder(chip, seat) : NOBODY;
+        if (pid == NOBODY)
+            continue;
+        busy_last_window += tenant->busy_last_window;
+        reading.processes[reading.process_count++] = (struct process_reading){
+            .pid = pid,
+            .container = tenant->container,
+            .memory = tenant->memory,
+            .peak_memory = tenant->peak_memory,
+            .busy = tenant->clock,
+            .utilization = percent_of_window(tenant->busy_last_window),
+        };
+    }
+    reading.utilization = percent_of_window(busy_last_window);
+
+    // Power and heat follow utilisation in a straight line. The index keeps chips from looking
+    // alike.
+    unsigned load_watts = server.peak_watts - server.idle_watts;
+    reading.milliwatts =
+        server.idle_watts * 1000 + chip->index % 7 * 300 + load_watts * 10 * reading.utilization;
+    reading.millijoules =
+        server.idle_watts * (books.time / MILLISECOND) + load_watts * (books.busy / MILLISECOND);
+    reading.celsius =
+        IDLE_CELSIUS + chip->index % 5 + (BUSY_CELSIUS - IDLE_CELSIUS) * reading.utilization / 100;
+    return reading;
+}

@@ -1,0 +1,56 @@
+"""Reading the chips' own accounts and making chips sick, from outside the vendors' interfaces."""
+
+import subprocess
+from pathlib import Path
+
+import msgspec
+from msgspec import Struct
+
+from kubexpu.errors import KubexpuError, UsageError
+from kubexpu.native import native_path
+
+_WRONG_USE = 2
+
+
+class ProcessAccount(Struct, frozen=True, kw_only=True):
+    pid: int
+    """As the caller's PID namespace knows the process; 0 if it does not."""
+    container: int
+    """Equal for processes of one mount namespace."""
+    memory_bytes: int
+    """With the context's overhead and the driver's rounding."""
+    peak_memory_bytes: int
+    busy_ns: int
+
+
+class ChipAccount(Struct, frozen=True, kw_only=True):
+    index: int
+    """Ascend's physical id; NVML's index on the host."""
+    uuid: str
+    share_enabled: bool
+    sampled_ns: int
+    """When the account was true, on the clock of `time.monotonic_ns`."""
+    processes: list[ProcessAccount]
+    """Those that are alive and have a context or memory on the chip."""
+
+
+def accounts(state: Path) -> list[ChipAccount]:
+    return msgspec.json.Decoder(ChipAccount).decode_lines(_control(state, "accounts"))
+
+
+def inject_fault(state: Path, chip: int, code: str) -> None:
+    """Raises an Ascend fault code, in hexadecimal, or an Xid.
+
+    `lost` drops the chip off the bus, `hang` blocks every call to it, and `clear` heals it.
+    """
+    _control(state, "fault", str(chip), code)
+
+
+def _control(state: Path, *arguments: str) -> bytes:
+    program = native_path("simcard/simcard-control")
+    result = subprocess.run([program, state, *arguments], capture_output=True, check=False)
+    if result.returncode != 0:
+        error = UsageError if result.returncode == _WRONG_USE else KubexpuError
+        reason = result.stderr.decode(errors="replace").strip()
+        raise error(reason or f"{program.name} ended with status {result.returncode}")
+    return result.stdout
