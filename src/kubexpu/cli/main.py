@@ -5,7 +5,7 @@ import sys
 
 import typer
 
-from kubexpu.cli import services
+from kubexpu.cli import sandbox, services
 from kubexpu.cli.check import check
 from kubexpu.errors import KubexpuError, UsageError
 
@@ -16,6 +16,7 @@ app = typer.Typer(
     rich_markup_mode=None,
 )
 app.command()(check)
+app.add_typer(sandbox.app, name="sandbox")
 app.command()(services.agent)
 app.command()(services.scheduler)
 

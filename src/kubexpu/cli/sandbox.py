@@ -1,0 +1,79 @@
+"""`kubexpu sandbox`: a real local cluster on simulated cards."""
+
+import os
+from typing import Annotated
+
+import typer
+
+from kubexpu.cli.options import JsonOption
+from kubexpu.errors import KubexpuError
+
+app = typer.Typer(help="A real local Kubernetes with simulated cards.", no_args_is_help=True)
+
+
+@app.command(epilog="Example: kubexpu sandbox up --nodes a100,910b")
+def up(
+    nodes: Annotated[
+        str, typer.Option(metavar="MODEL,...", help="A simulated server for each node.")
+    ],
+    kubernetes: Annotated[
+        str | None, typer.Option(metavar="VERSION", help="A version that conda-forge has.")
+    ] = None,
+    runtime: Annotated[
+        str,
+        typer.Option(help="containerd or containerd-nocdi; one for all nodes, or one for each."),
+    ] = "containerd",
+    as_json: JsonOption = False,
+) -> None:
+    """Start a cluster, and return when its nodes offer their cards."""
+    from kubexpu.cli.output import print_json, progress
+    from kubexpu.sandbox import cluster
+    from kubexpu.sandbox.layout import DEFAULT_KUBERNETES, Layout
+
+    layout = Layout.default()
+    planned = cluster.plan_nodes(_split(nodes), _split(runtime))
+    with progress() as report:
+        cluster.up(layout, planned, kubernetes=kubernetes or DEFAULT_KUBERNETES, progress=report)
+    if as_json:
+        rows = [
+            {"name": each.name, "model": each.model, "runtime": each.runtime} for each in planned
+        ]
+        print_json({"simulated": True, "kubeconfig": str(layout.kubeconfig), "nodes": rows})
+        return
+    for node in planned:
+        print(f"{node.name}: a simulated {node.model} server, on {node.runtime}")
+    print(f"Use `kubexpu sandbox kubectl -- ARGS`, or KUBECONFIG={layout.kubeconfig}")
+
+
+@app.command(
+    epilog="Example: kubexpu sandbox kubectl -- get nodes",
+    context_settings={"ignore_unknown_options": True, "allow_interspersed_args": False},
+)
+def kubectl(arguments: Annotated[list[str] | None, typer.Argument()] = None) -> None:
+    """Run kubectl against the sandbox."""
+    from kubexpu.sandbox.layout import Layout
+    from kubexpu.sandbox.teardown import is_running
+
+    layout = Layout.default()
+    if not is_running(layout):
+        raise KubexpuError("no sandbox is up; start one with `kubexpu sandbox up --nodes a100`")
+    command = [*layout.kubectl(), *(arguments or ())]
+    os.execv(command[0], command)
+
+
+@app.command(epilog="Example: kubexpu sandbox down")
+def down(as_json: JsonOption = False) -> None:
+    """Remove every trace of the sandbox, also after a crash."""
+    from kubexpu.cli.output import print_json
+    from kubexpu.sandbox import teardown
+    from kubexpu.sandbox.layout import Layout
+
+    removed = teardown.down(Layout.default())
+    if as_json:
+        print_json({"removed": removed})
+    else:
+        print("The sandbox is removed." if removed else "There is no sandbox.")
+
+
+def _split(text: str) -> list[str]:
+    return [part.strip().lower() for part in text.split(",") if part.strip()]

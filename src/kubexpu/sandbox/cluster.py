@@ -1,0 +1,102 @@
+"""Starts and removes a sandbox."""
+
+import asyncio
+import re
+import secrets
+import socket
+import subprocess
+from collections.abc import Callable, Sequence
+
+from kubexpu.errors import KubexpuError, UsageError
+from kubexpu.sandbox import cards, cgroups
+from kubexpu.sandbox.hub import OWN_NAMESPACES
+from kubexpu.sandbox.images import build_images
+from kubexpu.sandbox.layout import DEFAULT_KUBERNETES, MOST_NODES, Layout, NodePlan, Plan, Runtime
+from kubexpu.sandbox.pki import create_identities
+from kubexpu.sandbox.preflight import check_host
+from kubexpu.sandbox.programs import fetch_programs
+from kubexpu.sandbox.readiness import wait_until_ready
+from kubexpu.sandbox.supervisor import python_module
+from kubexpu.sandbox.teardown import down, is_running
+
+
+def plan_nodes(models: Sequence[str], runtimes: Sequence[str]) -> tuple[NodePlan, ...]:
+    """One runtime serves every node, or each node has its own."""
+    if not 1 <= len(models) <= MOST_NODES:
+        raise UsageError(f"a sandbox has 1 to {MOST_NODES} nodes, not {len(models)}")
+    if len(runtimes) not in (1, len(models)):
+        raise UsageError(f"name one runtime, or one for each of the {len(models)} nodes")
+    if unknown := set(runtimes) - set(Runtime):
+        raise UsageError(f"unknown runtime {unknown.pop()!r}; choose from {', '.join(Runtime)}")
+    return tuple(
+        NodePlan(number, cards.server(model).name, Runtime(runtimes[number % len(runtimes)]))
+        for number, model in enumerate(models)
+    )
+
+
+def up(
+    layout: Layout,
+    nodes: tuple[NodePlan, ...],
+    *,
+    kubernetes: str = DEFAULT_KUBERNETES,
+    progress: Callable[[str], None] = lambda _: None,
+) -> None:
+    """Returns when every node offers its cards. After a failure, nothing is left."""
+    if not re.fullmatch(r"1\.\d+(\.\d+)?", kubernetes := kubernetes.removeprefix("v")):
+        raise UsageError(
+            f"{kubernetes!r} is not a Kubernetes version, such as {DEFAULT_KUBERNETES}"
+        )
+    check_host()
+    programs = fetch_programs(kubernetes, progress)
+    name = cgroups.PREFIX + secrets.token_hex(4)
+    plan = Plan(
+        nodes=nodes,
+        program_dirs=tuple(map(str, programs.directories)),
+        cni_dir=str(programs.cni_dir),
+        cgroups=tuple(str(parent / name) for parent in cgroups.parents()),
+    )
+    _claim(layout, plan)
+    try:
+        progress("Starting the control plane")
+        _start_hub(layout, plan)
+        asyncio.run(wait_until_ready(layout, plan, progress))
+    except BaseException:
+        down(layout)
+        raise
+
+
+def _claim(layout: Layout, plan: Plan) -> None:
+    if is_running(layout):
+        raise KubexpuError("a sandbox is already up; `kubexpu sandbox down` removes it")
+    down(layout)
+    layout.directory.mkdir(parents=True, exist_ok=True)
+    if any(layout.directory.iterdir()):
+        raise UsageError(
+            f"{layout.directory} holds other files; a sandbox needs an empty directory"
+        )
+    layout.directory.chmod(0o700)
+    layout.write_plan(plan)
+
+
+def _start_hub(layout: Layout, plan: Plan) -> None:
+    layout.logs.mkdir()
+    build_images(layout.registry)
+    with (
+        socket.create_server(("127.0.0.1", 0), backlog=256) as listener,
+        (layout.logs / "hub.log").open("w") as log,
+    ):
+        create_identities(layout, plan, listener.getsockname()[1])
+        hub = python_module("kubexpu.sandbox.hub", str(layout.directory), str(listener.fileno()))
+        # Setsid forks, so the sandbox outlives this command and is nobody's child to reap.
+        subprocess.run(
+            ["setsid", "--fork", *OWN_NAMESPACES, "--net", *hub],
+            stdin=subprocess.DEVNULL,
+            stdout=log,
+            stderr=log,
+            cwd="/",
+            env=plan.environment(),
+            umask=0o022,
+            pass_fds=[listener.fileno()],
+            preexec_fn=lambda: cgroups.enter(plan.cgroups, "hub"),
+            check=True,
+        )

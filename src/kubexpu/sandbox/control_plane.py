@@ -1,0 +1,69 @@
+"""The command lines of etcd and of Kubernetes' own control plane."""
+
+from kubexpu.sandbox.layout import API_PORT, HUB_ADDRESS, SERVICE_RANGE, Layout
+from kubexpu.sandbox.supervisor import with_flags
+
+ETCD = "http://127.0.0.1:2379"
+
+
+def etcd(layout: Layout) -> list[str]:
+    flags = {
+        "data-dir": layout.directory / "etcd",
+        "listen-client-urls": ETCD,
+        "advertise-client-urls": ETCD,
+        "listen-peer-urls": "http://127.0.0.1:2380",
+        "heartbeat-interval": 20,
+        "election-timeout": 100,
+        "unsafe-no-fsync": "true",
+    }
+    return with_flags("etcd", flags=flags)
+
+
+def api_server(layout: Layout) -> list[str]:
+    pki = layout.pki
+    flags = {
+        "etcd-servers": ETCD,
+        "advertise-address": HUB_ADDRESS,
+        "secure-port": API_PORT,
+        "service-cluster-ip-range": SERVICE_RANGE,
+        "tls-cert-file": pki / "hub.crt",
+        "tls-private-key-file": pki / "hub.key",
+        "client-ca-file": pki / "ca.crt",
+        "authorization-mode": "Node,RBAC",
+        "enable-admission-plugins": "NodeRestriction",
+        "allow-privileged": "true",
+        "service-account-issuer": "https://kubernetes.default.svc",
+        "service-account-key-file": pki / "tokens.key",
+        "service-account-signing-key-file": pki / "tokens.key",
+        "kubelet-certificate-authority": pki / "ca.crt",
+        "kubelet-client-certificate": pki / "admin.crt",
+        "kubelet-client-key": pki / "admin.key",
+        "kubelet-preferred-address-types": "InternalIP",
+    }
+    return with_flags("kube-apiserver", flags=flags)
+
+
+def controller_manager(layout: Layout) -> list[str]:
+    flags = {
+        "root-ca-file": layout.pki / "ca.crt",
+        "service-account-private-key-file": layout.pki / "tokens.key",
+        "use-service-account-credentials": "true",
+        # Its default is a directory of the host, which it would create.
+        "flex-volume-plugin-dir": layout.directory / "flex-volumes",
+        "kube-api-qps": 200,
+        "kube-api-burst": 400,
+    }
+    return _client("kube-controller-manager", layout, flags)
+
+
+def stock_scheduler(layout: Layout) -> list[str]:
+    return _client("kube-scheduler", layout, {})
+
+
+def _client(program: str, layout: Layout, flags: dict[str, object]) -> list[str]:
+    common = {
+        "kubeconfig": layout.pki / f"{program}.conf",
+        "leader-elect": "false",
+        "secure-port": 0,
+    }
+    return with_flags(program, flags=common | flags)

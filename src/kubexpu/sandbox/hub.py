@@ -1,0 +1,86 @@
+"""The first process of a sandbox: `python -m kubexpu.sandbox.hub DIRECTORY LISTENER_FD`.
+
+It runs the control plane and the registry, and the nodes' namespaces lie inside its own, so its
+end is the end of everything.
+"""
+
+import asyncio
+import os
+import socket
+import sys
+from contextlib import suppress
+from pathlib import Path
+
+from aiohttp import web
+
+from kubexpu import linux
+from kubexpu.kube.api import ApiError, connect
+from kubexpu.sandbox import control_plane, network
+from kubexpu.sandbox.layout import API_ADDRESS, API_PORT, HUB_ADDRESS, REGISTRY_PORT, Layout
+from kubexpu.sandbox.registry import registry_app
+from kubexpu.sandbox.supervisor import Supervisor, python_module
+from kubexpu.waiting import wait_until
+
+OWN_NAMESPACES = ["unshare", "--pid", "--fork", "--mount", "--mount-proc", "--uts", "--ipc"]
+
+
+def main(directory: str, listener_fd: str) -> None:
+    if os.getpid() != 1:
+        sys.exit("the hub starts only in namespaces of its own; use `kubexpu sandbox up`")
+    listener = socket.socket(fileno=int(listener_fd))
+    listener.set_inheritable(False)
+    layout = Layout(Path(directory))
+    linux.mount("tmpfs", "/run", "tmpfs", options="mode=755")
+    network.build_network(layout.read_plan().nodes)
+    asyncio.run(_serve(layout, listener))
+
+
+async def _serve(layout: Layout, listener: socket.socket) -> None:
+    supervisor = Supervisor(layout.logs)
+    supervisor.start("etcd", control_plane.etcd(layout))
+    supervisor.start("kube-apiserver", control_plane.api_server(layout))
+
+    registry = web.AppRunner(registry_app(layout.registry))
+    await registry.setup()
+    await web.TCPSite(registry, HUB_ADDRESS, REGISTRY_PORT).start()
+
+    async with connect(layout.pki / "admin.conf") as api:
+
+        async def api_is_starting() -> str | None:
+            try:
+                await api.get("/apis/rbac.authorization.k8s.io/v1/clusterrolebindings/system:node")
+                await api.get("/api/v1/namespaces/default")
+            except ApiError as error:
+                return str(error)
+            return None
+
+        await wait_until(api_is_starting, seconds=120)
+
+    supervisor.start("kube-controller-manager", control_plane.controller_manager(layout))
+    supervisor.start("kube-scheduler", control_plane.stock_scheduler(layout))
+    for node in layout.read_plan().nodes:
+        boot = python_module("kubexpu.sandbox.node", str(layout.directory), str(node.number))
+        enter = ["nsenter", f"--net={network.namespace_of(node)}"]
+        supervisor.start(node.name, [*enter, *OWN_NAMESPACES, *boot])
+
+    # The listener was made on the host's loopback. It is the only way in, and there is none out.
+    relay = await asyncio.start_server(_relay_to_api_server, sock=listener)
+    await relay.serve_forever()
+
+
+async def _relay_to_api_server(reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
+    async def pump(source: asyncio.StreamReader, sink: asyncio.StreamWriter) -> None:
+        with suppress(OSError):
+            while data := await source.read(1 << 16):
+                sink.write(data)
+                await sink.drain()
+        sink.close()
+
+    with suppress(OSError):
+        api_reader, api_writer = await asyncio.open_connection(API_ADDRESS, API_PORT)
+        await asyncio.gather(pump(reader, api_writer), pump(api_reader, writer))
+    writer.close()
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])
