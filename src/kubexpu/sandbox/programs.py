@@ -67,13 +67,15 @@ def _fetch_containerd(target: Path) -> None:
         return
     with tempfile.TemporaryDirectory() as scratch:
         work = Path(scratch)
-        (work / "partial").mkdir()
-        options = {"Dir::State::Lists": work, "Dir::Cache": work, "APT::Sandbox::User": "root"}
+        lists, nothing = work / "lists", work / "nothing"
+        (lists / "partial").mkdir(parents=True)
+        nothing.mkdir()
+        options = {"Dir::State::Lists": lists, "Dir::Cache": work, "APT::Sandbox::User": "root"}
         if mirror := _mirror_of_debian_12():
             # Debian 12's containerd has no CDI. Debian 13's has, and runs on 12.
             sources = work / "sources.list"
             sources.write_text(f"deb {mirror} {DEBIAN_WITH_CDI} main\n")
-            options |= {"Dir::Etc::SourceList": sources, "Dir::Etc::SourceParts": work / "partial"}
+            options |= {"Dir::Etc::SourceList": sources, "Dir::Etc::SourceParts": nothing}
         apt = ["apt-get", "-qq", *(f"-o{key}={value}" for key, value in options.items())]
         _run([*apt, "update"], work)
         _run([*apt, "download", "containerd"], work)
