@@ -30,5 +30,27 @@ install(FILES dcmi/dcmi_interface_api.h DESTINATION simcard)
 add_vendor_library(sim_nvml libnvidia-ml.so.1
   nvml/health.c nvml/identity.c nvml/system.c nvml/telemetry.c)
 
+# What CUDA and CANN have in common: contexts, memory, streams, events and graphs.
+add_library(simcard_compute OBJECT
+  compute/callbacks.c compute/capture.c compute/contexts.c compute/events.c compute/graphs.c
+  compute/memory.c compute/physical.c compute/pools.c compute/process.c compute/seats.c
+  compute/streams.c)
+
+add_vendor_library(sim_cuda libcuda.so.1 $<TARGET_OBJECTS:simcard_compute>
+  cuda/arrays.c cuda/contexts.c cuda/copies.c cuda/devices.c cuda/errors.c cuda/graphs.c
+  cuda/kernels.c cuda/lookup.c cuda/memory.c cuda/pools.c cuda/streams.c cuda/versions.c
+  cuda/virtual.c)
+
+# CANN 8.5 to 9.1: aclrtX calls aclrtXImpl, which calls rtY, each in a library of its own.
+add_vendor_library(sim_runtime libruntime.so $<TARGET_OBJECTS:simcard_compute>
+  cann/devices.c cann/launches.c cann/memory.c cann/streams.c)
+add_vendor_library(sim_acl_impl libacl_rt_impl.so cann/acl_impl.c)
+add_vendor_library(sim_acl libacl_rt.so cann/acl.c)
+add_vendor_library(sim_ascendcl libascendcl.so cann/acl.c)
+target_link_libraries(sim_acl_impl PRIVATE sim_runtime)
+target_link_libraries(sim_acl PRIVATE sim_acl_impl)
+target_link_libraries(sim_ascendcl PRIVATE sim_acl_impl)
+set_target_properties(sim_acl_impl sim_acl sim_ascendcl PROPERTIES INSTALL_RPATH "$ORIGIN")
+
 add_tool(simcard-control tools/control.c)
 target_link_libraries(simcard-control PRIVATE simcard_core)

@@ -72,15 +72,21 @@ def scratch():
 
 
 @contextlib.contextmanager
-def background(function):
-    """Runs `function` in a child, which then stays alive. Yields its pid and the result."""
+def background(function, then=None):
+    """Runs `function` in a child, which stays alive. Yields its pid and the function's result.
+
+    With `then`, the result stays in the child, which goes on to pass it to that.
+    """
     ours, theirs = Pipe()
     pid = os.fork()
     if pid == 0:
         try:
             ours.close()
             try:
-                theirs.send((function(), None))
+                result = function()
+                theirs.send((None if then else result, None))
+                if then:
+                    then(result)
             except BaseException:
                 theirs.send((None, traceback.format_exc()))
             theirs.recv()

@@ -71,7 +71,7 @@ uint64_t books_memory_used(const struct chip *chip, const struct books *books) {
 }
 
 bool books_exclude(const struct chip *chip, const struct books *books, uint64_t container) {
-    if (shared_chip(chip)->share_enabled)
+    if (chip_is_shared(chip))
         return false;
     for (uint32_t seat = 0; seat < books->seats_used; seat++)
         if (books->tenants[seat].present && books->tenants[seat].container != container)

@@ -7,6 +7,7 @@
 #include "server.h"
 
 #include <stdatomic.h>
+#include <string.h>
 
 #define MAX_TENANTS 128 // processes on one chip
 #define MAX_MARKS 1024  // unfinished timed events of one process on one chip
@@ -69,6 +70,11 @@ extern struct shared *shared;
 
 static inline struct shared_chip *shared_chip(const struct chip *chip) {
     return &shared->chips[chip->index];
+}
+
+// NVIDIA has no switch for this: its GPUs always serve any number of containers.
+static inline bool chip_is_shared(const struct chip *chip) {
+    return shared_chip(chip)->share_enabled || strcmp(server.vendor, "nvidia") == 0;
 }
 
 bool shared_map(void);

@@ -21,8 +21,7 @@ static void print_account(const struct chip *chip) {
     struct reading reading = chip_read(chip);
     printf("{\"index\":%d,\"uuid\":\"%s\",\"share_enabled\":%s,\"sampled_ns\":%" PRIu64
            ",\"processes\":[",
-           chip->index, chip->uuid, shared_chip(chip)->share_enabled ? "true" : "false",
-           reading.time);
+           chip->index, chip->uuid, chip_is_shared(chip) ? "true" : "false", reading.time);
     for (int number = 0; number < reading.process_count; number++) {
         const struct process_reading *process = &reading.processes[number];
         printf("%s{\"pid\":%d,\"container\":%" PRIu64 ",\"memory_bytes\":%" PRIu64

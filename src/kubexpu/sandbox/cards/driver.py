@@ -90,7 +90,7 @@ def _install_ascend(server: Server, root: Path, serial: int) -> None:
 
 def _install_nvidia(server: Server, root: Path) -> None:
     (directory,) = library_dirs(server, root)
-    for stem in ("libnvidia-ml.so",):
+    for stem in ("libcuda.so", "libnvidia-ml.so"):
         versioned = f"{stem}.{server.driver_version}"
         _copy(f"{stem}.1", directory / versioned)
         _link(directory / f"{stem}.1", Path(versioned))
