@@ -15,7 +15,7 @@ from aiohttp import web
 
 from kubexpu import linux
 from kubexpu.kube.api import ApiError, connect
-from kubexpu.sandbox import control_plane, network
+from kubexpu.sandbox import control_plane, network, product
 from kubexpu.sandbox.layout import API_ADDRESS, API_PORT, HUB_ADDRESS, REGISTRY_PORT, Layout
 from kubexpu.sandbox.registry import registry_app
 from kubexpu.sandbox.supervisor import Supervisor, python_module
@@ -55,7 +55,9 @@ async def _serve(layout: Layout, listener: socket.socket) -> None:
             return None
 
         await wait_until(api_is_starting, seconds=120)
+        await product.install(api, layout)
 
+    supervisor.start("kubexpu-scheduler", product.scheduler(layout))
     supervisor.start("kube-controller-manager", control_plane.controller_manager(layout))
     supervisor.start("kube-scheduler", control_plane.stock_scheduler(layout))
     for node in layout.read_plan().nodes:

@@ -8,7 +8,7 @@ import sys
 from pathlib import Path
 
 from kubexpu import linux
-from kubexpu.sandbox import cgroups, node_services
+from kubexpu.sandbox import cgroups, node_services, product
 from kubexpu.sandbox.layout import Layout, NodePlan, Plan
 from kubexpu.sandbox.node_root import enter_private_root
 from kubexpu.sandbox.supervisor import Supervisor
@@ -36,6 +36,7 @@ async def _serve(layout: Layout, plan: Plan, node: NodePlan) -> None:
 
     supervisor = Supervisor(layout.logs / node.name)
     supervisor.start("containerd", node_services.containerd(plan, node))
+    supervisor.start("agent", product.agent(layout, node))
     await wait_until(containerd_is_starting, seconds=60, interval=0.05)
     supervisor.start("kubelet", node_services.kubelet(layout, node))
     await asyncio.Event().wait()

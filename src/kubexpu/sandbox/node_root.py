@@ -90,6 +90,7 @@ def _mount_dev(dev: Path, with_cards: Path) -> None:
     linux.mount("shm", _directory(dev / "shm"), "tmpfs")
     linux.mount("mqueue", _directory(dev / "mqueue"), "mqueue")
     (dev / "ptmx").symlink_to("pts/ptmx")
+    (dev / "kmsg").symlink_to("null")  # Kubelet insists on one.
     (dev / "fd").symlink_to("/proc/self/fd")
 
 

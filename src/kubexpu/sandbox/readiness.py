@@ -5,8 +5,10 @@ from pathlib import Path
 
 from kubexpu.errors import KubexpuError
 from kubexpu.kube.api import Api, ApiError, connect
+from kubexpu.kube.keys import SCHEDULER_NAME
 from kubexpu.kube.nodes import read_node
 from kubexpu.model.cluster import Node
+from kubexpu.model.request import SLICE_RESOURCES
 from kubexpu.sandbox import cgroups
 from kubexpu.sandbox.layout import Layout, Plan
 from kubexpu.sandbox.supervisor import RESTART_NOTICE
@@ -15,6 +17,15 @@ from kubexpu.waiting import wait_until
 STARTUP_SECONDS = 180
 TOLERATED_RESTARTS = 3
 QUOTED_LINES = 5
+
+_PROBE = {
+    "metadata": {"generateName": "probe-"},
+    "spec": {
+        "containers": [
+            {"name": "c", "image": "none", "resources": {"limits": {"nvidia.com/gpu": 1}}}
+        ]
+    },
+}
 
 
 async def wait_until_ready(layout: Layout, plan: Plan, progress: Callable[[str], None]) -> None:
@@ -49,7 +60,9 @@ async def _obstacle(api: Api, plan: Plan) -> str | None:
             return f"{planned.name} {reason}"
     await api.get("/api/v1/namespaces/default/serviceaccounts/default")
     await api.get("/api/v1/namespaces/default/configmaps/kube-root-ca.crt")
-    return None
+    # The webhook listens only once the scheduler has the whole picture.
+    probe = await api.create("/api/v1/namespaces/default/pods", _PROBE, dryRun="All")
+    return None if probe["spec"]["schedulerName"] == SCHEDULER_NAME else "the webhook is not up"
 
 
 def _node_obstacle(node: Node | None) -> str | None:
@@ -57,7 +70,13 @@ def _node_obstacle(node: Node | None) -> str | None:
         return "has not joined"
     if node.taints:
         return f"is not ready: {node.taints[0]}"
-    return None
+    offered = [
+        not node.report.withheld
+        and node.allocatable.get(inventory.resource) == len(inventory.chips)
+        and node.allocatable.get(SLICE_RESOURCES[inventory.vendor])
+        for inventory in node.report.inventories
+    ]
+    return None if offered and all(offered) else "does not offer its cards yet"
 
 
 def _supervisor_logs(layout: Layout, plan: Plan) -> list[Path]:

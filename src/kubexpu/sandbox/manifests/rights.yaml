@@ -1,0 +1,39 @@
+apiVersion: v1
+kind: Namespace
+metadata: {name: kubexpu}
+---
+apiVersion: v1
+kind: ServiceAccount
+metadata: {name: kubexpu-agent, namespace: kubexpu}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata: {name: kubexpu-agent}
+rules:
+- {apiGroups: [""], resources: [nodes, pods], verbs: [list, watch, patch]}
+- {apiGroups: [""], resources: [events], verbs: [create]}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata: {name: kubexpu-agent}
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: kubexpu-agent}
+subjects: [{kind: ServiceAccount, name: kubexpu-agent, namespace: kubexpu}]
+---
+apiVersion: v1
+kind: ServiceAccount
+metadata: {name: kubexpu-scheduler, namespace: kubexpu}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata: {name: kubexpu-scheduler}
+rules:
+- {apiGroups: [""], resources: [nodes, pods], verbs: [list, watch]}
+- {apiGroups: [""], resources: [pods/binding, events], verbs: [create]}
+- {apiGroups: [""], resources: [pods/status], verbs: [patch]}
+- {apiGroups: [apps, batch], resources: [replicasets, statefulsets, jobs], verbs: [get]}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata: {name: kubexpu-scheduler}
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: kubexpu-scheduler}
+subjects: [{kind: ServiceAccount, name: kubexpu-scheduler, namespace: kubexpu}]

@@ -1,0 +1,48 @@
+# Every hook fails open within two seconds, so kubexpu being down stops no pod.
+apiVersion: admissionregistration.k8s.io/v1
+kind: MutatingWebhookConfiguration
+metadata: {name: kubexpu}
+webhooks:
+- name: pods.kubexpu.io
+  clientConfig: {url: "$url/mutate", caBundle: "$ca"}
+  rules:
+  - {apiGroups: [""], apiVersions: [v1], resources: [pods], operations: [CREATE]}
+  namespaceSelector: &not-opted-out
+    matchExpressions: [{key: kubexpu.io/webhook, operator: NotIn, values: [ignore]}]
+  objectSelector: *not-opted-out
+  reinvocationPolicy: IfNeeded
+  failurePolicy: Ignore
+  timeoutSeconds: 2
+  sideEffects: None
+  admissionReviewVersions: [v1]
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingWebhookConfiguration
+metadata: {name: kubexpu}
+webhooks:
+- name: workloads.kubexpu.io
+  clientConfig: {url: "$url/validate", caBundle: "$ca"}
+  rules:
+  - apiGroups: [apps, batch]
+    apiVersions: [v1]
+    resources: [deployments, statefulsets, daemonsets, jobs, cronjobs]
+    operations: [CREATE, UPDATE]
+  namespaceSelector: &not-opted-out
+    matchExpressions: [{key: kubexpu.io/webhook, operator: NotIn, values: [ignore]}]
+  objectSelector: *not-opted-out
+  failurePolicy: Ignore
+  timeoutSeconds: 2
+  sideEffects: None
+  admissionReviewVersions: [v1]
+# A tenant must not be able to opt out of this one.
+- name: assignments.kubexpu.io
+  clientConfig: {url: "$url/validate", caBundle: "$ca"}
+  rules:
+  - {apiGroups: [""], apiVersions: [v1], resources: [pods], operations: [UPDATE]}
+  matchConditions:
+  - name: has-assignment
+    expression: has(object.metadata.annotations) && 'kubexpu.io/assignment' in object.metadata.annotations
+  failurePolicy: Ignore
+  timeoutSeconds: 2
+  sideEffects: None
+  admissionReviewVersions: [v1]
