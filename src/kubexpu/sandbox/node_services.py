@@ -51,7 +51,8 @@ def containerd(plan: Plan, node: NodePlan) -> list[str]:
         "disabled_plugins": ["io.containerd.internal.v1.opt"],  # It writes to the host's /opt.
         "plugins": {"io.containerd.grpc.v1.cri": cri},
     }
-    registry = {"server": f"http://{HUB_ADDRESS}:{REGISTRY_PORT}"}
+    hub = f"http://{HUB_ADDRESS}:{REGISTRY_PORT}"
+    registry = {"server": hub, "host": {hub: {"capabilities": ["pull", "resolve"]}}}
     _write("/etc/containerd/hosts/localhost/hosts.toml", tomlkit.dumps(registry))
     _write("/etc/cni/net.d/sandbox.conflist", json.dumps(_pod_network(node)))
     _write("/etc/containerd/config.toml", tomlkit.dumps(config))
@@ -75,7 +76,6 @@ def kubelet(layout: Layout, node: NodePlan) -> list[str]:
         "failCgroupV1": False,
         "oomScoreAdj": 0,
         "makeIPTablesUtilChains": False,
-        "localStorageCapacityIsolation": False,
         "imageGCHighThresholdPercent": 100,
         "evictionHard": {"memory.available": "1Mi"},
         "resolvConf": "",
