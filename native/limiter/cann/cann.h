@@ -24,6 +24,8 @@ enum {
 extern const struct library CANN;
 extern const struct context_meter DCMI_METER;
 
+bool dcmi_physical_id(uint32_t logic_id, uint32_t *physical_id);
+
 #define CANN_HOOK(function, parameters, arguments) HOOK(function, 0, parameters, arguments)
 #define CANN_AFTER(function, parameters, arguments, then)                                          \
     AFTER(function, 0, parameters, arguments, then)

@@ -1,4 +1,4 @@
-/* The driver's management library, which knows what each process holds on a chip. */
+/* The driver's management library, which knows the chips' ids and what each process holds. */
 #include "cann.h"
 
 #define LIBRARY DCMI
@@ -22,8 +22,14 @@ static const struct library DCMI = {
 };
 
 IMPORT(dcmi_init, (void));
+IMPORT(dcmi_get_device_phyid_from_logicid, (uint32_t logic_id, uint32_t *physical_id));
 IMPORT(dcmi_get_card_id_device_id_from_phyid, (int *board, int *chip, uint32_t physical_id));
 IMPORT(dcmi_get_device_resource_info, (int board, int chip, struct dcmi_process *list, int *count));
+
+bool dcmi_physical_id(uint32_t logic_id, uint32_t *physical_id) {
+    return REAL(dcmi_init)() == 0 &&
+           REAL(dcmi_get_device_phyid_from_logicid)(logic_id, physical_id) == 0;
+}
 
 static bool list_processes(const struct card *card, struct process_list *list) {
     struct dcmi_process processes[MOST_PROCESSES];

@@ -1,5 +1,9 @@
 /* Which chip a device number stands for, and what it costs a process to have the chip open. */
+#include <stdlib.h>
+#include <string.h>
+
 #include "cann.h"
+#include "core/decimal.h"
 #include "core/process.h"
 
 #define LIBRARY CANN
@@ -35,6 +39,33 @@ IN_FORKED_CHILD(start_afresh) {
     }
 }
 
+/* -1 if there is no such device. The variable lists logic ids, which become devices 0, 1, ... */
+static int logic_id_of(int32_t device) {
+    const char *item = getenv("ASCEND_RT_VISIBLE_DEVICES");
+    if (!item || !*item) {
+        return device;
+    }
+    for (int skipped = 0; item && skipped < device; skipped++) {
+        item = strchr(item, ',');
+        item += item != NULL;
+    }
+    return item ? decimal(item, strcspn(item, ",")) : -1;
+}
+
+/* The runtime's own answer comes first: the variable may have changed since it was read. */
+static int identify(int32_t device, uint32_t *physical_id) {
+    int code = REAL(rtGetDevicePhyIdByIndex)(device, physical_id);
+    if (code != RT_UNSUPPORTED) {
+        return code;
+    }
+    int logic_id = logic_id_of(device);
+    if (logic_id < 0 || !dcmi_physical_id(logic_id, physical_id)) {
+        COMPLAIN("device %d is refused: neither CANN nor DCMI says which chip it is", device);
+        return RT_BAD_DEVICE;
+    }
+    return 0;
+}
+
 int cann_card(int32_t device, const struct card **card) {
     int code = device == CURRENT_DEVICE ? REAL(rtGetDevice)(&device) : 0;
     if (code != 0 || device < 0 || device >= MAX_CARDS) {
@@ -44,10 +75,7 @@ int cann_card(int32_t device, const struct card **card) {
         return 0;
     }
     uint32_t physical_id;
-    if ((code = REAL(rtGetDevicePhyIdByIndex)(device, &physical_id))) {
-        if (code == RT_UNSUPPORTED) {
-            COMPLAIN("device %d is refused: this CANN does not say which chip it is", device);
-        }
+    if ((code = identify(device, &physical_id))) {
         return code;
     }
     if (!(*card = card_of_device[device] = slice_ascend_card((int)physical_id))) {

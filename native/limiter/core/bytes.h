@@ -14,6 +14,10 @@ static inline uint64_t smaller(uint64_t a, uint64_t b) {
     return a < b ? a : b;
 }
 
+static inline uint64_t larger(uint64_t a, uint64_t b) {
+    return a > b ? a : b;
+}
+
 static inline uint64_t plus(uint64_t a, uint64_t b) {
     return smaller(smaller(a, TOO_MUCH) + smaller(b, TOO_MUCH), TOO_MUCH);
 }

@@ -3,7 +3,7 @@
 #include "bytes.h"
 #include "usage.h"
 
-/* The drivers pack allocations up to this size into shared blocks. */
+/* The drivers pack allocations up to this size into shared blocks. The address tells which. */
 #define LARGEST_PACKED MIB
 
 bool charge_reserve(struct charge *charge, uint64_t size) {
@@ -20,17 +20,10 @@ void charge_keep(const struct charge *charge, struct name name) {
     if (charge->reserved == 0) {
         return;
     }
-    struct holding holding = {.name = name, .card = charge->card, .context = charge->context};
+    struct holding holding = {name, charge->card, charge->reserved, charge->context, charge->size};
     if (name.kind == POINTER && charge->size <= LARGEST_PACKED) {
-        /* The address tells which block it went into, and the card holds a block whole. */
-        struct holding block = {
-            .name = NAME(BLOCK, name.key / BLOCK_BYTES),
-            .card = charge->card,
-            .bytes = charge->reserved,
-        };
-        holding_add_in_block(holding, block);
+        holding_add_packed(holding);
     } else {
-        holding.bytes = charge->reserved;
         holding_add(holding, NAME(NOTHING, 0));
     }
 }

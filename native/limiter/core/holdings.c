@@ -2,6 +2,7 @@
 
 #include <stdlib.h>
 
+#include "bytes.h"
 #include "process.h"
 #include "usage.h"
 
@@ -9,7 +10,7 @@ struct entry {
     struct holding holding;
     unsigned handles;    /* releases that the program still owes */
     unsigned dependants; /* entries that this one backs */
-    struct entry *backing;
+    struct entry *backing[2];
     struct entry *next; /* in the bucket, oldest first */
 };
 
@@ -56,16 +57,18 @@ static void grow(void) {
     free(old.buckets);
 }
 
-static struct entry *insert(struct holding holding, unsigned handles, struct entry *backing) {
+static struct entry *insert(struct entry wanted) {
     if (table.count >= table.size) {
         grow();
     }
-    struct entry *entry = table.size ? malloc(sizeof *entry) : NULL;
-    if (backing) {
-        backing->dependants++;
+    for (int i = 0; i < 2; i++) {
+        if (wanted.backing[i]) {
+            wanted.backing[i]->dependants++;
+        }
     }
+    struct entry *entry = table.size ? malloc(sizeof *entry) : NULL;
     if (entry) {
-        *entry = (struct entry){.holding = holding, .handles = handles, .backing = backing};
+        *entry = wanted;
         append(entry);
         table.count++;
     }
@@ -93,35 +96,49 @@ static struct entry *newest(struct name name) {
 }
 
 static void end_if_unused(struct entry *entry) {
-    while (entry && entry->handles == 0 && entry->dependants == 0) {
-        struct entry **link = bucket_of(entry->holding.name), *backing = entry->backing;
-        while (*link != entry) {
-            link = &(*link)->next;
-        }
-        *link = entry->next;
-        table.count--;
-        usage_refund(entry->holding.card, entry->holding.bytes);
-        free(entry);
-        if ((entry = backing)) {
-            entry->dependants--;
+    if (entry->handles > 0 || entry->dependants > 0) {
+        return;
+    }
+    struct entry **link = bucket_of(entry->holding.name);
+    while (*link != entry) {
+        link = &(*link)->next;
+    }
+    *link = entry->next;
+    table.count--;
+    usage_refund(entry->holding.card, entry->holding.bytes);
+    for (int i = 0; i < 2; i++) {
+        if (entry->backing[i]) {
+            entry->backing[i]->dependants--;
+            end_if_unused(entry->backing[i]);
         }
     }
+    free(entry);
 }
 
 void holding_add(struct holding holding, struct name backing) {
     LOCKED(&lock);
-    insert(holding, 1, newest(backing));
+    insert((struct entry){.holding = holding, .handles = 1, .backing = {newest(backing)}});
 }
 
-void holding_add_in_block(struct holding holding, struct holding block) {
-    LOCKED(&lock);
-    struct entry *backing = newest(block.name);
-    if (backing && backing->holding.card == block.card) {
-        usage_refund(block.card, block.bytes);
-    } else {
-        backing = insert(block, 0, NULL);
+static struct entry *block_at(const struct card *card, uint64_t address, uint64_t *added_bytes) {
+    struct holding block = {NAME(BLOCK, address / BLOCK_BYTES), card, .bytes = BLOCK_BYTES};
+    struct entry *entry = newest(block.name);
+    if (entry && entry->holding.card == card) {
+        return entry;
     }
-    insert(holding, 1, backing);
+    *added_bytes += BLOCK_BYTES;
+    return insert((struct entry){.holding = block});
+}
+
+void holding_add_packed(struct holding holding) {
+    LOCKED(&lock);
+    uint64_t start = holding.name.key, reserved = holding.bytes, added = 0;
+    struct entry entry = {.holding = holding, .handles = 1};
+    entry.holding.bytes = 0;
+    entry.backing[0] = block_at(holding.card, start, &added);
+    entry.backing[1] = block_at(holding.card, start + holding.span - 1, &added);
+    insert(entry);
+    usage_force(holding.card, reserved, added);
 }
 
 const struct card *holding_card(struct name name) {

@@ -26,13 +26,13 @@ struct holding {
     const struct card *card;
     uint64_t bytes;   /* reserved already; refunded when the holding ends */
     uint64_t context; /* the key of the context that takes it along, or 0 */
-    uint64_t span;    /* of a mapping, in addresses */
+    uint64_t span;    /* in addresses */
 };
 
 /* `backing` then lasts at least as long. Without host memory to note it, a charge just stays. */
 void holding_add(struct holding holding, struct name backing);
-/* Adds a holding that needs `block`, whose bytes are refunded if another needed it before. */
-void holding_add_in_block(struct holding holding, struct holding block);
+/* For a pointer into shared blocks. Its charge becomes that of the blocks which it is first in. */
+void holding_add_packed(struct holding holding);
 
 /* Null if the name is unknown. */
 const struct card *holding_card(struct name name);

@@ -2,13 +2,13 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <limits.h>
 #include <stdbool.h>
 #include <stdlib.h>
 #include <string.h>
 #include <strings.h>
 
 #include "bytes.h"
+#include "decimal.h"
 #include "process.h"
 #include "usage.h"
 
@@ -30,17 +30,6 @@ static char *after(char *text, const char *prefix) {
     return strncmp(text, prefix, strlen(prefix)) == 0 ? text + strlen(prefix) : NULL;
 }
 
-/* -1 unless all of it is a number that fits. strtol would tie us to the builder's glibc. */
-static int number(const char *digits) {
-    long value = *digits ? 0 : -1;
-    for (; *digits; digits++) {
-        if (*digits < '0' || *digits > '9' || (value = value * 10 + *digits - '0') > INT_MAX) {
-            return -1;
-        }
-    }
-    return (int)value;
-}
-
 /* The readers return what is wrong, or null. They skip what a later release has added. */
 static const char *read_card(char *fields) {
     int index = -1, memory_mib = -1, core_percent = -1;
@@ -48,11 +37,11 @@ static const char *read_card(char *fields) {
     while (fields && !(uuid = after(fields, "uuid="))) {
         char *field = strsep(&fields, " ");
         if ((value = after(field, "index="))) {
-            index = number(value);
+            index = decimal(value, strlen(value));
         } else if ((value = after(field, "memory_mib="))) {
-            memory_mib = number(value);
+            memory_mib = decimal(value, strlen(value));
         } else if ((value = after(field, "core_percent="))) {
-            core_percent = number(value);
+            core_percent = decimal(value, strlen(value));
         }
     }
     if (index < 0 || memory_mib < 1 || core_percent < 0 || core_percent > 100 || !uuid || !*uuid ||

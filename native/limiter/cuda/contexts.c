@@ -17,6 +17,7 @@ IMPORT(cuCtxGetCurrent, (void **context));
 IMPORT(cuCtxGetDevice, (int *device));
 IMPORT(cuCtxPushCurrent_v2, (void *context));
 IMPORT(cuCtxPopCurrent_v2, (void **context));
+IMPORT(cuThreadExchangeStreamCaptureMode, (int *mode));
 IMPORT(cuStreamGetCtx, (void *stream, void **context));
 
 static const struct card *_Atomic card_of_device[MAX_CARDS];
@@ -90,6 +91,11 @@ int cuda_stream_device(void *stream, int *device) {
     int code = REAL(cuCtxGetDevice)(device);
     REAL(cuCtxPopCurrent_v2)(&context);
     return code;
+}
+
+int cuda_swap_capture_mode(int mode) {
+    REAL(cuThreadExchangeStreamCaptureMode)(&mode);
+    return mode;
 }
 
 /* One call that may make a context. */

@@ -45,9 +45,16 @@ int cuda_reserve(struct charge *charge, uint64_t size);
 #define CUDA_SETTLE(charge, code, kind, out)                                                       \
     ((code) == 0 && (out) ? charge_keep(charge, NAME(kind, *(out))) : charge_cancel(charge), (code))
 
+/* Our own calls must not spoil a capture that another thread has open. Returns the old mode. */
+enum { RELAXED_CAPTURE = 2 };
+int cuda_swap_capture_mode(int mode);
+
+/* What pools, and the memory of graphs, grow by. */
+enum { POOL_STEP = 32 << 20 };
+
 /* Brings the charges of this process's pools up to date; `trim` first returns their idle memory. */
 void pools_review(bool trim);
+void graphs_review(bool after_wait);
 
-/* Memory for a graph is taken at its launch, which is too late to refuse, and so promised first. */
 int graph_promise(int device, uint64_t size);
 void graph_withdraw(int device, uint64_t size);

@@ -1,6 +1,7 @@
 /*
- * Memory that graphs own. All graphs on a device share it, so the driver's figure after a launch
- * replaces the sum of what their nodes have asked for.
+ * Memory that graphs own. The driver takes it when a graph runs, which is too late to refuse, so it
+ * is promised when a node is made. Graphs share it, so once one has run, the driver's figure
+ * replaces the sum of the promises.
  */
 #include "core/bytes.h"
 #include "core/process.h"
@@ -9,7 +10,7 @@
 
 #define LIBRARY CUDA
 
-enum { RESERVED_BYTES = 2, ALLOCATION_NODE = 10 };
+enum { RESERVED_BYTES = 2, ALLOCATION_NODE = 10, NODE_ALIGNMENT = 512 };
 
 struct allocation_node {
     struct pool_properties pool;
@@ -28,9 +29,9 @@ IMPORT(cuDeviceGetGraphMemAttribute, (int device, int attribute, void *value));
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static struct graph_memory {
     const struct card *card;
-    uint64_t charged;
+    uint64_t promised, backed;
 } memory[MAX_CARDS];
-static _Atomic bool any_graph_allocates;
+static _Atomic bool any_promise, launched_since_promise;
 
 IN_FORKED_CHILD(start_afresh) {
     pthread_mutex_init(&lock, NULL);
@@ -39,38 +40,67 @@ IN_FORKED_CHILD(start_afresh) {
     }
 }
 
+static uint64_t charge_of(struct graph_memory state) {
+    return larger(round_up(state.promised, POOL_STEP), state.backed);
+}
+
+static void change(int device, struct graph_memory next) {
+    usage_force(next.card, charge_of(memory[device]), charge_of(next));
+    memory[device] = next;
+}
+
 int graph_promise(int device, uint64_t size) {
-    struct charge charge = {0};
-    int code = cuda_card(device, &charge.card);
-    if (code != 0 || !charge_reserve(&charge, size)) {
-        return code ? code : CU_OUT_OF_MEMORY;
+    const struct card *card;
+    int code = cuda_card(device, &card);
+    if (code != 0) {
+        return code;
     }
     LOCKED(&lock);
-    memory[device].card = charge.card;
-    memory[device].charged += charge.reserved;
-    any_graph_allocates = true;
+    struct graph_memory next = memory[device];
+    next.card = card;
+    next.promised = plus(larger(next.promised, next.backed), round_up(size, NODE_ALIGNMENT));
+    if (!usage_adjust(card, charge_of(memory[device]), charge_of(next))) {
+        return CU_OUT_OF_MEMORY;
+    }
+    memory[device] = next;
+    any_promise = true;
+    launched_since_promise = false;
     return 0;
 }
 
 void graph_withdraw(int device, uint64_t size) {
     LOCKED(&lock);
-    uint64_t bytes = smaller(round_up(size, BLOCK_BYTES), memory[device].charged);
-    usage_refund(memory[device].card, bytes);
-    memory[device].charged -= bytes;
+    struct graph_memory next = memory[device];
+    next.promised -= smaller(round_up(size, NODE_ALIGNMENT), next.promised);
+    change(device, next);
 }
 
-static void review(void) {
-    if (!any_graph_allocates) {
-        return;
-    }
+static void review(bool drop_promises) {
     LOCKED(&lock);
     for (int device = 0; device < MAX_CARDS; device++) {
-        uint64_t bytes;
-        if (memory[device].card &&
-            REAL(cuDeviceGetGraphMemAttribute)(device, RESERVED_BYTES, &bytes) == 0) {
-            usage_force(memory[device].card, memory[device].charged, bytes);
-            memory[device].charged = bytes;
+        struct graph_memory next = memory[device];
+        if (!next.card) {
+            continue;
         }
+        int mode = cuda_swap_capture_mode(RELAXED_CAPTURE);
+        if (REAL(cuDeviceGetGraphMemAttribute)(device, RESERVED_BYTES, &next.backed) == 0) {
+            next.promised = drop_promises ? 0 : next.promised;
+            change(device, next);
+        }
+        cuda_swap_capture_mode(mode);
+    }
+}
+
+void graphs_review(bool after_wait) {
+    if (any_promise) {
+        review(after_wait && launched_since_promise);
+    }
+}
+
+static void note_launch(void) {
+    if (any_promise) {
+        launched_since_promise = true;
+        review(false);
     }
 }
 
@@ -104,7 +134,7 @@ NODE_ADDER(cuGraphAddNode_v2, 12030, as_allocation(node),
             struct any_node *node),
            (out, graph, after, edges, count, node))
 
-WITH_PTSZ(AFTER, cuGraphLaunch, 10000, (void *graph, void *stream), (graph, stream), review())
-WITH_PTSZ(AFTER, cuGraphUpload, 11010, (void *graph, void *stream), (graph, stream), review())
-AFTER(cuDeviceGraphMemTrim, 11040, (int device), (device), review())
+WITH_PTSZ(AFTER, cuGraphLaunch, 10000, (void *graph, void *stream), (graph, stream), note_launch())
+WITH_PTSZ(AFTER, cuGraphUpload, 11010, (void *graph, void *stream), (graph, stream), note_launch())
+AFTER(cuDeviceGraphMemTrim, 11040, (int device), (device), review(true))
 // clang-format on

@@ -13,6 +13,7 @@ struct allocation_properties {
 };
 
 int cuda_reserve(struct charge *charge, uint64_t size) {
+    graphs_review(false);
     if (charge_reserve(charge, size)) {
         return 0;
     }
@@ -84,6 +85,7 @@ HOOK(cuMemGetInfo_v2, 3020, (size_t *free, size_t *total), (free, total)) {
     int code = REAL(cuMemGetInfo_v2)(free, total);
     if (code == 0 && (code = cuda_charge_context(&here)) == 0) {
         pools_review(false);
+        graphs_review(false);
         usage_narrow(here.card, free, total);
     }
     return code;

@@ -10,15 +10,13 @@
 #include "cuda.h"
 
 #define LIBRARY CUDA
-#define GROWTH_STEP (32 * MIB)
 
-enum { RESERVED_BYTES = 5, USED_BYTES = 7, RELAXED_CAPTURE = 2 };
+enum { RESERVED_BYTES = 5, USED_BYTES = 7 };
 
 IMPORT(cuDeviceGetCount, (int *count));
 IMPORT(cuDeviceGetMemPool, (void **pool, int device));
 IMPORT(cuDeviceGetDefaultMemPool, (void **pool, int device));
 IMPORT(cuMemPoolGetAttribute, (void *pool, int attribute, void *value));
-IMPORT(cuThreadExchangeStreamCaptureMode, (int *mode));
 
 struct pool {
     void *handle;
@@ -38,21 +36,18 @@ IN_FORKED_CHILD(start_afresh) {
 
 AFTER(cuMemPoolTrimTo, 11020, (void *pool, size_t kept), (pool, kept), pools_review(false))
 
-/* Our own calls must not spoil a capture that another thread has open. */
 static uint64_t read_bytes(const struct pool *pool, int attribute, uint64_t otherwise) {
     uint64_t bytes;
-    int mode = RELAXED_CAPTURE;
-    REAL(cuThreadExchangeStreamCaptureMode)(&mode);
+    int mode = cuda_swap_capture_mode(RELAXED_CAPTURE);
     int code = REAL(cuMemPoolGetAttribute)(pool->handle, attribute, &bytes);
-    REAL(cuThreadExchangeStreamCaptureMode)(&mode);
+    cuda_swap_capture_mode(mode);
     return code == 0 ? bytes : otherwise;
 }
 
 static void trim(const struct pool *pool) {
-    int mode = RELAXED_CAPTURE;
-    REAL(cuThreadExchangeStreamCaptureMode)(&mode);
+    int mode = cuda_swap_capture_mode(RELAXED_CAPTURE);
     REAL(cuMemPoolTrimTo)(pool->handle, 0);
-    REAL(cuThreadExchangeStreamCaptureMode)(&mode);
+    cuda_swap_capture_mode(mode);
 }
 
 static void review(struct pool *pool) {
@@ -183,7 +178,7 @@ static bool reserve_growth(struct pool *pool, uint64_t bytes) {
 }
 
 static bool make_room(struct pool *pool, size_t size) {
-    uint64_t growth = round_up(size, GROWTH_STEP);
+    uint64_t growth = round_up(size, POOL_STEP);
     if (reserve_growth(pool, growth)) {
         return true;
     }
@@ -239,7 +234,7 @@ static int allocate(const struct request *request) {
 
 /* Pools give memory back when the program waits, and a sibling process may be waiting for it. */
 #define WAITER(function, version, parameters, arguments)                                           \
-    AFTER(function, version, parameters, arguments, pools_review(false))
+    AFTER(function, version, parameters, arguments, (pools_review(false), graphs_review(true)))
 
 #define STREAM_HOOKS(suffix, synchronize_version)                                                  \
     IMPORT(cuStreamIsCapturing##suffix, (void *stream, int *status));                              \
