@@ -18,7 +18,7 @@ LIBRARY_NAME = "libkubexpu.so"
 LIMITS_NAME = "limits"
 USAGE_NAME = "usage"
 
-# native/limiter/limits.h holds the reader's side of these two.
+# native/limiter/core/slice.h holds the reader's side of these two.
 _MAX_CARDS = 64
 _UUID = re.compile(r"[ -~]{1,95}")
 
