@@ -7,6 +7,7 @@ import typer
 
 from kubexpu.cli import sandbox, services
 from kubexpu.cli.check import check
+from kubexpu.cli.demo import demo
 from kubexpu.errors import KubexpuError, UsageError
 
 app = typer.Typer(
@@ -15,6 +16,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
+app.command()(demo)
 app.command()(check)
 app.add_typer(sandbox.app, name="sandbox")
 app.command()(services.agent)
