@@ -54,3 +54,12 @@ set_target_properties(sim_acl_impl sim_acl sim_ascendcl PROPERTIES INSTALL_RPATH
 
 add_tool(simcard-control tools/control.c)
 target_link_libraries(simcard-control PRIVATE simcard_core)
+
+# No search path is built into the tools, so they need the driver's directories as the real ones do.
+add_vendor_library(sim_securec libc_sec.so npu-smi/securec.c)
+add_tool(npu-smi npu-smi/listings.c npu-smi/main.c npu-smi/npus.c npu-smi/overview.c)
+target_link_libraries(npu-smi PRIVATE sim_securec sim_dcmi)
+add_tool(hccn_tool tools/hccn_tool.c)
+target_link_libraries(hccn_tool PRIVATE sim_dcmi)
+add_tool(nvidia-smi
+  nvidia-smi/main.c nvidia-smi/overview.c nvidia-smi/properties.c nvidia-smi/topology.c)

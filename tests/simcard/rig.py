@@ -5,6 +5,7 @@ import ctypes
 import functools
 import os
 import signal
+import subprocess
 import time
 import traceback
 from multiprocessing import Pipe
@@ -33,6 +34,17 @@ class Host:
 
     def library(self, name):
         return Library(next(path for d in self.library_dirs if (path := d / name).exists()))
+
+    def run(self, tool, *arguments, **options):
+        (program,) = self.root.rglob(tool)
+        options.setdefault("env", {"LD_LIBRARY_PATH": ":".join(map(str, self.library_dirs))})
+        options.setdefault("input", "")
+        return subprocess.run([program, *arguments], capture_output=True, text=True, **options)
+
+    def output(self, tool, *arguments):
+        result = self.run(tool, *arguments)
+        assert result.returncode == 0, result
+        return result.stdout
 
     def keep_nodes(self, *names):
         """Leaves only these chips' nodes, as in a container."""

@@ -72,7 +72,8 @@ def library_dirs(server: Server, root: Path) -> list[Path]:
 
 def _install_ascend(server: Server, root: Path, serial: int) -> None:
     driver = root / _ASCEND_DRIVER
-    _make_directory(driver / "lib64/common")
+    _copy("npu-smi", root / "usr/local/bin/npu-smi")
+    _copy("libc_sec.so", driver / "lib64/common/libc_sec.so")
     for directory in (root / _DCMI, driver / "lib64/driver"):
         _copy("libdcmi.so", directory / "libdcmi.so")
     for directory in (root / _DCMI, driver / "include"):
@@ -86,9 +87,11 @@ def _install_ascend(server: Server, root: Path, serial: int) -> None:
             for chip in server.chips
         )
         _write(root / "etc/hccn.conf", "".join(ports))
+        _copy("hccn_tool", driver / "tools/hccn_tool")
 
 
 def _install_nvidia(server: Server, root: Path) -> None:
+    _copy("nvidia-smi", root / "usr/bin/nvidia-smi")
     (directory,) = library_dirs(server, root)
     for stem in ("libcuda.so", "libnvidia-ml.so"):
         versioned = f"{stem}.{server.driver_version}"
