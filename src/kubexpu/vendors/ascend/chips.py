@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Annotated, Literal, TypeVar
 
 from msgspec import Meta, Struct, structs
@@ -10,6 +11,7 @@ from kubexpu.model.chips import Chip
 from kubexpu.vendors.ascend.dcmi import NOT_SUPPORTED, Address, Dcmi, DcmiError
 from kubexpu.vendors.driver import DriverError
 from kubexpu.vendors.hostfiles import HostFiles
+from kubexpu.vendors.patience import unless_hung
 from kubexpu.vendors.profiles import Hardware, Row, fill, first_match
 
 log = logging.getLogger(__name__)
@@ -47,7 +49,8 @@ def read_npus(dcmi: Dcmi, host: HostFiles, families: Sequence[Family]) -> list[N
     npus = []
     for address in addresses:
         try:
-            npus.append(_read_npu(dcmi, host, families, address, chips=len(addresses)))
+            read = partial(_read_npu, dcmi, host, families, address, chips=len(addresses))
+            npus.append(unless_hung(read))
         except DriverError as error:
             log.warning("Ascend card %d, chip %d is left out: %s", *address, error)
     return sorted(npus, key=lambda npu: npu.chip.index)

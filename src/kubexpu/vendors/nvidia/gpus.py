@@ -4,13 +4,16 @@ import ctypes
 import logging
 import uuid
 from collections.abc import Callable
+from functools import partial
 from typing import Any, TypeVar
 
 import pynvml
 from msgspec import Struct
 
 from kubexpu.model.chips import Chip
+from kubexpu.vendors.driver import DriverError
 from kubexpu.vendors.hostfiles import HostFiles, pci_address
+from kubexpu.vendors.patience import unless_hung
 
 log = logging.getLogger(__name__)
 T = TypeVar("T")
@@ -37,8 +40,8 @@ def read_gpus(host: HostFiles) -> list[Gpu]:
     gpus = []
     for index in range(pynvml.nvmlDeviceGetCount()):
         try:
-            gpus.append(_read_gpu(host, index))
-        except pynvml.NVMLError as error:
+            gpus.append(unless_hung(partial(_read_gpu, host, index)))
+        except (pynvml.NVMLError, DriverError) as error:
             log.warning("GPU %d is left out: %s", index, error)
     return gpus
 
