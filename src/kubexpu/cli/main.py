@@ -8,6 +8,7 @@ import typer
 from kubexpu.cli import sandbox, services
 from kubexpu.cli.check import check
 from kubexpu.cli.demo import demo
+from kubexpu.cli.run import run
 from kubexpu.errors import KubexpuError, UsageError
 
 app = typer.Typer(
@@ -18,6 +19,7 @@ app = typer.Typer(
 )
 app.command()(demo)
 app.command()(check)
+app.command(context_settings={"allow_interspersed_args": False})(run)
 app.add_typer(sandbox.app, name="sandbox")
 app.command()(services.agent)
 app.command()(services.scheduler)

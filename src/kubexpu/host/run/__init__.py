@@ -1,0 +1,1 @@
+"""`kubexpu run`: one command in a slice of this host's cards."""
