@@ -3,6 +3,7 @@
 import platform
 import subprocess
 import sys
+import textwrap
 from pathlib import Path
 
 import msgspec
@@ -224,3 +225,18 @@ def test_a_driver_that_cannot_open_its_devices_says_what_to_check(server):
     assert server.discover() == []
     assert "-8005" in server.log
     assert "HwHiAiUser" in server.log
+
+
+def test_a_refusal_to_share_names_the_chip_and_the_cause(server):
+    state = server.install("910b")
+    script = textwrap.dedent(f"""
+        from pathlib import Path
+        from kubexpu.sandbox import cards
+        from kubexpu.vendors.discovery import find_drivers
+        (driver,) = find_drivers(Path({str(server.root)!r}))
+        cards.inject_fault(Path({str(state)!r}), 3, "lost")
+        driver.enable_sharing(driver.inventory.chips[3])
+    """)
+    result = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
+    message = "DriverError: cannot turn on device sharing for Ascend910-3: dcmi_set_device_share"
+    assert message in result.stderr
