@@ -72,6 +72,15 @@ def test_whole_cards_have_no_cap_and_ignore_the_callers_choice_of_card(runs):
     assert (info["devices"], allocation["code"]) == (2, 0)
 
 
+@pytest.mark.parametrize(
+    ("model", "tool", "mark"),
+    [("910b", "npu-smi info", "910B"), ("a100", "nvidia-smi -L", "GPU-")],
+)
+def test_the_vendors_tool_is_on_the_path_and_lists_only_the_grant(runs, model, tool, mark):
+    result = runs.run(f"--simulate {model} --cards 2", *tool.split(), caller="user")
+    assert result.stdout.count(mark) == 2
+
+
 @pytest.mark.parametrize(("caller", "user"), [("root", "0"), ("user", "1234")])
 def test_the_command_keeps_its_user_and_the_hosts_etc(runs, caller, user):
     show = "cat /etc/passwd /etc/os-release /etc/hosts; ls -A /etc/ld.so.conf.d"
