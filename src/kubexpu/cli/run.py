@@ -16,7 +16,9 @@ _PROGRAM_DIRS = ("usr/bin", "usr/local/bin", "usr/local/sbin")
 
 
 def run(
-    command: Annotated[list[str], typer.Argument(metavar="-- CMD [ARG]...", show_default=False)],
+    command: Annotated[
+        list[str], typer.Argument(metavar="CMD", help="The command and its arguments, after --.")
+    ],
     simulate: Annotated[
         str | None,
         typer.Option(metavar="MODEL", help="Use a simulated server, such as 910b or a100."),
