@@ -69,6 +69,7 @@ def test_any_user_can_use_an_install_made_under_a_strict_umask(make_host):
 
 
 def test_the_hosts_root_is_no_staging_directory(tmp_path, monkeypatch):
+    # Pretending keeps a broken guard away from the real root.
     monkeypatch.setattr(Path, "resolve", lambda _: Path("/"))
     with pytest.raises(UsageError, match="never in /"):
         cards.install(cards.server("a100"), tmp_path, tmp_path / "state", seed="", plain=True)

@@ -2,7 +2,7 @@ import contextlib
 import os
 import resource
 import signal
-from multiprocessing import Barrier, SimpleQueue
+from multiprocessing import get_context
 
 from simcard.rig import GIB, MIB, background, in_child, isolated, wait_until
 from simcard.runtimes import allocate
@@ -78,7 +78,8 @@ def test_a_forked_child_does_not_keep_its_dead_parents_memory(host, runtime):
 
 @isolated
 def test_racing_processes_never_get_the_same_memory(host, runtime):
-    card, barrier, granted = runtime(host), Barrier(5), SimpleQueue()
+    card, forks = runtime(host), get_context("fork")
+    barrier, granted = forks.Barrier(5), forks.SimpleQueue()
 
     def race(own):
         barrier.wait()

@@ -100,13 +100,12 @@ def test_events_report_wall_time_with_the_neighbours_slices(host, runtime):
 
 
 @isolated
-def test_more_unfinished_events_than_marks_all_get_their_time(host, runtime):
+def test_too_many_unfinished_events_hold_the_next_record(host, runtime):
     card = runtime(host)
-    events = [card.event() for _ in range(1100)]
+    events = [card.event() for _ in range(1025)]
     card.launch(50 * MILLISECOND)
     assert {card.record(event, 0) for event in events} == {0}
-    assert card.synchronize(0) == 0
-    assert card.elapsed_ms(events[0], events[-1]) >= 0
+    assert busy_ns(host) == 50 * MILLISECOND
 
 
 @isolated

@@ -44,6 +44,8 @@ void draft_begin(struct draft *draft, const struct chip *chip, int seat, enum sw
     draft->self = &books->tenants[seat];
     if (sweep == SWEEP_NOW || time - books->swept_at > SWEEP_INTERVAL)
         sweep_ended(chip, books, time);
+    // A writer that has closed its descriptors has lost its seat, and must be swept again later.
+    draft->self->present = true;
     run_until(books, time, draft->chip->marks);
 }
 
