@@ -21,6 +21,24 @@ class Role(enum.StrEnum):
     APP = "app"
 
 
+class Policy(enum.StrEnum):
+    """What a slice's share of the cores means."""
+
+    FIXED_SHARE = "fixed-share"
+    """A cap."""
+    ELASTIC = "elastic"
+    """A floor, above which it may borrow idle time."""
+    BEST_EFFORT = "best-effort"
+    """Neither: it runs on what the others leave."""
+
+
+class Priority(enum.StrEnum):
+    """Whose work goes first on a shared chip. It changes nobody's share."""
+
+    HIGH = "high"
+    LOW = "low"
+
+
 class ChipFilter(Struct, frozen=True, kw_only=True):
     """Which chips a container accepts."""
 
@@ -61,6 +79,8 @@ class Request(Struct, frozen=True, kw_only=True):
     """Of the chip's usable memory; it counts when `memory_mib` is None."""
     core_percent: int = WHOLE
     """100 keeps the card to this container; 0 shares it with no cap."""
+    policy: Policy = Policy.FIXED_SHARE
+    priority: Priority = Priority.LOW
     time_sliced: bool = False
     """NVIDIA's plain `gpu.shared`: no memory of its own, so it shares only with its like."""
     partition: str | None = None

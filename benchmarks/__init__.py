@@ -1,0 +1,1 @@
+"""Each module is one benchmark, run by `scripts/bench NAME`."""
