@@ -1,6 +1,6 @@
 add_executable(pause pause.c)
 add_executable(vectoradd vectoradd.c)
-add_executable(cardprobe cardprobe.c probe_ascend.c probe_nvidia.c)
+add_executable(cardprobe cardprobe.c load.c probe_ascend.c probe_nvidia.c)
 target_link_libraries(vectoradd PRIVATE ${CMAKE_DL_LIBS})
 target_link_libraries(cardprobe PRIVATE ${CMAKE_DL_LIBS})
 install(TARGETS pause vectoradd cardprobe DESTINATION workload)

@@ -6,14 +6,17 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "load.h"
 #include "probe.h"
 
-static const char USAGE[] = "usage: cardprobe ascend|nvidia [--device N] STEP...\n"
-                            "  info       count the cards and read this one's memory\n"
-                            "  alloc MIB  allocate once\n"
-                            "  fill MIB   allocate chunks of this size until refused\n"
-                            "  free       free everything\n"
-                            "  hold       keep everything until SIGTERM\n";
+static const char USAGE[] =
+    "usage: cardprobe ascend|nvidia [--device N] STEP...\n"
+    "  info                    count the cards and read this one's memory\n"
+    "  alloc MIB               allocate once\n"
+    "  fill MIB                allocate chunks of this size until refused\n"
+    "  free                    free everything\n"
+    "  busy SECONDS KERNEL_US  launch kernels of this length for that long\n"
+    "  hold                    keep everything until SIGTERM\n";
 
 struct allocation {
     void *pointer;
@@ -76,6 +79,15 @@ static void free_all(struct probe *probe) {
     printf("{\"step\":\"free\",\"code\":%d}\n", first_failure);
 }
 
+static void busy(struct probe *probe, int seconds, int kernel_us) {
+    struct load load = {.code = probe->failure};
+    if (load.code == 0) {
+        load = load_with_spins(probe->vendor, seconds, kernel_us);
+    }
+    printf("{\"step\":\"busy\",\"launches\":%lu,\"seconds\":%.6f,\"code\":%d}\n", load.launches,
+           load.seconds, load.code);
+}
+
 static void leave(int signal_number) {
     (void)signal_number;
     _exit(EXIT_SUCCESS);
@@ -95,10 +107,10 @@ static const struct step {
     const char *name;
     void (*run)(struct probe *probe);
     void (*run_with_size)(struct probe *probe, size_t mib);
+    void (*run_with_times)(struct probe *probe, int seconds, int kernel_us);
 } STEPS[] = {
-    {"info", .run = info},           {"alloc", .run_with_size = alloc},
-    {"fill", .run_with_size = fill}, {"free", .run = free_all},
-    {"hold", .run = hold},
+    {"info", .run = info},     {"alloc", .run_with_size = alloc}, {"fill", .run_with_size = fill},
+    {"free", .run = free_all}, {"busy", .run_with_times = busy},  {"hold", .run = hold},
 };
 
 static _Noreturn void wrong_use(const char *expected, const char *found) {
@@ -137,11 +149,15 @@ static const struct vendor *find_vendor(const char *word) {
 static void run_steps(struct probe *probe, char **words) {
     do {
         const struct step *step = find_step(*words++);
-        int mib = step->run ? 0 : number(*words++, 1, "a size in MiB");
+        int mib = step->run_with_size ? number(*words++, 1, "a size in MiB") : 0;
+        int seconds = step->run_with_times ? number(*words++, 1, "whole seconds") : 0;
+        int kernel_us = step->run_with_times ? number(*words++, 1, "whole microseconds") : 0;
         if (probe && step->run) {
             step->run(probe);
-        } else if (probe) {
+        } else if (probe && step->run_with_size) {
             step->run_with_size(probe, (size_t)mib);
+        } else if (probe) {
+            step->run_with_times(probe, seconds, kernel_us);
         }
     } while (*words);
 }

@@ -3,6 +3,7 @@
 
 #include <dlfcn.h>
 #include <stddef.h>
+#include <stdint.h>
 
 struct vendor {
     const char *name;
@@ -12,6 +13,15 @@ struct vendor {
     int (*memory)(size_t *free, size_t *total);
     int (*allocate)(void **pointer, size_t bytes);
     int (*release)(void *pointer);
+
+    /* Readies the selected card for `spin`, and for the calls on marks. */
+    int (*prepare_spin)(void);
+    /* Queues a kernel that keeps the card for this long. */
+    int (*spin)(uint64_t nanoseconds);
+    /* A mark is a point in the queue that can be waited for. */
+    int (*create_mark)(void **mark);
+    int (*set_mark)(void *mark);
+    int (*await_mark)(void *mark);
 };
 
 extern const struct vendor ASCEND, NVIDIA;

@@ -26,6 +26,13 @@ def test_cardprobe_holds_until_it_is_told_to_stop(server):
     assert probe.wait() == 0
 
 
+def test_cardprobe_keeps_the_card_busy_for_the_time_asked(server):
+    (report,) = server.slice(1024).probe("busy 1 5000")
+    assert (report["step"], report["code"]) == ("busy", 0)
+    assert 1 <= report["seconds"] < 3
+    assert 0.5 < report["launches"] * 0.005 / report["seconds"] <= 1
+
+
 def test_cardprobe_reports_that_it_sees_no_card(server):
     tenant = server.slice(1024)
     for node in (server.directory / "root/dev").iterdir():
@@ -43,6 +50,7 @@ def test_cardprobe_reports_that_it_sees_no_card(server):
         ("nvidia --device -1 info", "number, not -1"),
         ("ascend info fill 0", "MiB, not 0"),
         ("ascend info alloc 1Gi", "MiB, not 1Gi"),
+        ("ascend busy 1", "microseconds, not the end"),
     ],
 )
 def test_cardprobe_checks_every_word_before_it_starts(line, cause):
