@@ -7,3 +7,4 @@ set_target_properties(kubexpu PROPERTIES C_VISIBILITY_PRESET hidden)
 # The address of a hook must be this library's, whoever else defines the name.
 target_link_options(kubexpu PRIVATE -Wl,-Bsymbolic-functions)
 install(TARGETS kubexpu LIBRARY DESTINATION .)
+install(SCRIPT stamp.cmake)

@@ -4,6 +4,7 @@
 #include <fcntl.h>
 #include <linux/magic.h>
 #include <sched.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mount.h>
@@ -12,35 +13,12 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "files.h"
 #include "report.h"
+#include "rootfs.h"
 
 #define CONF_NAME "00-kubexpu.conf"
 /* An image can make ldconfig wait for ever, with a pipe for its ld.so.conf. */
 #define LDCONFIG_SECONDS 60
-
-static char *find_rootfs(void) {
-    const char *name = "the container's state on standard input";
-    struct json *state = parse_or_fail(read_descriptor(STDIN_FILENO, name), name);
-    const char *bundle = json_get_string(state, "bundle");
-    if (!bundle) {
-        fail("%s names no bundle", name);
-    }
-    const char *config_path = formatted("%s/config.json", bundle);
-    struct json *config = parse_or_fail(read_file(config_path), config_path);
-    const char *root = json_get_string(json_get(config, "root"), "path");
-    if (!root || !*root) {
-        fail("%s names no root", config_path);
-    }
-    char *rootfs = realpath(*root == '/' ? root : formatted("%s/%s", bundle, root), NULL);
-    if (!rootfs) {
-        fail("cannot find the container's root, %s: %s", root, strerror(errno));
-    }
-    if (strcmp(rootfs, "/") == 0) {
-        fail("the container's root is the host's, whose loader cache is not ours to change");
-    }
-    return rootfs;
-}
 
 /* Opens a directory of the image itself: neither a link nor a volume that was mounted on it. */
 static int open_in_image(int parent, const char *name) {

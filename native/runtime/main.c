@@ -8,6 +8,7 @@
 #include "command.h"
 #include "ldcache.h"
 #include "next.h"
+#include "preload.h"
 #include "report.h"
 
 int main(int argc, char **argv) {
@@ -16,6 +17,10 @@ int main(int argc, char **argv) {
     }
     if (argc > 1 && strcmp(argv[1], "update-ldcache") == 0) {
         update_ldcache(argc - 2, argv + 2);
+        return 0;
+    }
+    if (argc > 1 && strcmp(argv[1], "preload") == 0) {
+        write_preload(argc - 2, argv + 2);
         return 0;
     }
     struct command command = parse_command(argv + 1);
