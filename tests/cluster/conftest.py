@@ -1,0 +1,45 @@
+import itertools
+import json
+
+import pytest
+
+from cluster.harness import Namespace, Sandbox, eventually, require_sandbox
+from cluster.nodes import NODES
+
+_numbers = itertools.count()
+
+
+@pytest.fixture(scope="package")
+def sandbox(tmp_path_factory):
+    require_sandbox()
+    sandbox = Sandbox(tmp_path_factory.mktemp("cluster") / "sandbox")
+    models, runtimes = (",".join(column) for column in zip(*NODES, strict=True))
+    try:
+        sandbox.up("--nodes", models, "--runtime", runtimes)
+        yield sandbox
+    finally:
+        sandbox.command("sandbox", "down", check=True)
+
+
+@pytest.fixture
+def space(sandbox):
+    """A namespace of its own. Afterwards every card must be free again, by every account."""
+    space = Namespace(sandbox, f"test-{next(_numbers)}")
+    sandbox.call("POST", "/api/v1/namespaces", {"metadata": {"name": space.name}})
+    eventually(lambda: sandbox.call("GET", f"{space.path}/serviceaccounts/default"))
+    yield space
+    space.clear()
+    eventually(
+        lambda: all(is_idle(sandbox, node.name) for node in sandbox.layout.read_plan().nodes)
+    )
+
+
+def is_idle(sandbox, name):
+    node = sandbox.node(name)
+    report = json.loads(node["metadata"]["annotations"]["kubexpu.io/inventory"])
+    (inventory,) = report["inventories"]
+    assert node["status"]["allocatable"][inventory["resource"]] == str(len(inventory["chips"]))
+    assert not report["withheld"]
+    assert not list((sandbox.layout.node(name) / "var/lib/kubexpu").glob("[cl]*/*"))
+    assert not any(chip.processes for chip in sandbox.accounts(name))
+    return True
