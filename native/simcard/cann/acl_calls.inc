@@ -46,6 +46,33 @@ RELAY(aclrtMapMem,
       (void *address, size_t size, size_t offset, struct physical *physical, uint64_t flags),
       (address, size, offset, physical, flags), rtMapMem)
 RELAY(aclrtUnmapMem, (void *address), (address), rtUnmapMem)
+RELAY(aclrtMemRetainAllocationHandle, (void *address, struct physical **physical),
+      (address, physical), rtMemRetainAllocationHandle)
+CALL(aclrtMemAllocManaged, (void **address, uint64_t size, uint32_t flags), (address, size, flags))
+CALL(aclrtMemPoolCreate, (struct pool **pool, const struct acl_pool_properties *properties),
+     (pool, properties))
+RELAY(aclrtMemPoolDestroy, (struct pool *pool), (pool), rtMemPoolDestroy)
+RELAY(aclrtMemPoolTrimTo, (struct pool *pool, size_t keep), (pool, keep), rtMemPoolTrimTo)
+RELAY(aclrtMemPoolGetAttr, (struct pool *pool, int attribute, void *value),
+      (pool, attribute, value), rtMemPoolGetAttr)
+RELAY(aclrtMemPoolSetAttr, (struct pool *pool, int attribute, void *value),
+      (pool, attribute, value), rtMemPoolSetAttr)
+RELAY(aclrtMemPoolMallocAsync,
+      (void **address, size_t size, struct pool *pool, struct stream *stream),
+      (address, size, pool, stream), rtMemPoolMallocAsync)
+RELAY(aclrtMemPoolFreeAsync, (void *address, struct stream *stream), (address, stream),
+      rtMemPoolFreeAsync)
+RELAY(aclrtIpcMemGetExportKey, (void *address, size_t size, char *key, size_t room, uint64_t flags),
+      (address, size, key, room, flags), rtsIpcMemGetExportKey)
+RELAY(aclrtIpcMemImportByKey, (void **address, const char *key, uint64_t flags),
+      (address, key, flags), rtsIpcMemImportByKey)
+RELAY(aclrtIpcMemClose, (const char *key), (key), rtsIpcMemClose)
+RELAY(aclrtMemExportToShareableHandle,
+      (struct physical *physical, int type, uint64_t flags, uint64_t *shareable),
+      (physical, type, flags, shareable), rtMemExportToShareableHandle)
+RELAY(aclrtMemImportFromShareableHandle,
+      (uint64_t shareable, int32_t device, struct physical **physical),
+      (shareable, device, physical), rtMemImportFromShareableHandle)
 RELAY(aclrtMemcpy, (void *target, size_t room, const void *source, size_t size, int direction),
       (target, room, source, size, direction), rtMemcpy)
 RELAY(aclrtMemcpyAsync,

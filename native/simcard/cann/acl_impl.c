@@ -82,6 +82,19 @@ int aclrtMallocWithCfgImpl(void **address, size_t size, unsigned policy, void *c
 }
 ALIAS(aclrtMallocForTaskSchedulerImpl, aclrtMallocWithCfgImpl);
 
+int aclrtMemAllocManagedImpl(void **address, uint64_t size, uint32_t flags) {
+    TRY(check(address && size > 0));
+    return rtMemAllocManaged(address, size, flags, APPLICATION_MODULE);
+}
+
+int aclrtMemPoolCreateImpl(struct pool **pool, const struct acl_pool_properties *properties) {
+    TRY(check(pool && properties));
+    struct rt_pool_properties translated = {.side = properties->location_type,
+                                            .device = properties->location_id,
+                                            .largest_size = properties->largest_size};
+    return rtMemPoolCreate(pool, &translated);
+}
+
 int aclrtMallocHostImpl(void **address, size_t size) {
     TRY(check(address && size > 0));
     return rtMallocHost(address, size, APPLICATION_MODULE);
@@ -98,9 +111,14 @@ int aclrtGetMemInfoImpl(unsigned kind, size_t *free_bytes, size_t *total_bytes) 
 }
 
 static struct rt_memory_properties for_runtime(const struct acl_memory_properties *properties) {
+    enum { HBM_GIB = 10, HBM_P2P_GIB = 11, ANY_GIB = 14, ANY_P2P_GIB = 17 };
+    uint32_t kind = properties->memory_kind;
+    bool gigantic =
+        kind == HBM_GIB || kind == HBM_P2P_GIB || kind == ANY_GIB || kind == ANY_P2P_GIB;
     return (struct rt_memory_properties){.side = properties->location_type,
                                          .device = properties->location_id,
-                                         .module = APPLICATION_MODULE};
+                                         .module = APPLICATION_MODULE,
+                                         .page_type = gigantic ? RT_GIGANTIC_PAGES : 0};
 }
 
 int aclrtMallocPhysicalImpl(struct physical **physical, size_t size,

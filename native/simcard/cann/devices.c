@@ -1,4 +1,5 @@
 // Devices and contexts.
+#include "compute/physical.h"
 #include "library.h"
 
 #include <ctype.h>
@@ -91,6 +92,17 @@ EXPORT int rtSetDevice(int32_t device) {
     return primary_retain(chip, &current_context);
 }
 ALIAS(rtsSetDevice, rtSetDevice);
+ALIAS(rtSetDeviceEx, rtSetDevice);
+
+EXPORT int rtSetDeviceV2(int32_t device, int die_mode UNUSED) {
+    return rtSetDevice(device);
+}
+
+EXPORT int rtGetDevicePhyIdByIndex(uint32_t device, uint32_t *physical_id) {
+    ENTER_DEVICE(chip, physical_id);
+    *physical_id = chip->index;
+    return RT_SUCCESS;
+}
 
 EXPORT int rtGetDevice(int32_t *device) {
     ENTER_CONTEXT(context, device);
@@ -98,8 +110,19 @@ EXPORT int rtGetDevice(int32_t *device) {
     return RT_SUCCESS;
 }
 
-// The contexts that the program made go with the device's own.
+#define DESTROY_THOSE_ON(closed, type, kind)                                                       \
+    for (struct object *next = LIST_FIRST(&process.owned[kind]); next;) {                          \
+        type *each = (type *)next;                                                                 \
+        next = LIST_NEXT(next, siblings);                                                          \
+        if (each->chip == closed)                                                                  \
+            object_destroy(each);                                                                  \
+    }
+
+// The contexts that the program made go with the device's own, and so does all memory.
 static void close_device(const struct chip *chip) {
+    DESTROY_THOSE_ON(chip, struct region, REGION)
+    DESTROY_THOSE_ON(chip, struct physical, PHYSICAL)
+    DESTROY_THOSE_ON(chip, struct pool, POOL)
     for (struct object *next = LIST_FIRST(&process.owned[CONTEXT]); next;) {
         struct context *context = (struct context *)next;
         next = LIST_NEXT(next, siblings);
@@ -122,12 +145,15 @@ EXPORT int rtDeviceReset(int32_t device) {
     ENTER_DEVICE(chip, true);
     return release_device(chip);
 }
+ALIAS(rtDeviceResetEx, rtDeviceReset);
+ALIAS(rtsResetDevice, rtDeviceReset);
 
 EXPORT int rtDeviceResetForce(int32_t device) {
     ENTER_DEVICE(chip, true);
     close_device(chip);
     return RT_SUCCESS;
 }
+ALIAS(rtsDeviceResetForce, rtDeviceResetForce);
 
 EXPORT int rtDeviceSynchronizeWithTimeout(int32_t timeout_ms) {
     ENTER_CONTEXT(context, timeout_ms >= -1);
@@ -152,6 +178,16 @@ EXPORT int rtCtxCreateEx(struct context **context, uint32_t flags UNUSED, int32_
 }
 ALIAS(rtCtxCreate, rtCtxCreateEx);
 
+EXPORT int rtCtxCreateV2(struct context **context, uint32_t flags, int32_t device,
+                         int die_mode UNUSED) {
+    return rtCtxCreateEx(context, flags, device);
+}
+
+EXPORT int rtsCtxCreate(struct context **context, uint64_t flags, int32_t device) {
+    TRY(check(flags == 0));
+    return rtCtxCreateEx(context, 0, device);
+}
+
 EXPORT int rtCtxDestroyEx(struct context *context) {
     ENTER(object_find(context, CONTEXT) &&
           context != process.primary_contexts[context->chip->index]);
@@ -160,6 +196,7 @@ EXPORT int rtCtxDestroyEx(struct context *context) {
     return release_device(chip);
 }
 ALIAS(rtCtxDestroy, rtCtxDestroyEx);
+ALIAS(rtsCtxDestroy, rtCtxDestroyEx);
 
 EXPORT int rtCtxGetCurrent(struct context **current) {
     ENTER_CONTEXT(context, current);

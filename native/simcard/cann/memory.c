@@ -91,13 +91,20 @@ EXPORT int rtMallocPhysical(struct physical **physical, size_t size,
         TRY(find_device(properties->device, &chip));
     else
         TRY(check(properties->side == RT_SIDE_HOST || properties->side == RT_SIDE_HOST_NUMA));
-    return physical_create(chip, round_up(size, LARGE_PAGE), physical);
+    uint64_t page = chip && properties->page_type == RT_GIGANTIC_PAGES ? GIB : LARGE_PAGE;
+    return physical_create(chip, round_up(size, page), physical);
 }
 
 EXPORT int rtsMemMallocPhysical(struct physical **physical, size_t size, unsigned policy,
                                 const void *config UNUSED) {
     ENTER_CONTEXT(context, type_for_policy(policy));
-    return physical_create(context->chip, round_up(size, LARGE_PAGE), physical);
+    uint64_t page = larger(page_for(type_for_policy(policy)), LARGE_PAGE);
+    return physical_create(context->chip, round_up(size, page), physical);
+}
+
+EXPORT int rtMemRetainAllocationHandle(void *address, struct physical **physical) {
+    ENTER(true);
+    return physical_retain(address, physical);
 }
 
 EXPORT int rtFreePhysical(struct physical *physical) {

@@ -8,6 +8,7 @@ struct context;
 struct event;
 struct graph;
 struct physical;
+struct pool;
 struct stream;
 
 enum rt_status {
@@ -63,8 +64,16 @@ static inline uint32_t type_for_policy(unsigned policy) {
 
 enum rt_side { RT_SIDE_HOST = 0, RT_SIDE_DEVICE = 1, RT_SIDE_HOST_NUMA = 4 };
 
+enum { RT_GIGANTIC_PAGES = 2 };
+
 struct rt_memory_properties {
     uint32_t side, device, module, page_type, memory_type;
+    uint64_t reserve;
+};
+
+struct rt_pool_properties {
+    uint32_t side, device, handle_type;
+    size_t largest_size;
     uint64_t reserve;
 };
 
@@ -107,6 +116,22 @@ int rtReserveMemAddress(void **address, size_t size, size_t alignment, void *hin
 int rtReleaseMemAddress(void *address);
 int rtMapMem(void *address, size_t size, size_t offset, struct physical *physical, uint64_t flags);
 int rtUnmapMem(void *address);
+int rtMemRetainAllocationHandle(void *address, struct physical **physical);
+int rtMemAllocManaged(void **address, uint64_t size, uint32_t flags, uint16_t module);
+int rtMemPoolCreate(struct pool **pool, const struct rt_pool_properties *properties);
+int rtMemPoolDestroy(struct pool *pool);
+int rtMemPoolTrimTo(struct pool *pool, uint64_t keep);
+int rtMemPoolGetAttr(struct pool *pool, int attribute, void *value);
+int rtMemPoolSetAttr(struct pool *pool, int attribute, void *value);
+int rtMemPoolMallocAsync(void **address, uint64_t size, struct pool *pool, struct stream *handle);
+int rtMemPoolFreeAsync(void *address, struct stream *handle);
+int rtsIpcMemGetExportKey(const void *address, size_t size, char *key, uint32_t room,
+                          uint64_t flags);
+int rtsIpcMemImportByKey(void **address, const char *key, uint64_t flags);
+int rtsIpcMemClose(const char *key);
+int rtMemExportToShareableHandle(struct physical *physical, int type, uint64_t flags,
+                                 uint64_t *shareable);
+int rtMemImportFromShareableHandle(uint64_t shareable, int32_t device, struct physical **physical);
 int rtMemcpy(void *target, uint64_t room, const void *source, uint64_t size, int direction);
 int rtMemcpyAsync(void *target, uint64_t room, const void *source, uint64_t size, int direction,
                   struct stream *handle);

@@ -4,8 +4,6 @@
 #include "pools.h"
 #include "seats.h"
 
-#define SMALL_ALLOCATION_BLOCK (2 * MIB)
-
 _Thread_local struct context *current_context;
 
 static void release_context(void *object) {
@@ -19,7 +17,6 @@ static void release_context(void *object) {
 static int furnish(struct context *context, uint64_t overhead) {
     TRY(seat_charge(context->chip, overhead));
     context->overhead = overhead;
-    TRY(pool_create(context, context->chip, SMALL_ALLOCATION_BLOCK, &context->small_allocations));
     return stream_create(context, false, &context->default_stream);
 }
 

@@ -8,7 +8,7 @@ struct context {
     uint64_t overhead;
     struct stream *default_stream;
     uint64_t abandoned_tail; // where the work of destroyed streams ends
-    struct pool *small_allocations;
+    bool is_green;
     struct object_list owned[KIND_COUNT];
 };
 

@@ -42,7 +42,7 @@ static int back(struct region *region) {
         return 0;
     if (region->pool)
         TRY(pool_take(region->pool, region->range.size));
-    else if (region->chip)
+    else if (region->charged)
         TRY(seat_charge(region->chip, region->charged));
     region->backed = true;
     return 0;
@@ -54,10 +54,8 @@ static void unback(struct region *region) {
     region->backed = false;
     if (region->pool)
         pool_give(region->pool, region->range.size);
-    else if (region->chip)
+    else if (region->charged)
         seat_credit(region->chip, region->charged);
-    if (region->pool && region->origin == FROM_DEVICE)
-        pool_trim(region->pool, 0);
 }
 
 static void release_region(void *object) {
@@ -67,8 +65,7 @@ static void release_region(void *object) {
     region_forget(region);
 }
 
-// `plan` says what kind of region to make.
-static int allocate(struct context *owner, size_t size, struct region plan, void **address) {
+int region_allocate(struct context *owner, size_t size, struct region plan, void **address) {
     char *base = mmap(NULL, size, PROT_READ | PROT_WRITE,
                       MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
     if (base == MAP_FAILED)
@@ -89,21 +86,46 @@ static int allocate(struct context *owner, size_t size, struct region plan, void
     return status;
 }
 
+static void release_packed(void *object) {
+    struct region *region = object;
+    block_give(region->block, region->range.base, region->range.size);
+    region_forget(region);
+}
+
+static int allocate_packed(struct context *context, size_t size, void **address) {
+    struct block *block;
+    struct region *region;
+    char *base;
+    TRY(block_take(context, size, &block, &base));
+    int status = region_add(context, (struct range){base, size}, release_packed, &region);
+    if (status != 0) {
+        block_give(block, base, size);
+        return status;
+    }
+    region->origin = FROM_DEVICE;
+    region->chip = context->chip;
+    region->block = block;
+    region->backed = true;
+    *address = base;
+    return 0;
+}
+
 int device_allocate(struct context *context, size_t size, uint64_t page, void **address) {
     TRY(check(address && size > 0));
     TRY(capture_check_unsafe_call());
-    struct region plan = {.origin = FROM_DEVICE, .chip = context->chip};
+    if (context->is_green && !(context = process.primary_contexts[context->chip->index]))
+        return errors.no_context;
     if (page == LARGE_PAGE && size <= LARGEST_SMALL_ALLOCATION)
-        plan.pool = context->small_allocations;
-    else
-        plan.charged = round_up(size, page);
-    return allocate(context, size, plan, address);
+        return allocate_packed(context, size, address);
+    struct region plan = {
+        .origin = FROM_DEVICE, .chip = context->chip, .charged = round_up(size, page)};
+    return region_allocate(context, size, plan, address);
 }
 
 int host_allocate(struct context *context, size_t size, void **address) {
     TRY(check(address && size > 0));
     TRY(capture_check_unsafe_call());
-    return allocate(context, size, (struct region){.origin = FROM_HOST}, address);
+    return region_allocate(context, size, (struct region){.origin = FROM_HOST}, address);
 }
 
 int graph_pool(const struct chip *chip, struct pool **pool) {
@@ -124,7 +146,7 @@ int graph_allocate(const struct chip *chip, size_t size, struct task *task, void
     struct region plan = {.origin = FROM_GRAPH, .chip = chip};
     TRY(check(address && size > 0));
     TRY(graph_pool(chip, &plan.pool));
-    TRY(allocate(NULL, size, plan, address));
+    TRY(region_allocate(NULL, size, plan, address));
     *task = (struct task){.effect = back_graph_region, .target = *address};
     return 0;
 }
@@ -137,15 +159,15 @@ int pool_allocate(struct pool *pool, size_t size, struct stream *stream, void **
         return stream_submit(stream, task);
     }
     TRY(stream_order(stream));
-    return allocate(NULL, size,
-                    (struct region){.origin = FROM_POOL, .chip = pool->chip, .pool = pool},
-                    address);
+    return region_allocate(NULL, size,
+                           (struct region){.origin = FROM_POOL, .chip = pool->chip, .pool = pool},
+                           address);
 }
 
 static struct region *find_freeable(const void *address) {
     struct region *region = region_at(address);
     bool freeable = region && region->range.base == address && region->origin != FROM_HOST &&
-                    region->origin != FROM_PHYSICAL;
+                    region->origin != FROM_PHYSICAL && region->origin != FROM_IMPORT;
     return freeable ? region : NULL;
 }
 
@@ -163,6 +185,34 @@ static int free_region(const struct task *task) {
 int free_task(void *address, struct task *task) {
     *task = (struct task){.effect = free_region, .target = address};
     return check(find_freeable(address));
+}
+
+// Whether the address is that of an allocation node which has no memory behind it yet.
+static bool awaits_launch(const struct graph *graph, const void *address) {
+    const struct node *node;
+    STAILQ_FOREACH(node, &graph->nodes, later) {
+        if (node->task.effect == back_graph_region && node->task.target == address)
+            return !region_at(address)->backed;
+    }
+    return false;
+}
+
+int graph_upload(const struct graph *executable) {
+    uint64_t live[MAX_CHIPS] = {0};
+    const struct node *node;
+    STAILQ_FOREACH(node, &executable->nodes, later) {
+        if (!awaits_launch(executable, node->task.target))
+            continue;
+        const struct region *region = region_at(node->task.target);
+        uint64_t *bytes = &live[region->chip->index];
+        if (node->task.effect == free_region)
+            *bytes -= pool_piece(region->range.size);
+        if (node->task.effect == back_graph_region) {
+            TRY(pool_take(region->pool, *bytes += pool_piece(region->range.size)));
+            pool_give(region->pool, *bytes);
+        }
+    }
+    return 0;
 }
 
 int device_free(void *address) {

@@ -1,17 +1,16 @@
 // Device memory. It is host address space that costs nothing until it is touched.
 #pragma once
 
+#include "blocks.h"
+#include "graphs.h"
 #include "pools.h"
-#include "streams.h"
-
-#define LARGE_PAGE (2 * MIB)
 
 struct range {
     char *base;
     size_t size;
 };
 
-enum origin { FROM_DEVICE, FROM_HOST, FROM_POOL, FROM_GRAPH, FROM_PHYSICAL };
+enum origin { FROM_DEVICE, FROM_HOST, FROM_POOL, FROM_GRAPH, FROM_PHYSICAL, FROM_IMPORT };
 
 struct region {
     struct object object;
@@ -22,6 +21,8 @@ struct region {
     struct pool *pool;
     bool backed; // a graph's region has an address all along, but memory only once the graph ran
     struct physical *physical;
+    struct block *block;
+    uint64_t imported_by; // CANN closes an import by its key
 };
 
 // Orders ranges, and calls those that overlap equal.
@@ -32,6 +33,8 @@ struct region *region_at(const void *address);
 int region_add(struct context *owner, struct range range, void (*release)(void *),
                struct region **region);
 void region_forget(struct region *region);
+// Maps a region of the kind that `plan` describes.
+int region_allocate(struct context *owner, size_t size, struct region plan, void **address);
 
 // Rounds up to whole pages. With large pages, small allocations share them.
 int device_allocate(struct context *context, size_t size, uint64_t page, void **address);
@@ -41,6 +44,8 @@ int pool_allocate(struct pool *pool, size_t size, struct stream *stream, void **
 // Reserves an address, and gives the task that puts memory behind it.
 int graph_allocate(const struct chip *chip, size_t size, struct task *task, void **address);
 int graph_pool(const struct chip *chip, struct pool **pool);
+// Grows the pools of graphs by what a launch would need, and runs nothing.
+int graph_upload(const struct graph *executable);
 
 int device_free(void *address);
 int host_free(void *address);

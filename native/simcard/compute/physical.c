@@ -10,7 +10,7 @@
 static void release_physical(void *object) {
     struct physical *physical = object;
     munmap(physical->pages.base, physical->pages.size);
-    if (physical->chip)
+    if (physical->chip && !physical->imported)
         seat_credit(physical->chip, physical->pages.size);
 }
 
@@ -49,6 +49,14 @@ int physical_release(struct physical *handle) {
     return 0;
 }
 
+int physical_retain(void *address, struct physical **physical) {
+    const struct region *region = region_at(address);
+    TRY(check(physical && region && region->physical));
+    *physical = region->physical;
+    (*physical)->handles++;
+    return 0;
+}
+
 static struct range *find_overlap(void *const *tree, void *address, size_t size) {
     struct range **found = tfind(&(struct range){address, size}, tree, compare_ranges);
     return found ? *found : NULL;
@@ -56,21 +64,15 @@ static struct range *find_overlap(void *const *tree, void *address, size_t size)
 
 int address_reserve(size_t size, size_t alignment, void **address) {
     TRY(check(address && size > 0 && size % LARGE_PAGE == 0 && (alignment & (alignment - 1)) == 0));
-    alignment = larger(alignment, LARGE_PAGE);
-    char *padded = size > SIZE_MAX - alignment
-                       ? MAP_FAILED
-                       : mmap(NULL, size + alignment, PROT_NONE, MAP_PRIVATE | UNBACKED, -1, 0);
-    if (padded == MAP_FAILED)
+    char *base = map_aligned(size, larger(alignment, LARGE_PAGE), PROT_NONE);
+    if (!base)
         return errors.out_of_memory;
-    size_t head = round_up((uintptr_t)padded, alignment) - (uintptr_t)padded;
-    munmap(padded, head);
-    munmap(padded + head + size, alignment - head);
 
     struct range *reservation = malloc(sizeof *reservation);
     if (reservation)
-        *reservation = (struct range){padded + head, size};
+        *reservation = (struct range){base, size};
     if (!reservation || !tsearch(reservation, &process.reservations, compare_ranges)) {
-        munmap(padded + head, size);
+        munmap(base, size);
         free(reservation);
         return errors.out_of_memory;
     }

@@ -9,10 +9,12 @@ struct physical {
     const struct chip *chip; // null for host memory
     struct range pages;
     int handles, mappings;
+    bool imported;
 };
 
 int physical_create(const struct chip *chip, size_t size, struct physical **physical);
 int physical_release(struct physical *handle);
+int physical_retain(void *address, struct physical **physical);
 
 int address_reserve(size_t size, size_t alignment, void **address);
 int address_free(void *address);

@@ -25,6 +25,7 @@ enum kind {
     STREAM,
     REGION,
     ARRAY,
+    BLOCK,
     MODULE,
     GRAPH,
     EXECUTABLE,

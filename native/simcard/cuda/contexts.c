@@ -65,13 +65,14 @@ EXPORT int cuCtxCreate_v4(struct context **context, void *parameters UNUSED, uns
 EXPORT int cuCtxDestroy_v2(struct context *context) {
     ENTER(context);
     TRY(check_context(context));
-    if (context == process.primary_contexts[context->chip->index])
+    if (context == process.primary_contexts[context->chip->index] || context->is_green)
         return CUDA_ERROR_INVALID_CONTEXT;
     if (context == current_context)
         pop();
     object_destroy(context);
     return CUDA_SUCCESS;
 }
+ALIAS(cuCtxDestroy, cuCtxDestroy_v2);
 
 EXPORT int cuCtxPushCurrent_v2(struct context *context) {
     ENTER(context);

@@ -5,6 +5,8 @@
 
 enum graph_memory_attribute { GRAPH_USED_NOW = 0, GRAPH_RESERVED_NOW = 2 };
 
+enum { INSTANTIATE_AND_UPLOAD = 2 };
+
 struct kernel_node {
     const void *function;
     unsigned grid[3], block[3], shared_bytes;
@@ -17,6 +19,22 @@ struct allocation_node {
     const void *access;
     size_t access_count, size;
     void *address;
+};
+
+struct any_node {
+    enum { KERNEL_NODE = 0, ALLOCATION_NODE = 10, FREE_NODE = 11 } type;
+    int reserved[3];
+    union {
+        struct kernel_node kernel;
+        struct allocation_node allocation;
+        void *freed;
+    };
+};
+
+struct instantiation {
+    uint64_t flags;
+    void *upload_stream, *error_node;
+    int result;
 };
 
 EXPORT int cuStreamBeginCapture_v2(void *handle, unsigned mode) {
@@ -143,6 +161,26 @@ EXPORT int cuGraphAddMemFreeNode(struct node **node, struct graph *graph,
     return add_node(node, graph, dependencies, count, task);
 }
 
+EXPORT int cuGraphAddNode(struct node **node, struct graph *graph, struct node *const *dependencies,
+                          size_t count, struct any_node *wanted) {
+    TRY(check(wanted));
+    switch (wanted->type) {
+    case KERNEL_NODE:
+        return cuGraphAddKernelNode(node, graph, dependencies, count, &wanted->kernel);
+    case ALLOCATION_NODE:
+        return cuGraphAddMemAllocNode(node, graph, dependencies, count, &wanted->allocation);
+    case FREE_NODE:
+        return cuGraphAddMemFreeNode(node, graph, dependencies, count, wanted->freed);
+    }
+    return CUDA_ERROR_NOT_SUPPORTED;
+}
+
+EXPORT int cuGraphAddNode_v2(struct node **node, struct graph *graph,
+                             struct node *const *dependencies, const void *edges UNUSED,
+                             size_t count, struct any_node *wanted) {
+    return cuGraphAddNode(node, graph, dependencies, count, wanted);
+}
+
 EXPORT int cuGraphInstantiateWithFlags(struct graph **executable, struct graph *graph,
                                        uint64_t flags UNUSED) {
     ENTER(object_find(graph, GRAPH));
@@ -155,6 +193,32 @@ EXPORT int cuGraphInstantiate_v2(struct graph **executable, struct graph *graph,
     return cuGraphInstantiateWithFlags(executable, graph, 0);
 }
 ALIAS(cuGraphInstantiate, cuGraphInstantiate_v2);
+
+EXPORT int cuGraphUpload(struct graph *executable, void *handle) {
+    ENTER_STREAM(stream, object_find(executable, EXECUTABLE));
+    TRY(capture_forbid(stream));
+    return graph_upload(executable);
+}
+PER_THREAD(cuGraphUpload, (struct graph * executable, void *handle), (executable, handle));
+
+EXPORT int cuGraphInstantiateWithParams(struct graph **executable, struct graph *graph,
+                                        struct instantiation *wanted) {
+    TRY(check(wanted));
+    TRY(cuGraphInstantiateWithFlags(executable, graph, wanted->flags));
+    int status = wanted->flags & INSTANTIATE_AND_UPLOAD
+                     ? cuGraphUpload(*executable, wanted->upload_stream)
+                     : CUDA_SUCCESS;
+    if ((wanted->result = status != CUDA_SUCCESS)) {
+        ENTER(true);
+        object_destroy(*executable);
+    }
+    return status;
+}
+
+EXPORT int cuGraphInstantiateWithParams_ptsz(struct graph **executable, struct graph *graph,
+                                             struct instantiation *wanted) {
+    return cuGraphInstantiateWithParams(executable, graph, wanted);
+}
 
 EXPORT int cuGraphLaunch(struct graph *executable, void *handle) {
     ENTER_STREAM(stream, object_find(executable, EXECUTABLE));

@@ -4,8 +4,6 @@
 
 #define POOL_CHUNK (32 * MIB)
 
-enum pool_attribute { RELEASE_THRESHOLD = 4, RESERVED_NOW = 5, USED_NOW = 7 };
-
 static bool is_pool(const struct pool *handle) {
     return object_find(handle, POOL) && !handle->retired;
 }
@@ -43,30 +41,14 @@ EXPORT int cuMemPoolTrimTo(struct pool *pool, size_t keep) {
     return CUDA_SUCCESS;
 }
 
-EXPORT int cuMemPoolGetAttribute(struct pool *pool, enum pool_attribute attribute,
-                                 uint64_t *value) {
+EXPORT int cuMemPoolGetAttribute(struct pool *pool, int attribute, uint64_t *value) {
     ENTER(is_pool(pool) && value);
-    switch (attribute) {
-    case RELEASE_THRESHOLD:
-        *value = pool->release_threshold;
-        return CUDA_SUCCESS;
-    case RESERVED_NOW:
-        *value = pool->reserved;
-        return CUDA_SUCCESS;
-    case USED_NOW:
-        *value = pool->used;
-        return CUDA_SUCCESS;
-    }
-    return CUDA_ERROR_NOT_SUPPORTED;
+    return pool_read(pool, attribute, value);
 }
 
-EXPORT int cuMemPoolSetAttribute(struct pool *pool, enum pool_attribute attribute,
-                                 const uint64_t *value) {
+EXPORT int cuMemPoolSetAttribute(struct pool *pool, int attribute, const uint64_t *value) {
     ENTER(is_pool(pool) && value);
-    if (attribute != RELEASE_THRESHOLD)
-        return CUDA_ERROR_NOT_SUPPORTED;
-    pool->release_threshold = *value;
-    return CUDA_SUCCESS;
+    return pool_write(pool, attribute, value);
 }
 
 EXPORT int cuMemAllocAsync(void **address, size_t size, void *handle) {

@@ -24,12 +24,8 @@ EXPORT int cuMemRelease(struct physical *physical) {
 }
 
 EXPORT int cuMemRetainAllocationHandle(struct physical **physical, void *address) {
-    ENTER(physical);
-    const struct region *region = region_at(address);
-    TRY(check(region && region->physical));
-    *physical = region->physical;
-    (*physical)->handles++;
-    return CUDA_SUCCESS;
+    ENTER(true);
+    return physical_retain(address, physical);
 }
 
 EXPORT int cuMemAddressReserve(void **address, size_t size, size_t alignment, void *hint UNUSED,

@@ -1,4 +1,5 @@
 // `npu-smi info`: the table of chips and the table of processes, in each family's layout.
+#include "dsmi/dsmi.h"
 #include "npus.h"
 
 #include <stdarg.h>
@@ -97,6 +98,10 @@ static struct text usage(int width, unsigned long long used, unsigned long long 
     return text("%-*llu/ %llu", width, used, total);
 }
 
+static struct text usage_of_kib(uint64_t used, uint64_t total) {
+    return usage(5, used * KIB / MIB, total * KIB / MIB);
+}
+
 static struct text health_of(const struct npu *npu) {
     static const char *const names[] = {"OK", "Warning", "Alarm", "Critical"};
     unsigned health;
@@ -116,12 +121,12 @@ static struct text power_of(const struct npus *npus, const struct npu *npu) {
 
 static void print_chip(const struct layout *layout, const struct npus *npus,
                        const struct npu *npu) {
-    struct dcmi_memory_info ddr = {0};
-    struct dcmi_hbm_info hbm = {0};
+    struct dsmi_memory_info ddr = {0};
+    struct dsmi_hbm_info hbm = {0};
     int celsius;
     unsigned load;
-    dcmi_get_device_memory_info_v3(npu->card, npu->position, &ddr);
-    dcmi_get_device_hbm_info(npu->card, npu->position, &hbm);
+    dsmi_get_memory_info_v2(npu->logic_id, &ddr);
+    dsmi_get_hbm_info(npu->logic_id, &hbm);
     bool has_celsius = dcmi_get_device_temperature(npu->card, npu->position, &celsius) == DCMI_OK;
     bool has_load = dcmi_get_device_utilization_rate(npu->card, npu->position, DCMI_USE_AI_CORE,
                                                      &load) == DCMI_OK;
@@ -139,12 +144,12 @@ static void print_chip(const struct layout *layout, const struct npus *npus,
         .id = text("%d", npu->position),
         .status = text("%s", npu->bus_id),
         .load = has_load ? text("%u", load) : text("NA"),
-        .middle = usage(5, ddr.memory_size - ddr.memory_available, ddr.memory_size),
+        .middle = usage_of_kib(ddr.memory_size - ddr.memory_available, ddr.memory_size),
     };
     if (layout->second_id[0])
         lower.name = text("%u", layout->has_hbm ? npu->physical_id : (unsigned)npu->logic_id);
     if (layout->has_hbm)
-        lower.last = usage(5, hbm.memory_usage, hbm.memory_size);
+        lower.last = usage_of_kib(hbm.memory_usage, hbm.memory_size);
     print_row(layout, upper);
     print_row(layout, lower);
 }

@@ -14,7 +14,12 @@ from kubexpu.sandbox.cards.state import create_state, locked, roce_address
 _ASCEND_DRIVER = "usr/local/Ascend/driver"
 _DCMI = "usr/local/dcmi"
 _CANN = "usr/local/Ascend/cann/lib64"
-_CANN_LIBRARIES = ("libascendcl.so", "libacl_rt.so", "libacl_rt_impl.so", "libruntime.so")
+# The first release of each way in which CANN has split its calls between libraries.
+_CANN_LAYERINGS = {
+    "8.0": ("cann-8.0/libascendcl.so", "libruntime.so"),
+    "8.5": ("libascendcl.so", "libacl_rt.so", "libacl_rt_impl.so", "libruntime.so"),
+    "9.2": ("cann-9.2/libascendcl.so", "cann-9.2/libacl_rt.so", "cann-9.2/libruntime.so"),
+}
 
 _ASCEND_INSTALL_INFO = """\
 UserName=HwHiAiUser
@@ -50,13 +55,17 @@ def install(server: Server, root: Path, state: Path, *, seed: str, plain: bool =
                 _link(directory / ".simcard", state.absolute())
 
 
-def install_cann(root: Path, state: Path | None = None) -> Path:
+def install_cann(root: Path, state: Path | None = None, *, release: str = "8.5") -> Path:
     """Installs the CANN runtime, which ships in images, and returns its directory."""
     _require_staging(root)
+    if release not in _CANN_LAYERINGS:
+        raise UsageError(
+            f"CANN {release} is not simulated; these are: {', '.join(_CANN_LAYERINGS)}"
+        )
     directory = _make_directory(root / _CANN)
     with locked(directory):
-        for name in _CANN_LIBRARIES:
-            _copy(name, directory / name)
+        for name in _CANN_LAYERINGS[release]:
+            _copy(name, directory / Path(name).name)
         if state is not None:
             _link(directory / ".simcard", state.absolute())
     return directory
@@ -74,6 +83,7 @@ def _install_ascend(server: Server, root: Path, serial: int) -> None:
     driver = root / _ASCEND_DRIVER
     _copy("npu-smi", root / "usr/local/bin/npu-smi")
     _copy("libc_sec.so", driver / "lib64/common/libc_sec.so")
+    _copy("libdrvdsmi_host.so", driver / "lib64/driver/libdrvdsmi_host.so")
     for directory in (root / _DCMI, driver / "lib64/driver"):
         _copy("libdcmi.so", directory / "libdcmi.so")
     for directory in (root / _DCMI, driver / "include"):
