@@ -40,6 +40,7 @@ def is_idle(sandbox, name):
     (inventory,) = report["inventories"]
     assert node["status"]["allocatable"][inventory["resource"]] == str(len(inventory["chips"]))
     assert not report["withheld"]
-    assert not list((sandbox.layout.node(name) / "var/lib/kubexpu").glob("[cl]*/*"))
+    state = sandbox.layout.node(name) / "var/lib/kubexpu"
+    assert not [*state.glob("claims/*"), *state.glob("ledger/*"), *state.glob("commons/*/*")]
     assert not any(chip.processes for chip in sandbox.accounts(name))
     return True

@@ -137,6 +137,9 @@ class Sandbox:
     def node(self, name):
         return self.call("GET", f"/api/v1/nodes/{name}")
 
+    def label(self, node, labels):
+        self.call("PATCH", f"/api/v1/nodes/{node}", {"metadata": {"labels": labels}})
+
     def accounts(self, node):
         """The simulated chips' own accounts."""
         return cards.accounts(self.layout.cards(node))

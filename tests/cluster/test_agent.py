@@ -31,16 +31,13 @@ def test_nodes_carry_the_labels_that_the_vendors_guides_select_by(sandbox):
 
 
 def test_an_operators_label_stays_and_a_deleted_one_returns(sandbox):
-    def set_labels(labels):
-        sandbox.call("PATCH", f"/api/v1/nodes/{A100}", {"metadata": {"labels": labels}})
-
     def label(key):
         return sandbox.node(A100)["metadata"]["labels"].get(key)
 
-    set_labels({"accelerator": "mine", "nvidia.com/gpu.count": None})
+    sandbox.label(A100, {"accelerator": "mine", "nvidia.com/gpu.count": None})
     eventually(lambda: label("nvidia.com/gpu.count") == "8")
     assert label("accelerator") == "mine"
-    set_labels({"accelerator": None})
+    sandbox.label(A100, {"accelerator": None})
     eventually(lambda: label("accelerator") == "nvidia-tesla-a100")
 
 

@@ -1,5 +1,6 @@
 import pytest
 from builders import BOX16, MESH, PAIRS, RINGS, inventory, sliced, whole
+from msgspec.structs import replace
 
 from kubexpu.model.request import ChipFilter
 from kubexpu.model.usage import Usage, total
@@ -46,6 +47,16 @@ def taken(*indexes):
 )
 def test_sharing(request_, held, expected):
     assert choose(request_, held) == expected
+
+
+def test_an_oversubscribed_chip_promises_more_in_all_but_no_more_to_one():
+    (chip,) = inventory(1).chips
+    server = replace(inventory(1), chips=(replace(chip, memory_ratio=1.5, core_ratio=2),))
+    usage = {"c0": Usage.of(sliced(50, 90), chip)}
+    assert choose_chips(sliced(40, 95), server, usage) == server.chips
+    assert "has 40 GiB and 110% free" in choose_chips(sliced(41), server, usage).reason
+    assert "a chip here has 60 GiB" in choose_chips(sliced(61), server, {}).reason
+    assert "to itself" in choose_chips(sliced(1, 100), server, usage).reason
 
 
 @pytest.mark.parametrize(

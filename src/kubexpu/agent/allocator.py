@@ -8,6 +8,7 @@ from typing import NoReturn
 
 from kubexpu.agent.advice import advise, next_in_line
 from kubexpu.agent.bookkeeper import Bookkeeper, allocations_in
+from kubexpu.agent.cards import NodeCards
 from kubexpu.agent.claims import Claims
 from kubexpu.agent.grants import GrantRefused, LocalPod, read_local_pod
 from kubexpu.agent.kubelet import messages_pb2 as pb
@@ -21,7 +22,6 @@ from kubexpu.kube.api import Api, ApiError
 from kubexpu.kube.assignments import assignment_annotation
 from kubexpu.kube.mirror import Mirror
 from kubexpu.kube.pods import pod_path
-from kubexpu.model.chips import Inventory
 from kubexpu.model.cluster import NodeReport, Pod
 from kubexpu.waiting import wait_until
 
@@ -39,19 +39,18 @@ class Allocator:
         self,
         api: Api,
         settings: Settings,
-        inventories: Sequence[Inventory],
-        claims: Claims,
+        cards: NodeCards,
+        ledger: Ledger,
         publisher: NodePublisher,
     ) -> None:
         self._api = api
-        self._inventories = tuple(inventories)
-        self._claims = claims
+        self._cards = cards
+        self._claims = Claims(settings, cards.drivers)
         self._publisher = publisher
         self._kubelet = KubeletRecords(settings.kubelet_dir)
         here = f"spec.nodeName={settings.node}"
         self.pods = Mirror(api, "/api/v1/pods", read_local_pod, self._on_pod, field_selector=here)
-        ledger = Ledger(settings.state_dir / "ledger")
-        self._books = Bookkeeper(inventories, self.pods.items, ledger, claims, self._kubelet)
+        self._books = Bookkeeper(cards, self.pods.items, ledger, self._claims, self._kubelet)
         self._withheld = self._books.withheld()
         self._withheld_changed = asyncio.Event()
         self._stirred = asyncio.Event()
@@ -60,13 +59,15 @@ class Allocator:
         sent = None
         while True:
             changed = self._withheld_changed
-            devices = advertised_devices(self._inventories, self._withheld)[resource]
+            devices = advertised_devices(self._cards.inventories, self._withheld)[resource]
             if devices != sent:
                 yield (sent := devices)
             await changed.wait()
 
     async def prefer(self, resource: str, request: pb.PreferenceRequest.Container) -> Sequence[str]:
-        inventory = next((each for each in self._inventories if each.resource == resource), None)
+        inventory = next(
+            (each for each in self._cards.inventories if each.resource == resource), None
+        )
         if inventory is None:
             return ()  # One slot is as good as another.
         pods = await self._fresh_pods()
@@ -83,7 +84,7 @@ class Allocator:
 
     def allocate(self) -> pb.Allocation:
         # Kubelet writes its checkpoint only after this reply.
-        asyncio.get_running_loop().call_later(UNSETTLED_SECONDS, self._stirred.set)
+        asyncio.get_running_loop().call_later(UNSETTLED_SECONDS, self.stir)
         return self._claims.new()
 
     async def prepare(self, resource: str, ids: frozenset[str]) -> None:
@@ -118,7 +119,11 @@ class Allocator:
         try:
             await wait_until(obstacle, seconds=PRE_START_SECONDS, interval=0.1)
         finally:
-            self._stirred.set()
+            self.stir()
+
+    def stir(self) -> None:
+        """Asks for a round of reconciling."""
+        self._stirred.set()
 
     async def reconcile(self) -> NoReturn:
         await self.pods.synced.wait()
@@ -140,7 +145,7 @@ class Allocator:
         self._update_withheld()
         unoffered = self._unoffered(checkpoint)
         withheld = tuple(sorted(self._withheld | unoffered))
-        self._publisher.report(NodeReport(inventories=self._inventories, withheld=withheld))
+        self._publisher.report(NodeReport(inventories=self._cards.inventories, withheld=withheld))
         for pod, assignment in self._books.corrections(allocations):
             metadata = {"uid": pod.uid, "annotations": assignment_annotation(pod.uid, assignment)}
             try:
@@ -152,7 +157,7 @@ class Allocator:
     def _unoffered(self, checkpoint: Checkpoint) -> set[str]:
         return {
             chip.id
-            for inventory in self._inventories
+            for inventory in self._cards.inventories
             for chip in inventory.chips
             if chip.id not in checkpoint.offered.get(inventory.resource, ())
         }
@@ -167,7 +172,7 @@ class Allocator:
         # Its deletion may come before the next round, and would look like a forced one.
         if new is not None and new.pod.finished:
             self._books.release(new.pod.uid)
-        self._stirred.set()
+        self.stir()
 
     def _update_withheld(self) -> None:
         if (withheld := self._books.withheld()) != self._withheld:

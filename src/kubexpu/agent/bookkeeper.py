@@ -5,15 +5,15 @@ Nothing here awaits, so no two decisions ever interleave.
 
 import logging
 from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping
 from contextlib import suppress
 
+from kubexpu.agent.cards import NodeCards
 from kubexpu.agent.claims import Claims, reference_in
 from kubexpu.agent.grants import Allocated, GrantRefused, LocalPod, decide_grant, given_chips
 from kubexpu.agent.kubelet.records import Checkpoint, KubeletRecords
 from kubexpu.agent.ledger import Grant, Ledger
-from kubexpu.model.assignment import Assignment, booking_of, chips_by_id
-from kubexpu.model.chips import Inventory
+from kubexpu.model.assignment import Assignment, booking_of
 from kubexpu.model.cluster import Pod
 from kubexpu.model.usage import Usage, total
 
@@ -26,14 +26,13 @@ log = logging.getLogger(__name__)
 class Bookkeeper:
     def __init__(
         self,
-        inventories: Sequence[Inventory],
+        cards: NodeCards,
         pods: Mapping[str, LocalPod],
         ledger: Ledger,
         claims: Claims,
         kubelet: KubeletRecords,
     ) -> None:
-        self._inventories = inventories
-        self._chips = chips_by_id(inventories)
+        self._cards = cards
         self._pods = pods
         self._ledger = ledger
         self._claims = claims
@@ -73,7 +72,7 @@ class Bookkeeper:
     def booked(self, pods: Iterable[Pod], *, without: str | None = None) -> dict[str, Usage]:
         """The ledger, and what the scheduler has promised to pods that have not started."""
         promised = (
-            booking_of(pod.requests, pod.assignment, self._chips)
+            booking_of(pod.requests, pod.assignment, self._cards.chips)
             for pod in pods
             if pod.assignment
             and not pod.finished
@@ -108,7 +107,8 @@ class Bookkeeper:
             usage = self._ledger.usage(without=pod.uid)
         else:
             usage = self.booked((each.pod for each in self._pods.values()), without=pod.uid)
-        grant = decide_grant(local, allocated, chosen or None, self._inventories, usage)
+        inventories, policy = self._cards.inventories, self._cards.sharing.policy
+        grant = decide_grant(local, allocated, chosen or None, inventories, usage, policy)
         self._ledger.record(grant)
         log.info("granted %s: %s", pod, dict(grant.assignment))
         return grant

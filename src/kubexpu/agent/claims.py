@@ -3,8 +3,8 @@
 Until they are there the runtime cannot resolve the name, so the container cannot start.
 """
 
+import re
 import secrets
-import shutil
 from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path, PurePosixPath
 
@@ -33,17 +33,29 @@ def reference_in(reply: pb.Allocation) -> str | None:
     return next((Path(path).name for path in paths), None)
 
 
+def reference_of_process(pid: int) -> str | None:
+    """The claim that is mounted in a process's container, whatever the runtime or cgroup driver."""
+    try:
+        mounts = Path(f"/proc/{pid}/mountinfo").read_text(errors="replace")
+    except OSError:
+        return None
+    found = re.search(rf"/claims/([0-9a-f]{{32}}) {CLAIM_PATH} ", mounts)
+    return found[1] if found else None
+
+
 class Claims:
     def __init__(self, settings: Settings, drivers: Mapping[Vendor, Driver]) -> None:
         self._settings = settings
         self._drivers = drivers
         self._directory = settings.state_dir / "claims"
-        self._hook = settings.state_dir / "bin/kubexpu-runtime"
-        for directory in (self._directory, self._hook.parent, settings.cdi_dir):
+        self._commons = settings.state_dir / "commons"
+        self._runtime = settings.state_dir / "bin/kubexpu-runtime"
+        for directory in (self._directory, self._commons, self._runtime.parent, settings.cdi_dir):
             directory.mkdir(parents=True, exist_ok=True)
-        # Each claim has a file that any user of its container may write; host users may not.
-        self._directory.chmod(0o700)
-        write_atomically(self._hook, native_path("kubexpu-runtime").read_bytes(), mode=0o755)
+        # A slice has files that any user of its container may write; the host's users may not.
+        for directory in (self._directory, self._commons):
+            directory.chmod(0o700)
+        write_atomically(self._runtime, native_path("kubexpu-runtime").read_bytes(), mode=0o755)
 
     def new(self) -> pb.Allocation:
         """The name travels three ways: the CRI field, its older annotation, and a mount's source.
@@ -75,13 +87,13 @@ class Claims:
         directory.mkdir(exist_ok=True)
         directory.chmod(0o755)
         mounts = self._driver_mounts(edits.files, grant.own_mounts)
+        hooks = [self._hook("update-ldcache", self._ldconfig(), *edits.library_dirs)]
         if grant.limits:
-            mounts += _install_limiter(directory, grant)
-        hook = cdi.create_hook(
-            str(self._hook), "update-ldcache", self._ldconfig(), *edits.library_dirs
-        )
+            mounts += self._install_limiter(directory, grant)
+            # It adds the image's own preloads, and fails the start if the library is damaged.
+            hooks.append(self._hook("preload", str(directory)))
         spec = cdi.encode_spec(
-            grant.reference, devices=edits.devices, mounts=mounts, env=edits.env, hooks=[hook]
+            grant.reference, devices=edits.devices, mounts=mounts, env=edits.env, hooks=hooks
         )
         write_atomically(self._spec_path(grant.reference), spec)
 
@@ -89,7 +101,7 @@ class Claims:
         for directory in self._directory.iterdir():
             if directory.name not in references:
                 self._spec_path(directory.name).unlink(missing_ok=True)
-                shutil.rmtree(directory)
+                limiter.remove_slice(directory, self._commons)
 
     def _driver_mounts(self, files: Sequence[DriverFile], own_mounts: Sequence[str]) -> list[Json]:
         extra = (
@@ -104,6 +116,32 @@ class Claims:
             if not any(target.is_relative_to(own) for own in own_mounts)
         ]
 
+    def _install_limiter(self, directory: Path, grant: ContainerGrant) -> list[Json]:
+        for own in map(PurePosixPath, grant.own_mounts):
+            if own.is_relative_to(CLAIM_PATH) or own == PRELOAD_PATH:
+                raise KubexpuError(f"the volume mounted at {own} would hide the limiter; move it")
+        shared = limiter.write_slice(
+            directory,
+            grant.vendor,
+            grant.limits,
+            policy=grant.policy,
+            priority=grant.priority,
+            commons=self._commons,
+        )
+        # Unlike LD_PRELOAD, this file outlasts a cleared environment.
+        if not (preload := directory / PRELOAD_PATH.name).exists():
+            write_atomically(preload, f"{CLAIM_PATH / limiter.LIBRARY_NAME}\n".encode())
+        return [
+            cdi.bind_mount(preload, PRELOAD_PATH),
+            *(
+                cdi.bind_mount(each.host_path, CLAIM_PATH / each.name, writable=each.writable)
+                for each in shared
+            ),
+        ]
+
+    def _hook(self, *arguments: str) -> Json:
+        return cdi.create_hook(str(self._runtime), *arguments)
+
     def _ldconfig(self) -> str:
         # Ubuntu's ldconfig is a script in front of the real one.
         real = Path("/sbin/ldconfig.real")
@@ -111,18 +149,3 @@ class Claims:
 
     def _spec_path(self, reference: str) -> Path:
         return self._settings.cdi_dir / f"kubexpu-{reference}.json"
-
-
-def _install_limiter(directory: Path, grant: ContainerGrant) -> list[Json]:
-    for own in map(PurePosixPath, grant.own_mounts):
-        if own.is_relative_to(CLAIM_PATH) or own == PRELOAD_PATH:
-            raise KubexpuError(f"the volume mounted at {own} would hide the limiter; move it")
-    limiter.write_slice(directory, grant.vendor, grant.limits)
-    # Unlike LD_PRELOAD, this file outlasts a cleared environment.
-    preload = directory / PRELOAD_PATH.name
-    write_atomically(preload, f"{CLAIM_PATH / limiter.LIBRARY_NAME}\n".encode())
-    usage = limiter.USAGE_NAME
-    return [
-        cdi.bind_mount(preload, PRELOAD_PATH),
-        cdi.bind_mount(directory / usage, CLAIM_PATH / usage, writable=True),
-    ]

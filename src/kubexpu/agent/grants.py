@@ -12,7 +12,7 @@ from kubexpu.limiter import CardLimit
 from kubexpu.model.assignment import Assignment, booking_of, chips_by_id
 from kubexpu.model.chips import Chip, Inventory
 from kubexpu.model.cluster import Pod
-from kubexpu.model.request import Request
+from kubexpu.model.request import Policy, Request
 from kubexpu.model.usage import Booking
 from kubexpu.placement.containers import assign_chips
 from kubexpu.placement.refusal import Refusal
@@ -55,6 +55,7 @@ def decide_grant(
     chosen: Assignment | None,
     inventories: Sequence[Inventory],
     usage: Booking,
+    policy: Policy | None = None,
 ) -> Grant:
     """`chosen` says where slices go, and is only a claim: how many chips, and how much of each,
     comes from the pod's resources, which nobody can edit. Without it the agent chooses."""
@@ -73,6 +74,8 @@ def decide_grant(
             vendor=request.vendor,
             chips=assignment[request.container],
             limits=_limits(request, [chips[each] for each in assignment[request.container]]),
+            policy=policy or request.policy,
+            priority=request.priority,
             own_mounts=local.mounts[request.container],
         )
         for request in requests

@@ -11,6 +11,7 @@ from kubexpu.files import write_atomically
 from kubexpu.limiter import CardLimit
 from kubexpu.model.assignment import Assignment
 from kubexpu.model.chips import Vendor
+from kubexpu.model.request import Policy, Priority
 from kubexpu.model.usage import Usage, total
 
 log = logging.getLogger(__name__)
@@ -24,6 +25,8 @@ class ContainerGrant(msgspec.Struct, frozen=True, kw_only=True):
     chips: tuple[str, ...]
     limits: tuple[CardLimit, ...] = ()
     """Empty for whole cards, which run without the limiter."""
+    policy: Policy = Policy.FIXED_SHARE
+    priority: Priority = Priority.LOW
     own_mounts: tuple[str, ...] = ()
 
 

@@ -2,7 +2,7 @@
 
 import asyncio
 import logging
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from http import HTTPStatus
 from operator import itemgetter
 from typing import NoReturn
@@ -19,16 +19,19 @@ log = logging.getLogger(__name__)
 
 
 class NodePublisher:
-    def __init__(self, api: Api, node: str, labels: Mapping[str, str]) -> None:
+    def __init__(
+        self, api: Api, node: str, labels: Mapping[str, str], observe: Callable[[Json], None]
+    ) -> None:
         self._api = api
         self._labels = labels
+        self._observe = observe
         self._report: dict[str, str] = {}
         self._stirred = asyncio.Event()
         self.node: Mirror[Json] = Mirror(
             api,
             "/api/v1/nodes",
             itemgetter("metadata"),
-            lambda *_: self._stirred.set(),
+            self._on_node,
             field_selector=f"metadata.name={node}",
         )
 
@@ -49,6 +52,11 @@ class NodePublisher:
                     log.warning("updating the node: %s", error)
                     await asyncio.sleep(RETRY_SECONDS)
                     self._stirred.set()
+
+    def _on_node(self, _: Json | None, metadata: Json | None) -> None:
+        if metadata is not None:
+            self._observe(metadata)
+        self._stirred.set()
 
     async def _publish(self, metadata: Json) -> None:
         present = metadata.get("annotations", {})

@@ -3,53 +3,59 @@
 import asyncio
 import logging
 
-from msgspec.structs import replace
-
 from kubexpu.agent.allocator import Allocator
-from kubexpu.agent.claims import Claims
+from kubexpu.agent.cards import NodeCards
 from kubexpu.agent.kubelet.plugin import DevicePlugin
+from kubexpu.agent.ledger import Ledger
+from kubexpu.agent.overruns import OverrunWatch
 from kubexpu.agent.publisher import NodePublisher
 from kubexpu.agent.resources import advertised_devices
 from kubexpu.agent.settings import Settings
-from kubexpu.kube.api import connect
+from kubexpu.agent.sharing import read_sharing
+from kubexpu.kube.api import Json, connect
 from kubexpu.kube.events import Events
-from kubexpu.model.chips import Inventory
 from kubexpu.vendors.discovery import find_drivers
-from kubexpu.vendors.driver import Driver, DriverError
 
 log = logging.getLogger(__name__)
 
 
 async def serve(settings: Settings) -> None:
     drivers = find_drivers(settings.host_root, cce_names=settings.cce_names)
-    problems: list[str] = []
-    inventories = [_open_to_slices(each, settings.slices_per_card, problems) for each in drivers]
-    labels = {key: value for driver in drivers for key, value in driver.labels().items()}
-    claims = Claims(settings, {driver.inventory.vendor: driver for driver in drivers})
-    for inventory in inventories:
-        log.info("found %d chips of a %s server", len(inventory.chips), inventory.server)
+    cards = NodeCards(drivers, settings.slices_per_card)
+    ledger = Ledger(settings.state_dir / "ledger")
+    for inventory in cards.inventories:
+        log.info(
+            "found %d chips; the server's profile is %s", len(inventory.chips), inventory.server
+        )
 
     async with connect(settings.kubeconfig) as api, asyncio.TaskGroup() as tasks:
-        publisher = NodePublisher(api, settings.node, labels)
-        allocator = Allocator(api, settings, inventories, claims, publisher)
-        for job in (publisher.node.run, publisher.run, allocator.pods.run, allocator.reconcile):
-            tasks.create_task(job())
-        for resource in advertised_devices(inventories):
-            tasks.create_task(DevicePlugin(resource, allocator, settings.kubelet_dir).run())
-        for problem in problems:
+        events = Events(api, "kubexpu-agent")
+
+        def warn(reason: str, problem: str) -> None:
             log.warning("%s", problem)
-            await Events(api, "kubexpu-agent").on_node(settings.node, "SharingUnavailable", problem)
+            tasks.create_task(events.on_node(settings.node, reason, problem))
 
+        def follow_labels(metadata: Json) -> None:
+            if (sharing := read_sharing(metadata.get("labels", {}))) != cards.sharing:
+                cards.share(sharing)
+                allocator.stir()
+                for problem in sharing.problems:
+                    warn("BadLabel", problem)
 
-def _open_to_slices(driver: Driver, slices_per_card: int, problems: list[str]) -> Inventory:
-    chips = []
-    for chip in driver.inventory.chips:
-        slices = slices_per_card
-        try:
-            if slices > 1:
-                driver.enable_sharing(chip)
-        except DriverError as error:
-            problems.append(f"{chip.id} takes one container at a time: {error}")
-            slices = 1
-        chips.append(replace(chip, max_slices=slices))
-    return replace(driver.inventory, chips=tuple(chips))
+        publisher = NodePublisher(api, settings.node, cards.labels(), follow_labels)
+        allocator = Allocator(api, settings, cards, ledger, publisher)
+        # Kubelet is served at once: the ledger is enough to restart what already runs.
+        for resource in advertised_devices(cards.inventories):
+            tasks.create_task(DevicePlugin(resource, allocator, settings.kubelet_dir).run())
+        for problem in cards.problems:
+            warn("SharingUnavailable", problem)
+
+        # Nothing new is granted before the operator's labels are known.
+        tasks.create_task(publisher.node.run())
+        await publisher.node.synced.wait()
+        for job in (publisher.run, allocator.pods.run, allocator.reconcile):
+            tasks.create_task(job())
+        overruns = OverrunWatch(api, events, cards, ledger, allocator.pods.items)
+        for driver in drivers:
+            for chip in driver.inventory.chips:
+                tasks.create_task(overruns.run(driver, chip))

@@ -27,6 +27,17 @@ class Chip(Struct, frozen=True, kw_only=True):
     kinds: tuple[str, ...] = ()
     """The chip names in resources that it answers to: `Ascend910`, `Ascend910B3`."""
     numa: int | None = None
+    memory_ratio: float = 1
+    """Above 1, the slices on it may together be promised more memory than it has."""
+    core_ratio: float = 1
+
+    @property
+    def bookable_mib(self) -> int:
+        return round(self.memory_mib * self.memory_ratio)
+
+    @property
+    def bookable_cores(self) -> int:
+        return round(100 * self.core_ratio)
 
 
 class Topology(Struct, frozen=True, kw_only=True):

@@ -33,8 +33,9 @@ def has_room(request: Request, chip: Chip, used: Usage) -> bool:
     """Judges the set of tenants and not their order, as the agent meets them in another."""
     after = used + Usage.of(request, chip)
     return (
-        after.memory_mib <= chip.memory_mib
-        and after.core_percent <= WHOLE
+        request.memory_on(chip) <= chip.memory_mib
+        and after.memory_mib <= chip.bookable_mib
+        and after.core_percent <= chip.bookable_cores
         and after.slices <= chip.max_slices
         and (not after.exclusive or after.tenants == 1)
         and after.time_sliced in (0, after.tenants)
@@ -43,8 +44,8 @@ def has_room(request: Request, chip: Chip, used: Usage) -> bool:
 
 def fullness(chip: Chip, used: Usage) -> float:
     return (
-        used.memory_mib / max(chip.memory_mib, 1)
-        + used.core_percent / WHOLE
+        used.memory_mib / max(chip.bookable_mib, 1)
+        + used.core_percent / max(chip.bookable_cores, 1)
         + used.slices / max(chip.max_slices, 1)
     )
 
@@ -138,5 +139,5 @@ def _room(request: Request, chip: Chip, used: Usage) -> str:
         return f"has {used.slices} of its {counted(chip.max_slices, 'slice')} taken"
     if bool(used.time_sliced) != request.time_sliced:
         return "has tenants of the other kind: time slices do not mix with memory limits"
-    free = format_mib(chip.memory_mib - used.memory_mib)
-    return f"has {free} and {WHOLE - used.core_percent}% free"
+    free = format_mib(max(chip.bookable_mib - used.memory_mib, 0))
+    return f"has {free} and {max(chip.bookable_cores - used.core_percent, 0)}% free"

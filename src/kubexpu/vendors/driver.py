@@ -25,6 +25,9 @@ class Driver(Protocol):
     def edits(self, chips: Sequence[Chip]) -> ContainerEdits:
         """Reads the host afresh: device numbers and driver files change with the driver."""
 
+    def process_memory(self, chip: Chip) -> dict[int, int]:
+        """Bytes by host pid. It may raise DriverError, and on a sick chip may never return."""
+
     def device_files(self, chip: Chip) -> list[Path]:
         """The device nodes that belong to this chip alone."""
 

@@ -14,6 +14,7 @@ from kubexpu.model.dialects.filters import chip_filter
 from kubexpu.model.dialects.partitions import NPU_CORE, partition_of
 from kubexpu.model.dialects.problems import InvalidRequest, Problem
 from kubexpu.model.dialects.rules import breaches
+from kubexpu.model.dialects.service import policy_of, priority_of
 from kubexpu.model.dialects.soft_split import without_soft_split
 from kubexpu.model.dialects.table import ADVERTISABLE, SETTINGS, Dialect, dialect_of
 from kubexpu.model.request import WHOLE, Request
@@ -97,6 +98,8 @@ def _read(container: PodContainer, written: Amounts, meant: Amounts, metadata: F
     request = replace(
         request,
         role=container.role,
+        policy=policy_of(metadata),
+        priority=priority_of(metadata, container),
         chips=chip_filter(metadata, request.vendor, kind),
         resources=ADVERTISABLE.intersection(written),
     )

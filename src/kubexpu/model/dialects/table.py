@@ -12,8 +12,8 @@ ASCEND_910 = ("huawei.com/Ascend910", "huawei.com/ascend-1980")
 ASCEND_310 = ("huawei.com/Ascend310", "huawei.com/ascend-310")
 ASCEND_310P = ("huawei.com/Ascend310P",)
 
-# HAMi's task priority is accepted, so that its manifests run, and has no effect.
-IGNORED = frozenset({"nvidia.com/priority"})
+HAMI_PRIORITY = "nvidia.com/priority"
+"""A resource in form only: it asks for nothing, and no node has it."""
 
 
 class Dialect(Struct, frozen=True, kw_only=True, dict=True):
@@ -145,7 +145,7 @@ ADVERTISABLE = WHOLE_RESOURCES.union(SLICE_RESOURCES.values())
 
 def is_card_resource(name: str) -> bool:
     """Whether kubexpu serves the name itself, which it does not for hard splits."""
-    return name in VENDOR_OF or name in IGNORED
+    return name in VENDOR_OF or name == HAMI_PRIORITY
 
 
 def dialect_of(names: frozenset[str]) -> Dialect | None:

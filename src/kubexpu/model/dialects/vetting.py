@@ -16,6 +16,7 @@ from kubexpu.model.dialects.containers import (
 )
 from kubexpu.model.dialects.problems import InvalidRequest, Problem
 from kubexpu.model.dialects.reading import Reading, read_pod
+from kubexpu.model.dialects.service import unknown_choices
 from kubexpu.model.dialects.soft_split import SCHEDULE_POLICY
 from kubexpu.model.dialects.spelling import meant_name
 from kubexpu.model.dialects.table import ASCEND_310, GPU, SETTINGS
@@ -35,6 +36,8 @@ def vet(metadata: Fields, spec: Fields, *, advertised: Container[str] = ()) -> t
     for reading in readings:
         problems += _broken_pairs(reading, metadata, spec)
         problems += _mounts_over_the_limiter(reading.container)
+    if readings:
+        problems += unknown_choices(metadata)
     problems += _kai_annotations(metadata)
     if problems:
         raise InvalidRequest(problems)

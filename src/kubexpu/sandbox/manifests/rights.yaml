@@ -11,7 +11,7 @@ kind: ClusterRole
 metadata: {name: kubexpu-agent}
 rules:
 - {apiGroups: [""], resources: [nodes, pods], verbs: [list, watch, patch]}
-- {apiGroups: [""], resources: [events], verbs: [create]}
+- {apiGroups: [""], resources: [events, pods/eviction], verbs: [create]}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding

@@ -28,6 +28,8 @@ _MEANINGS = {
     NOT_SUPPORTED: "not supported by this chip or driver",
 }
 _MAX_CARDS = 64
+# The call takes no length. It is documented to write 32 entries, and writes up to 64.
+_PROCESS_ENTRIES = 1024
 _VIRTUAL_DIE = 1
 _SINGLE_DIE_POLICY = 1
 
@@ -94,6 +96,10 @@ class _PcieInfo(ctypes.Structure):
     )
 
 
+class _ProcessMemory(ctypes.Structure):
+    _fields_ = (("pid", c_int), ("bytes", c_uint64))
+
+
 class Dcmi:
     """Every method raises DcmiError when the driver says no."""
 
@@ -154,6 +160,11 @@ class Dcmi:
         info = _PcieInfo()
         self._call("dcmi_get_device_pcie_info_v2", *address, byref(info))
         return pci_address(info.domain, info.bus, info.device, info.function)
+
+    def process_memory(self, address: Address) -> dict[int, int]:
+        count, entries = c_int(), (_ProcessMemory * _PROCESS_ENTRIES)()
+        self._call("dcmi_get_device_resource_info", *address, entries, byref(count))
+        return {entry.pid: entry.bytes for entry in entries[: count.value]}
 
     def driver_version(self) -> str:
         version = ctypes.create_string_buffer(64)

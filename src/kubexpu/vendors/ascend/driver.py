@@ -119,6 +119,9 @@ class AscendDriver:
             env={"ASCEND_VISIBLE_DEVICES": ",".join(map(str, indexes))},
         )
 
+    def process_memory(self, chip: Chip) -> dict[int, int]:
+        return self._dcmi.process_memory(self._npus[chip.id].address)
+
     def device_files(self, chip: Chip) -> list[Path]:
         return [self._host.locate(_device_path(chip.index))]
 

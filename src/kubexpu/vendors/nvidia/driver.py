@@ -102,6 +102,18 @@ class NvidiaDriver:
             env={"NVIDIA_VISIBLE_DEVICES": "void"},
         )
 
+    def process_memory(self, chip: Chip) -> dict[int, int]:
+        try:
+            handle = pynvml.nvmlDeviceGetHandleByUUID(chip.uuid)
+            processes = [
+                *pynvml.nvmlDeviceGetComputeRunningProcesses(handle),
+                *(if_known(pynvml.nvmlDeviceGetGraphicsRunningProcesses, handle) or ()),
+            ]
+        except pynvml.NVMLError as error:
+            raise DriverError(f"NVML returned {error.value}: {error}") from error
+        # A process of both kinds is in both lists, with its whole figure in each.
+        return {process.pid: process.usedGpuMemory or 0 for process in processes}
+
     def device_files(self, chip: Chip) -> list[Path]:
         return [self._host.locate(path) for path in self._device_paths(chip)]
 
