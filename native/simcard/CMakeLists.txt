@@ -80,6 +80,10 @@ add_vendor_library(sim_runtime_9_2 cann-9.2/libruntime.so ${runtime} ${acl_impl}
 add_cann_layer(sim_acl_9_2 cann-9.2/libacl_rt.so sim_runtime_9_2 ${acl})
 add_cann_layer(sim_ascendcl_9_2 cann-9.2/libascendcl.so sim_runtime_9_2 ${acl})
 
+add_vendor_library(sim_opapi libopapi.so cann/operators.c)
+target_link_libraries(sim_opapi PRIVATE sim_runtime)
+set_target_properties(sim_opapi PROPERTIES INSTALL_RPATH "$ORIGIN")
+
 add_tool(simcard-control tools/control.c)
 target_link_libraries(simcard-control PRIVATE simcard_core)
 

@@ -16,7 +16,12 @@ static const char USAGE[] =
     "  fill MIB                allocate chunks of this size until refused\n"
     "  free                    free everything\n"
     "  busy SECONDS KERNEL_US  launch kernels of this length for that long\n"
+    "  work SECONDS            the same, with a kernel that runs on either vendor's real cards\n"
+    "  libraries               name the vendor's libraries that do not load\n"
+    "  wait                    go on at a line on standard input, or at its end\n"
     "  hold                    keep everything until SIGTERM\n";
+
+enum { STEADY_KERNEL_US = 1000, MOST_NUMBERS = 2 };
 
 struct allocation {
     void *pointer;
@@ -45,7 +50,10 @@ static int take(struct probe *probe, size_t mib) {
     return code;
 }
 
-static void info(struct probe *probe) {
+/* Every step has the same parameters, whether it needs them or not. */
+#pragma GCC diagnostic ignored "-Wunused-parameter"
+
+static void info(struct probe *probe, const int *none) {
     size_t free = 0, total = 0;
     int code = probe->failure ? probe->failure : probe->vendor->memory(&free, &total);
     printf("{\"step\":\"info\",\"devices\":%d,\"total_mib\":%zu,\"free_mib\":%zu", probe->devices,
@@ -56,20 +64,20 @@ static void info(struct probe *probe) {
     puts("}");
 }
 
-static void alloc(struct probe *probe, size_t mib) {
-    printf("{\"step\":\"alloc\",\"mib\":%zu,\"code\":%d}\n", mib, take(probe, mib));
+static void alloc(struct probe *probe, const int *mib) {
+    printf("{\"step\":\"alloc\",\"mib\":%d,\"code\":%d}\n", *mib, take(probe, *mib));
 }
 
-static void fill(struct probe *probe, size_t mib) {
+static void fill(struct probe *probe, const int *mib) {
     size_t allocated = 0;
     int code;
-    while ((code = take(probe, mib)) == 0) {
-        allocated += mib;
+    while ((code = take(probe, *mib)) == 0) {
+        allocated += *mib;
     }
     printf("{\"step\":\"fill\",\"allocated_mib\":%zu,\"code\":%d}\n", allocated, code);
 }
 
-static void free_all(struct probe *probe) {
+static void free_all(struct probe *probe, const int *none) {
     int first_failure = 0;
     for (struct allocation *allocation; (allocation = probe->latest); free(allocation)) {
         int code = probe->vendor->release(allocation->pointer);
@@ -79,13 +87,41 @@ static void free_all(struct probe *probe) {
     printf("{\"step\":\"free\",\"code\":%d}\n", first_failure);
 }
 
-static void busy(struct probe *probe, int seconds, int kernel_us) {
+static void report_load(const char *step, struct probe *probe, const struct kernel *kernel,
+                        int seconds, int kernel_us) {
     struct load load = {.code = probe->failure};
     if (load.code == 0) {
-        load = load_with_spins(probe->vendor, seconds, kernel_us);
+        load = load_card(probe->vendor, kernel, seconds, kernel_us);
     }
-    printf("{\"step\":\"busy\",\"launches\":%lu,\"seconds\":%.6f,\"code\":%d}\n", load.launches,
+    printf("{\"step\":\"%s\",\"launches\":%lu,\"seconds\":%.6f,\"code\":%d}\n", step, load.launches,
            load.seconds, load.code);
+}
+
+static void busy(struct probe *probe, const int *numbers) {
+    report_load("busy", probe, &probe->vendor->timed, numbers[0], numbers[1]);
+}
+
+static void work(struct probe *probe, const int *seconds) {
+    report_load("work", probe, &probe->vendor->steady, *seconds, STEADY_KERNEL_US);
+}
+
+static void libraries(struct probe *probe, const int *none) {
+    const char *separator = "";
+    printf("{\"step\":\"libraries\",\"missing\":[");
+    for (const char *const *name = probe->vendor->libraries; *name; name++) {
+        if (!dlopen(*name, RTLD_LAZY)) {
+            printf("%s\"%s\"", separator, *name);
+            separator = ",";
+        }
+    }
+    puts("]}");
+}
+
+static void wait_for_line(struct probe *probe, const int *none) {
+    puts("{\"step\":\"wait\"}");
+    for (int next = 0; next != '\n' && next != EOF;) {
+        next = getchar();
+    }
 }
 
 static void leave(int signal_number) {
@@ -93,8 +129,7 @@ static void leave(int signal_number) {
     _exit(EXIT_SUCCESS);
 }
 
-static void hold(struct probe *probe) {
-    (void)probe;
+static void hold(struct probe *probe, const int *none) {
     /* A container's first process gets no signal that it has no handler for. */
     signal(SIGTERM, leave);
     puts("{\"step\":\"hold\"}");
@@ -105,12 +140,18 @@ static void hold(struct probe *probe) {
 
 static const struct step {
     const char *name;
-    void (*run)(struct probe *probe);
-    void (*run_with_size)(struct probe *probe, size_t mib);
-    void (*run_with_times)(struct probe *probe, int seconds, int kernel_us);
+    void (*run)(struct probe *probe, const int *numbers);
+    const char *numbers[MOST_NUMBERS]; /* what each one is */
 } STEPS[] = {
-    {"info", .run = info},     {"alloc", .run_with_size = alloc}, {"fill", .run_with_size = fill},
-    {"free", .run = free_all}, {"busy", .run_with_times = busy},  {"hold", .run = hold},
+    {"info", info, {NULL}},
+    {"alloc", alloc, {"a size in MiB"}},
+    {"fill", fill, {"a size in MiB"}},
+    {"free", free_all, {NULL}},
+    {"busy", busy, {"whole seconds", "whole microseconds"}},
+    {"work", work, {"whole seconds"}},
+    {"libraries", libraries, {NULL}},
+    {"wait", wait_for_line, {NULL}},
+    {"hold", hold, {NULL}},
 };
 
 static _Noreturn void wrong_use(const char *expected, const char *found) {
@@ -149,15 +190,12 @@ static const struct vendor *find_vendor(const char *word) {
 static void run_steps(struct probe *probe, char **words) {
     do {
         const struct step *step = find_step(*words++);
-        int mib = step->run_with_size ? number(*words++, 1, "a size in MiB") : 0;
-        int seconds = step->run_with_times ? number(*words++, 1, "whole seconds") : 0;
-        int kernel_us = step->run_with_times ? number(*words++, 1, "whole microseconds") : 0;
-        if (probe && step->run) {
-            step->run(probe);
-        } else if (probe && step->run_with_size) {
-            step->run_with_size(probe, (size_t)mib);
-        } else if (probe) {
-            step->run_with_times(probe, seconds, kernel_us);
+        int numbers[MOST_NUMBERS];
+        for (int i = 0; i < MOST_NUMBERS && step->numbers[i]; i++) {
+            numbers[i] = number(*words++, 1, step->numbers[i]);
+        }
+        if (probe) {
+            step->run(probe, numbers);
         }
     } while (*words);
 }

@@ -11,8 +11,9 @@ static double now(void) {
     return time.tv_sec + time.tv_nsec / 1e9;
 }
 
-struct load load_with_spins(const struct vendor *vendor, int seconds, int kernel_us) {
-    struct load load = {.code = vendor->prepare_spin()};
+struct load load_card(const struct vendor *vendor, const struct kernel *kernel, int seconds,
+                      int kernel_us) {
+    struct load load = {.code = kernel->prepare()};
     void *marks[BATCHES_IN_FLIGHT], *latest = NULL;
     for (int i = 0; i < BATCHES_IN_FLIGHT && !load.code; i++) {
         load.code = vendor->create_mark(&marks[i]);
@@ -23,7 +24,7 @@ struct load load_with_spins(const struct vendor *vendor, int seconds, int kernel
         latest = marks[batch % BATCHES_IN_FLIGHT];
         load.code = batch < BATCHES_IN_FLIGHT ? 0 : vendor->await_mark(latest);
         for (long queued_us = 0; queued_us < BATCH_US && !load.code; queued_us += kernel_us) {
-            load.code = vendor->spin(kernel_us * UINT64_C(1000));
+            load.code = kernel->launch(kernel_us * UINT64_C(1000));
             load.launches += !load.code;
         }
         load.code = load.code ? load.code : vendor->set_mark(latest);

@@ -9,4 +9,5 @@ struct load {
     int code;
 };
 
-struct load load_with_spins(const struct vendor *vendor, int seconds, int kernel_us);
+struct load load_card(const struct vendor *vendor, const struct kernel *kernel, int seconds,
+                      int kernel_us);

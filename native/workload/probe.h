@@ -5,8 +5,15 @@
 #include <stddef.h>
 #include <stdint.h>
 
+struct kernel {
+    /* Readies the selected card for `launch`, and for the calls on marks. */
+    int (*prepare)(void);
+    int (*launch)(uint64_t nanoseconds);
+};
+
 struct vendor {
     const char *name;
+    const char *libraries[3]; /* those that it loads, the driver's first; ends with a null */
     /* Loads the driver and counts the cards. Nothing else is called if it fails. */
     int (*start)(int *devices);
     int (*select)(int device);
@@ -14,10 +21,10 @@ struct vendor {
     int (*allocate)(void **pointer, size_t bytes);
     int (*release)(void *pointer);
 
-    /* Readies the selected card for `spin`, and for the calls on marks. */
-    int (*prepare_spin)(void);
-    /* Queues a kernel that keeps the card for this long. */
-    int (*spin)(uint64_t nanoseconds);
+    /* Keeps the card for the time that it is given. */
+    struct kernel timed;
+    /* Runs on real cards, always for the same time, which is near what it is given. */
+    struct kernel steady;
     /* A mark is a point in the queue that can be waited for. */
     int (*create_mark)(void **mark);
     int (*set_mark)(void *mark);

@@ -1,5 +1,7 @@
 #include "probe.h"
 
+static const char DRIVER[] = "libcuda.so.1";
+
 enum { NO_DEVICE = 100, NOT_FOUND = 500, EVENT_BLOCKING_SYNC = 1, EVENT_DISABLE_TIMING = 2 };
 
 /* The timer runs on while a neighbour has the card, so a jump of 100 us or more is not counted. */
@@ -43,7 +45,7 @@ static int (*cuEventSynchronize)(void *event);
 static void *cuda, *kernel;
 
 static int start(int *devices) {
-    cuda = dlopen("libcuda.so.1", RTLD_NOW);
+    cuda = dlopen(DRIVER, RTLD_NOW);
     if (!cuda || !LOAD(cuda, cuInit) || !LOAD(cuda, cuDeviceGetCount) || !LOAD(cuda, cuDeviceGet) ||
         !LOAD(cuda, cuDevicePrimaryCtxRetain) || !LOAD(cuda, cuCtxSetCurrent) ||
         !LOAD(cuda, cuMemGetInfo_v2) || !LOAD(cuda, cuMemAlloc_v2) || !LOAD(cuda, cuMemFree_v2)) {
@@ -106,13 +108,14 @@ static int await_mark(void *mark) {
 
 const struct vendor NVIDIA = {
     .name = "nvidia",
+    .libraries = {DRIVER},
     .start = start,
     .select = select_device,
     .memory = memory,
     .allocate = allocate,
     .release = release,
-    .prepare_spin = prepare_spin,
-    .spin = spin,
+    .timed = {prepare_spin, spin},
+    .steady = {prepare_spin, spin},
     .create_mark = create_mark,
     .set_mark = set_mark,
     .await_mark = await_mark,

@@ -33,6 +33,13 @@ def test_cardprobe_keeps_the_card_busy_for_the_time_asked(server):
     assert 0.5 < report["launches"] * 0.005 / report["seconds"] <= 1
 
 
+def test_cardprobe_works_with_kernels_of_about_a_millisecond(server):
+    libraries, work = server.slice(1024).probe("libraries work 1")
+    assert libraries == {"step": "libraries", "missing": []}
+    assert work["code"] == 0
+    assert 500 < work["launches"] / work["seconds"] <= 1000
+
+
 def test_cardprobe_reports_that_it_sees_no_card(server):
     tenant = server.slice(1024)
     for node in (server.directory / "root/dev").iterdir():

@@ -10,6 +10,7 @@ from kubexpu.model.chips import Vendor
 
 if TYPE_CHECKING:
     from kubexpu.host.run.share import Share
+    from kubexpu.host.run.state import State
 
 _REAL_CARDS = "host"
 _PROGRAM_DIRS = ("usr/bin", "usr/local/bin", "usr/local/sbin")
@@ -85,11 +86,7 @@ def _run_on_simulated_cards(
 
     server = cards.server(model)
     state = State(directory or temporary_directory())
-    root, accounts = state.directory / "root", state.directory / "cards"
-    made_for = state.dedicate(
-        model, lambda: cards.install(server, root, accounts, seed=model, plain=True)
-    )
-    _check_purpose(state.directory, made_for, model)
+    root, accounts = install_simulated_cards(state, model)
     library_dirs = cards.library_dirs(server, root)
     if server.vendor is Vendor.ASCEND:
         library_dirs.append(cards.install_cann(root, accounts))
@@ -102,6 +99,18 @@ def _run_on_simulated_cards(
         library_dirs=library_dirs,
         program_dirs=[root / name for name in _PROGRAM_DIRS if (root / name).is_dir()],
     )
+
+
+def install_simulated_cards(state: "State", model: str) -> tuple[Path, Path]:
+    """Returns the server's root directory, and that of its chips' accounts."""
+    from kubexpu.sandbox import cards
+
+    root, accounts = state.directory / "root", state.directory / "cards"
+    made_for = state.dedicate(
+        model, lambda: cards.install(cards.server(model), root, accounts, seed=model, plain=True)
+    )
+    _check_purpose(state.directory, made_for, model)
+    return root, accounts
 
 
 def _check_purpose(directory: Path, made_for: str, wanted: str) -> None:

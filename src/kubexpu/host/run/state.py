@@ -100,6 +100,11 @@ class State:
             write_atomically(directory / _BOOKING_NAME, booking)
             return Grant(chips, directory)
 
+    def tidy(self) -> None:
+        """Removes what ended runs have left, which otherwise waits for the next booking."""
+        with self._locked():
+            list(self._live_usage())
+
     def _live_usage(self) -> Iterator[dict[str, Usage]]:
         for directory in list((self.directory / "bookings").glob(f"{_BOOKING_PREFIX}*")):
             if not lifetime.is_in_use(directory):

@@ -64,7 +64,7 @@ def install_cann(root: Path, state: Path | None = None, *, release: str = "8.5")
         )
     directory = _make_directory(root / _CANN)
     with locked(directory):
-        for name in _CANN_LAYERINGS[release]:
+        for name in (*_CANN_LAYERINGS[release], "libopapi.so"):
             _copy(name, directory / Path(name).name)
         if state is not None:
             _link(directory / ".simcard", state.absolute())

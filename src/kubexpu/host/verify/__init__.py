@@ -1,0 +1,1 @@
+"""`kubexpu verify --local`: proves with a workload that slices hold on this host."""
