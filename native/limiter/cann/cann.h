@@ -21,7 +21,7 @@ enum {
     RT_OUT_OF_MEMORY = 207001,
 };
 
-extern const struct library CANN;
+extern const struct library CANN, DCMI;
 extern const struct context_meter DCMI_METER;
 
 bool dcmi_physical_id(uint32_t logic_id, uint32_t *physical_id);

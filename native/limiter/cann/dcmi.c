@@ -15,7 +15,7 @@ static int unsupported(void) {
     return DCMI_UNSUPPORTED;
 }
 
-static const struct library DCMI = {
+const struct library DCMI = {
     .files = {"libdcmi.so", "/usr/local/dcmi/libdcmi.so"},
     .load_if_absent = true,
     .absent = unsupported,

@@ -4,6 +4,7 @@
 
 #include "cann.h"
 #include "core/decimal.h"
+#include "core/pools.h"
 #include "core/process.h"
 
 #define LIBRARY CANN
@@ -147,6 +148,7 @@ static void close_if_unused(const struct card *card) {
     struct references left = references[card->position];
     if (left.selections == 0 && left.contexts == 0) {
         is_charged[card->position] = false;
+        pools_forget(primary_context(card));
         holding_release_context(primary_context(card));
     }
 }
@@ -211,7 +213,7 @@ RESETTER(rtDeviceReset, false)
 RESETTER(rtDeviceResetEx, false)
 RESETTER(rtDeviceResetForce, true)
 RESETTER(rtsResetDevice, false)
-RESETTER(rtsResetDeviceForce, true)
+RESETTER(rtsDeviceResetForce, true)
 
 WITH_IMPL(DESTROYER, aclrtDestroyContext, (void *context))
 DESTROYER(rtCtxDestroy, (void *context))
@@ -222,6 +224,7 @@ WITH_IMPL(SELECTOR, aclrtSetDevice, rtDeviceReset)
 SELECTOR(rtSetDevice, rtDeviceReset)
 SELECTOR(rtSetDeviceEx, rtDeviceResetEx)
 SELECTOR(rtsSetDevice, rtDeviceReset)
+OPENER(rtSetDeviceV2, (int32_t device, int mode), (device, mode), NULL, REAL(rtDeviceReset)(device))
 
 WITH_IMPL(CREATOR, aclrtCreateContext, rtCtxDestroyEx,
           (void **context, int32_t device), (context, device))
@@ -229,6 +232,8 @@ CREATOR(rtCtxCreate, rtCtxDestroy,
         (void **context, uint32_t flags, int32_t device), (context, flags, device))
 CREATOR(rtCtxCreateEx, rtCtxDestroyEx,
         (void **context, uint32_t flags, int32_t device), (context, flags, device))
+CREATOR(rtCtxCreateV2, rtCtxDestroy,
+        (void **context, uint32_t flags, int32_t device, int mode), (context, flags, device, mode))
 CREATOR(rtsCtxCreate, rtsCtxDestroy,
         (void **context, uint64_t flags, int32_t device), (context, flags, device))
 // clang-format on

@@ -1,6 +1,7 @@
 /* Device memory that is known by its address, and the queries on how much is left. */
 #include "cann.h"
 #include "core/bytes.h"
+#include "core/pools.h"
 #include "core/usage.h"
 
 #define LIBRARY CANN
@@ -34,6 +35,7 @@ static uint64_t typed(uint64_t size, uint32_t type) {
 static int show_slice(int code, size_t *free, size_t *total) {
     const struct card *card;
     if (code == 0 && (code = cann_card(CURRENT_DEVICE, &card)) == 0) {
+        pools_review(false);
         usage_narrow(card, free, total);
     }
     return code;
@@ -58,6 +60,8 @@ WITH_IMPL(ALLOCATOR, aclrtMallocWithCfg, paged(size, policy),
           (void **out, size_t size, int policy, void *config), (out, size, policy, config))
 WITH_IMPL(ALLOCATOR, aclrtMallocForTaskScheduler, paged(size, policy),
           (void **out, size_t size, int policy, void *config), (out, size, policy, config))
+WITH_IMPL(ALLOCATOR, aclrtMemAllocManaged, size,
+          (void **out, uint64_t size, uint32_t flag), (out, size, flag))
 
 ALLOCATOR(rtMalloc, typed(size, type),
           (void **out, uint64_t size, uint32_t type, uint16_t module), (out, size, type, module))
@@ -75,8 +79,6 @@ ALLOCATOR(rtDvppMallocWithFlag, size,
           (void **out, uint64_t size, uint32_t flag, uint16_t module), (out, size, flag, module))
 ALLOCATOR(rtMemAllocManaged, size,
           (void **out, uint64_t size, uint32_t flag, uint16_t module), (out, size, flag, module))
-ALLOCATOR(rtMemPoolMallocAsync, size,
-          (void **out, uint64_t size, void *pool, void *stream), (out, size, pool, stream))
 
 WITH_IMPL(CANN_RELEASER, aclrtFree, POINTER)
 WITH_IMPL(CANN_RELEASER, aclrtFreeWithDevSync, POINTER)
@@ -85,8 +87,6 @@ CANN_RELEASER(rtsFree, POINTER)
 CANN_RELEASER(rtFreeWithDevSync, POINTER)
 CANN_RELEASER(rtDvppFree, POINTER)
 CANN_RELEASER(rtMemFreeManaged, POINTER)
-CANN_AFTER(rtMemPoolFreeAsync, (void *held, void *stream), (held, stream),
-           holding_release(NAME(POINTER, held)))
 
 WITH_IMPL(QUERY, aclrtGetMemInfo, (int kind, size_t *free, size_t *total), (kind, free, total))
 QUERY(rtMemGetInfoEx, (int kind, size_t *free, size_t *total), (kind, free, total))

@@ -56,6 +56,9 @@ CANN_HOOK(rtsMemFreePhysical, (void **handle), (handle)) {
     return code;
 }
 
+#define RETAINER(function, parameters)                                                             \
+    CANN_AFTER(function, parameters, (address, handle), holding_retain(NAME(PHYSICAL, *handle)))
+
 #define MAPPER(function, parameters)                                                               \
     CANN_AFTER(function, parameters, (address, size, offset, handle, flags),                       \
                note_mapping(address, size, handle))
@@ -70,6 +73,9 @@ CANN_ALLOCATOR(rtMallocPhysical, PHYSICAL, wanted->device, rt_size(size, wanted)
 CANN_ALLOCATOR(rtsMemMallocPhysical, PHYSICAL, CURRENT_DEVICE,
                wants_gib_pages(policy) ? round_up(size, GIB) : size,
                (void **out, size_t size, int policy, void *config), (out, size, policy, config))
+
+WITH_IMPL(RETAINER, aclrtMemRetainAllocationHandle, (void *address, void **handle))
+RETAINER(rtMemRetainAllocationHandle, (void *address, void **handle))
 
 WITH_IMPL(CANN_RELEASER, aclrtFreePhysical, PHYSICAL)
 CANN_RELEASER(rtFreePhysical, PHYSICAL)

@@ -1,14 +1,23 @@
 #include "charge.h"
 
 #include "bytes.h"
+#include "pools.h"
 #include "usage.h"
 
 /* The drivers pack allocations up to this size into shared blocks. The address tells which. */
 #define LARGEST_PACKED MIB
 
+bool charge_adjust(const struct card *card, uint64_t from, uint64_t to) {
+    if (usage_adjust(card, from, to)) {
+        return true;
+    }
+    pools_review(true);
+    return usage_adjust(card, from, to);
+}
+
 bool charge_reserve(struct charge *charge, uint64_t size) {
     uint64_t blocks = round_up(size, BLOCK_BYTES);
-    if (!usage_adjust(charge->card, charge->reserved, blocks)) {
+    if (!charge_adjust(charge->card, charge->reserved, blocks)) {
         return false;
     }
     charge->size = size;

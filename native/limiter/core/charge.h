@@ -10,6 +10,9 @@ struct charge {
     uint64_t reserved; /* whole blocks */
 };
 
+/* Like usage_adjust, but idle memory in the process's pools gives way, as in the drivers. */
+bool charge_adjust(const struct card *card, uint64_t from, uint64_t to);
+
 /* Sets the size, or changes it. False, with nothing changed, if the slice has no room. */
 bool charge_reserve(struct charge *charge, uint64_t size);
 void charge_keep(const struct charge *charge, struct name name);

@@ -20,7 +20,7 @@ static bool cross_out(struct process_list *list, struct listed_process process, 
 }
 
 /*
- * The list may have the host's pids, and ours is then known only as one that was not there before.
+ * The list has the host's pids, so ours is known only as one that was not there before.
  * Neighbours may have come at the same moment, but each with a context and maybe more: the smallest
  * newcomer is a bare context, whoever it is. Returns 0 if there is none.
  */
@@ -34,15 +34,12 @@ static uint64_t newcomer_bytes(struct process_list *before, struct process_list 
     for (int i = 0; i < before->count; i++) {
         cross_out(after, before->processes[i], false);
     }
-    uint64_t ours = TOO_MUCH, anyones = TOO_MUCH;
+    uint64_t least = TOO_MUCH;
     for (int i = 0; i < after->count; i++) {
-        struct listed_process newcomer = after->processes[i];
-        if (newcomer.bytes > 0) {
-            uint64_t *least = newcomer.pid == (uint32_t)getpid() ? &ours : &anyones;
-            *least = smaller(*least, newcomer.bytes);
-        }
+        uint64_t bytes = after->processes[i].bytes;
+        least = bytes > 0 ? smaller(least, bytes) : least;
     }
-    return ours < TOO_MUCH ? ours : anyones < TOO_MUCH ? anyones : 0;
+    return least < TOO_MUCH ? least : 0;
 }
 
 static uint64_t expected_bytes(const struct card *card, const struct context_meter *meter) {
@@ -64,9 +61,7 @@ static void start_measuring(struct new_context *context) {
 
 static void stop_measuring(struct new_context *context) {
     free(context->before);
-    if (context->turn >= 0) {
-        close(context->turn);
-    }
+    usage_end_turn(context->turn);
 }
 
 static void explain_refusal(const struct card *card, uint64_t bytes) {
@@ -76,7 +71,7 @@ static void explain_refusal(const struct card *card, uint64_t bytes) {
 
 bool context_reserve(struct new_context *context, const struct card *card,
                      const struct context_meter *meter) {
-    *context = (struct new_context){.card = card, .meter = meter, .turn = -1};
+    *context = (struct new_context){.card = card, .meter = meter};
     if (*usage_context_bytes(card) == 0) {
         start_measuring(context);
     }

@@ -30,7 +30,7 @@ struct new_context {
     const struct card *card;
     const struct context_meter *meter;
     uint64_t reserved;
-    int turn;
+    void *turn;
     struct process_list *before; /* null unless this context is being measured */
 };
 

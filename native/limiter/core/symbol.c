@@ -33,7 +33,8 @@ void *symbol_find(struct symbol *symbol) {
     void *real = libc_dlsym()(RTLD_NEXT, symbol->name);
     /* RTLD_NEXT does not see what was loaded locally, as a Python module's libraries are. */
     for (const char *const *file = library->files; !real && *file; file++) {
-        void *handle = dlopen(*file, RTLD_LAZY | (library->load_if_absent ? 0 : RTLD_NOLOAD));
+        void *handle =
+            dlopen(*file, RTLD_LAZY | (library->load_if_absent && inside_hook ? 0 : RTLD_NOLOAD));
         real = handle ? libc_dlsym()(handle, symbol->name) : NULL;
     }
     if (real) {

@@ -7,7 +7,7 @@
 
 struct library {
     const char *files[5];
-    bool load_if_absent;
+    bool load_if_absent; /* for our own calls; a program's lookup never loads it */
     /* Stands in for a function that this release lacks, and returns the vendor's code for that. */
     int (*absent)(void);
 };

@@ -13,6 +13,7 @@
 #define FORMAT UINT64_C(0x317375757078626b) /* "kbxpuus1" */
 
 enum { MAX_PROCESSES = 1024, NO_SLOT = -1 };
+enum { TURN_POLL_MS = 2, LONGEST_TURN_MS = 10000 };
 
 /* All zeros is a valid start. Locks: byte N for slot N, then one byte for each card's turn. */
 struct usage_file {
@@ -27,7 +28,7 @@ static struct usage_file *shared;
 static pthread_mutex_t claim_lock = PTHREAD_MUTEX_INITIALIZER;
 static _Atomic int own_slot = NO_SLOT;
 
-/* A fork in the middle of a claim would hand the child the slot's lock. */
+/* A fork in the middle of a claim would hand the child the lock. */
 static void before_fork(void) {
     pthread_mutex_lock(&claim_lock);
 }
@@ -93,9 +94,13 @@ static void clear_slot(int slot) {
  * The lock lasts as long as the open file does, and a mapping keeps that open. Unlike a descriptor,
  * it is safe from a program that closes them all, and can be kept from a forked child.
  */
-static bool keep_until_exit(int file) {
-    void *anchor = mmap(NULL, 1, PROT_NONE, MAP_SHARED, file, 0);
-    return anchor != MAP_FAILED && madvise(anchor, 1, MADV_DONTFORK) == 0;
+static void *anchor(int file) {
+    void *mapping = mmap(NULL, 1, PROT_NONE, MAP_SHARED, file, 0);
+    if (mapping != MAP_FAILED && madvise(mapping, 1, MADV_DONTFORK) != 0) {
+        munmap(mapping, 1);
+        return NULL;
+    }
+    return mapping == MAP_FAILED ? NULL : mapping;
 }
 
 static bool claim_slot(void) {
@@ -107,7 +112,7 @@ static bool claim_slot(void) {
     while (file >= 0 && slot < MAX_PROCESSES && !lock_byte(file, F_OFD_SETLK, F_WRLCK, slot)) {
         slot++;
     }
-    if (file >= 0 && slot < MAX_PROCESSES && keep_until_exit(file)) {
+    if (file >= 0 && slot < MAX_PROCESSES && anchor(file)) {
         clear_slot(slot);
         uint64_t used = shared->slots_ever_used;
         while (used <= (uint64_t)slot &&
@@ -193,10 +198,14 @@ void usage_force(const struct card *card, uint64_t from, uint64_t to) {
     }
 }
 
+uint64_t usage_bytes(const struct card *card) {
+    forget_the_dead(card);
+    return bytes_in_use(card);
+}
+
 void usage_narrow(const struct card *card, uint64_t *free_bytes, uint64_t *total_bytes) {
     if (free_bytes) {
-        forget_the_dead(card);
-        uint64_t room = card->memory_bytes - smaller(bytes_in_use(card), card->memory_bytes);
+        uint64_t room = card->memory_bytes - smaller(usage_bytes(card), card->memory_bytes);
         *free_bytes = smaller(*free_bytes, room);
     }
     if (total_bytes) {
@@ -208,9 +217,27 @@ _Atomic uint64_t *usage_context_bytes(const struct card *card) {
     return &shared->context_bytes[card->position];
 }
 
-int usage_take_turn(const struct card *card) {
+static void *try_turn(const struct card *card) {
+    LOCKED(&claim_lock);
     int file = open_file();
-    /* The kind of lock that belongs to the process, so that a forked child does not prolong it. */
-    lock_byte(file, F_SETLKW, F_WRLCK, MAX_PROCESSES + card->position);
-    return file;
+    void *turn =
+        lock_byte(file, F_OFD_SETLK, F_WRLCK, MAX_PROCESSES + card->position) ? anchor(file) : NULL;
+    close(file);
+    return turn;
+}
+
+void *usage_take_turn(const struct card *card) {
+    void *turn = try_turn(card);
+    for (int waited_ms = 0; !turn && *usage_context_bytes(card) == 0 && waited_ms < LONGEST_TURN_MS;
+         waited_ms += TURN_POLL_MS) {
+        usleep(TURN_POLL_MS * 1000);
+        turn = try_turn(card);
+    }
+    return turn;
+}
+
+void usage_end_turn(void *turn) {
+    if (turn) {
+        munmap(turn, 1);
+    }
 }

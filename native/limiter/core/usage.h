@@ -24,8 +24,11 @@ void usage_force(const struct card *card, uint64_t from, uint64_t to);
 
 /* Narrows the card's own figures to the slice. Either may be null. */
 void usage_narrow(const struct card *card, uint64_t *free_bytes, uint64_t *total_bytes);
+/* What the tenant's living processes hold. */
+uint64_t usage_bytes(const struct card *card);
 
 /* What a context costs on the card; 0 until one of the tenant's processes has measured it. */
 _Atomic uint64_t *usage_context_bytes(const struct card *card);
-/* Waits until no sibling is measuring that. The turn ends when the descriptor is closed. */
-int usage_take_turn(const struct card *card);
+/* Waits until no sibling is measuring that. Null if one takes too long, as a frozen one would. */
+void *usage_take_turn(const struct card *card);
+void usage_end_turn(void *turn);

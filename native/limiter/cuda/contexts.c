@@ -1,4 +1,5 @@
 /* Which card a device number stands for, and the contexts that a process has on it. */
+#include "core/pools.h"
 #include "core/process.h"
 #include "core/usage.h"
 #include "cuda.h"
@@ -57,6 +58,14 @@ int cuda_card(int device, const struct card **card) {
         return CU_INVALID_DEVICE;
     }
     return 0;
+}
+
+int cuda_device(const struct card *card) {
+    int device = 0;
+    while (device < MAX_CARDS && card_of_device[device] != card) {
+        device++;
+    }
+    return device;
 }
 
 /* A primary context that was reset comes back by itself, with no call that we see. */

@@ -11,10 +11,13 @@
 #include "core/charge.h"
 #include "core/context.h"
 #include "core/symbol.h"
+#include "graphs.h"
 
 enum { CU_OUT_OF_MEMORY = 2, CU_INVALID_DEVICE = 101, CU_NOT_FOUND = 500 };
 
 typedef unsigned long long device_pointer;
+
+#define THREADS_OWN_STREAM ((void *)2)
 
 struct location {
     enum { ON_DEVICE = 1 } type;
@@ -39,8 +42,14 @@ int cuda_card(int device, const struct card **card);
 /* Starts a charge on the current context, whose end frees the memory. */
 int cuda_charge_context(struct charge *charge);
 int cuda_stream_device(void *stream, int *device);
-/* Like charge_reserve, but idle memory in the process's pools gives way, as in the driver. */
-int cuda_reserve(struct charge *charge, uint64_t size);
+
+static inline int cuda_reserve(struct charge *charge, uint64_t size) {
+    return charge_reserve(charge, size) ? 0 : CU_OUT_OF_MEMORY;
+}
+
+/* For a card that cuda_card has given. */
+int cuda_device(const struct card *card);
+
 /* Keeps the charge under the name if `code` is success, and cancels it if not. Returns `code`. */
 #define CUDA_SETTLE(charge, code, kind, out)                                                       \
     ((code) == 0 && (out) ? charge_keep(charge, NAME(kind, *(out))) : charge_cancel(charge), (code))
@@ -51,10 +60,3 @@ int cuda_swap_capture_mode(int mode);
 
 /* What pools, and the memory of graphs, grow by. */
 enum { POOL_STEP = 32 << 20 };
-
-/* Brings the charges of this process's pools up to date; `trim` first returns their idle memory. */
-void pools_review(bool trim);
-void graphs_review(bool after_wait);
-
-int graph_promise(int device, uint64_t size);
-void graph_withdraw(int device, uint64_t size);

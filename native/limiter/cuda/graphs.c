@@ -1,8 +1,7 @@
-/*
- * Memory that graphs own. The driver takes it when a graph runs, which is too late to refuse, so it
- * is promised when a node is made. Graphs share it, so once one has run, the driver's figure
- * replaces the sum of the promises.
- */
+#include "graphs.h"
+
+#include <stdlib.h>
+
 #include "core/bytes.h"
 #include "core/process.h"
 #include "core/usage.h"
@@ -10,131 +9,217 @@
 
 #define LIBRARY CUDA
 
-enum { RESERVED_BYTES = 2, ALLOCATION_NODE = 10, NODE_ALIGNMENT = 512 };
-
-struct allocation_node {
-    struct pool_properties pool;
-    const void *access;
-    size_t access_count, size;
-    device_pointer pointer;
-};
-
-struct any_node {
-    int type, reserved[3];
-    struct allocation_node allocation;
-};
+enum { USED_BYTES = 0, RESERVED_BYTES = 2, NODE_ALIGNMENT = 512 };
 
 IMPORT(cuDeviceGetGraphMemAttribute, (int device, int attribute, void *value));
 
+struct figures {
+    uint64_t reserved, used;
+};
+
+/* What one graph, or its executable form, allocates on one card. */
+struct need {
+    void *graph;
+    const struct card *card;
+    uint64_t capture_id;
+    /* Along one stream the driver reuses what was freed. Across several it may not be able to. */
+    void *only_stream;
+    bool is_one_stream;
+    uint64_t sum, live, peak;
+    struct figures after_last_run;
+    struct need *_Atomic next;
+};
+
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+static struct need *_Atomic needs;
+static _Atomic bool any_memory;
 static struct graph_memory {
     const struct card *card;
-    uint64_t promised, backed;
+    struct figures driver;
+    uint64_t expected; /* by launches since the last wait */
+    int launching;
 } memory[MAX_CARDS];
-static _Atomic bool any_promise, launched_since_promise;
 
 IN_FORKED_CHILD(start_afresh) {
     pthread_mutex_init(&lock, NULL);
-    for (int device = 0; device < MAX_CARDS; device++) {
-        memory[device] = (struct graph_memory){0};
+    needs = NULL;
+    for (int i = 0; any_memory && i < MAX_CARDS; i++) {
+        memory[i] = (struct graph_memory){0};
     }
 }
 
-static uint64_t charge_of(struct graph_memory state) {
-    return larger(round_up(state.promised, POOL_STEP), state.backed);
+#define FOR_EACH_NEED(need, handle)                                                                \
+    for (struct need *need = needs; need; need = need->next)                                       \
+        if (need->graph == (handle))
+
+static uint64_t charge_of(const struct graph_memory *state) {
+    return larger(state->expected, state->driver.reserved);
 }
 
-static void change(int device, struct graph_memory next) {
-    usage_force(next.card, charge_of(memory[device]), charge_of(next));
-    memory[device] = next;
-}
-
-int graph_promise(int device, uint64_t size) {
-    const struct card *card;
-    int code = cuda_card(device, &card);
-    if (code != 0) {
-        return code;
+static struct graph_memory *refresh(const struct card *card, bool after_wait) {
+    struct graph_memory *state = &memory[card->position];
+    struct figures now;
+    uint64_t before = charge_of(state);
+    int device = cuda_device(card), mode = cuda_swap_capture_mode(RELAXED_CAPTURE);
+    if (REAL(cuDeviceGetGraphMemAttribute)(device, RESERVED_BYTES, &now.reserved) == 0 &&
+        REAL(cuDeviceGetGraphMemAttribute)(device, USED_BYTES, &now.used) == 0) {
+        state->driver = now;
+        state->expected = after_wait && state->launching == 0 ? 0 : state->expected;
     }
-    LOCKED(&lock);
-    struct graph_memory next = memory[device];
-    next.card = card;
-    next.promised = plus(larger(next.promised, next.backed), round_up(size, NODE_ALIGNMENT));
-    if (!usage_adjust(card, charge_of(memory[device]), charge_of(next))) {
-        return CU_OUT_OF_MEMORY;
-    }
-    memory[device] = next;
-    any_promise = true;
-    launched_since_promise = false;
-    return 0;
-}
-
-void graph_withdraw(int device, uint64_t size) {
-    LOCKED(&lock);
-    struct graph_memory next = memory[device];
-    next.promised -= smaller(round_up(size, NODE_ALIGNMENT), next.promised);
-    change(device, next);
-}
-
-static void review(bool drop_promises) {
-    LOCKED(&lock);
-    for (int device = 0; device < MAX_CARDS; device++) {
-        struct graph_memory next = memory[device];
-        if (!next.card) {
-            continue;
-        }
-        int mode = cuda_swap_capture_mode(RELAXED_CAPTURE);
-        if (REAL(cuDeviceGetGraphMemAttribute)(device, RESERVED_BYTES, &next.backed) == 0) {
-            next.promised = drop_promises ? 0 : next.promised;
-            change(device, next);
-        }
-        cuda_swap_capture_mode(mode);
-    }
+    cuda_swap_capture_mode(mode);
+    usage_force(state->card = card, before, charge_of(state));
+    any_memory = true;
+    return state;
 }
 
 void graphs_review(bool after_wait) {
-    if (any_promise) {
-        review(after_wait && launched_since_promise);
+    if (any_memory) {
+        LOCKED(&lock);
+        for (int i = 0; i < MAX_CARDS; i++) {
+            if (memory[i].card) {
+                refresh(memory[i].card, after_wait);
+            }
+        }
     }
 }
 
-static void note_launch(void) {
-    if (any_promise) {
-        launched_since_promise = true;
-        review(false);
+/* The size that the graphs' memory may reach if this one runs now. */
+static uint64_t size_with(const struct need *need, struct figures now) {
+    struct figures last = need->after_last_run;
+    if (last.reserved > 0 && now.reserved >= last.reserved && now.used <= last.used) {
+        return now.reserved;
+    }
+    return round_up(plus(now.used, need->is_one_stream ? need->peak : need->sum), POOL_STEP);
+}
+
+static bool expect(const struct need *need) {
+    struct graph_memory *state = refresh(need->card, false);
+    uint64_t before = charge_of(state), after = larger(before, size_with(need, state->driver));
+    if (!charge_adjust(need->card, before, after)) {
+        return false;
+    }
+    state->expected = after;
+    return true;
+}
+
+int graph_make_room(void *executable) {
+    if (!needs) {
+        return 0;
+    }
+    LOCKED(&lock);
+    FOR_EACH_NEED(need, executable) {
+        if (!expect(need)) {
+            return CU_OUT_OF_MEMORY;
+        }
+    }
+    FOR_EACH_NEED(need, executable) {
+        memory[need->card->position].launching++;
+    }
+    return 0;
+}
+
+void graph_ran(void *executable, int code) {
+    if (!needs) {
+        return;
+    }
+    LOCKED(&lock);
+    FOR_EACH_NEED(need, executable) {
+        memory[need->card->position].launching--;
+        struct figures now = refresh(need->card, code != 0)->driver;
+        need->after_last_run = code == 0 ? now : need->after_last_run;
     }
 }
 
-static struct allocation_node *as_allocation(struct any_node *node) {
-    return node && node->type == ALLOCATION_NODE ? &node->allocation : NULL;
+static struct need *remember(struct need wanted) {
+    struct need *need = malloc(sizeof *need);
+    if (need) {
+        *need = wanted;
+        need->next = needs;
+        needs = need;
+    }
+    return need;
 }
 
-#define NODE_ADDER(function, version, allocation, parameters, arguments)                           \
-    HOOK(function, version, parameters, arguments) {                                               \
-        const struct allocation_node *wanted = allocation;                                         \
-        if (!wanted || wanted->pool.location.type != ON_DEVICE) {                                  \
-            return REAL(function) arguments;                                                       \
-        }                                                                                          \
-        int code = graph_promise(wanted->pool.location.id, wanted->size);                          \
-        if (code == 0 && (code = REAL(function) arguments)) {                                      \
-            graph_withdraw(wanted->pool.location.id, wanted->size);                                \
-        }                                                                                          \
-        return code;                                                                               \
+void graph_forget(void *graph) {
+    if (!needs) {
+        return;
     }
+    LOCKED(&lock);
+    for (struct need *_Atomic *link = &needs, *need; (need = *link);) {
+        if (need->graph == graph) {
+            *link = need->next;
+            free(need);
+        } else {
+            link = &need->next;
+        }
+    }
+}
 
-// clang-format off
-NODE_ADDER(cuGraphAddMemAllocNode, 11040, node,
-           (void **out, void *graph, void *const *after, size_t count,
-            struct allocation_node *node),
-           (out, graph, after, count, node))
-NODE_ADDER(cuGraphAddNode, 12020, as_allocation(node),
-           (void **out, void *graph, void *const *after, size_t count, struct any_node *node),
-           (out, graph, after, count, node))
-NODE_ADDER(cuGraphAddNode_v2, 12030, as_allocation(node),
-           (void **out, void *graph, void *const *after, const void *edges, size_t count,
-            struct any_node *node),
-           (out, graph, after, edges, count, node))
+static struct need *need_of(struct capture capture, const struct card *card, void *stream) {
+    struct need fresh = {capture.graph, card, capture.id, stream, .is_one_stream = capture.id != 0};
+    FOR_EACH_NEED(need, capture.graph) {
+        if (need->card != card) {
+            continue;
+        }
+        /* The graph of a capture that failed is gone with no call, and its handle is used again. */
+        if (capture.id != 0 && need->capture_id != 0 && need->capture_id != capture.id) {
+            fresh.next = need->next;
+            *need = fresh;
+        }
+        need->is_one_stream &= capture.id != 0 && stream == need->only_stream;
+        return need;
+    }
+    return remember(fresh);
+}
 
-WITH_PTSZ(AFTER, cuGraphLaunch, 10000, (void *graph, void *stream), (graph, stream), note_launch())
-WITH_PTSZ(AFTER, cuGraphUpload, 11010, (void *graph, void *stream), (graph, stream), note_launch())
-AFTER(cuDeviceGraphMemTrim, 11040, (int device), (device), review(true))
-// clang-format on
+static struct need grown(struct need need, uint64_t size) {
+    need.sum = plus(need.sum, round_up(size, NODE_ALIGNMENT));
+    need.live = plus(need.live, round_up(size, NODE_ALIGNMENT));
+    need.peak = larger(need.peak, need.live);
+    need.after_last_run = (struct figures){0};
+    return need;
+}
+
+int graph_check_allocation(struct capture capture, const struct card *card, void *stream,
+                           uint64_t size) {
+    LOCKED(&lock);
+    struct need *need = need_of(capture, card, stream);
+    if (!need) {
+        return CU_OUT_OF_MEMORY;
+    }
+    struct graph_memory *state = refresh(card, false);
+    struct need wanted = grown(*need, size);
+    uint64_t before = charge_of(state), after = larger(before, size_with(&wanted, state->driver));
+    if (!charge_adjust(card, before, after)) {
+        return CU_OUT_OF_MEMORY;
+    }
+    usage_force(card, after, before);
+    return 0;
+}
+
+void graph_note_allocation(void *graph, const struct card *card, uint64_t size) {
+    LOCKED(&lock);
+    FOR_EACH_NEED(need, graph) {
+        if (need->card == card) {
+            *need = grown(*need, size);
+        }
+    }
+}
+
+void graph_note_free(void *graph, void *stream, uint64_t size) {
+    LOCKED(&lock);
+    FOR_EACH_NEED(need, graph) {
+        need->is_one_stream &= stream == need->only_stream;
+        need->live -= smaller(need->live, round_up(size, NODE_ALIGNMENT));
+    }
+}
+
+void graph_note_instance(void *graph, void *executable) {
+    graph_forget(executable);
+    LOCKED(&lock);
+    FOR_EACH_NEED(need, graph) {
+        struct need copy = *need;
+        copy.graph = executable;
+        remember(copy);
+    }
+}

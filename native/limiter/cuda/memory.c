@@ -1,5 +1,6 @@
 /* Linear and physical memory, and the query on how much is left. */
 #include "core/bytes.h"
+#include "core/pools.h"
 #include "core/usage.h"
 #include "cuda.h"
 
@@ -11,15 +12,6 @@ struct allocation_properties {
     int type, handle_types;
     struct location location;
 };
-
-int cuda_reserve(struct charge *charge, uint64_t size) {
-    graphs_review(false);
-    if (charge_reserve(charge, size)) {
-        return 0;
-    }
-    pools_review(true);
-    return charge_reserve(charge, size) ? 0 : CU_OUT_OF_MEMORY;
-}
 
 static int reserve_in_context(struct charge *charge, uint64_t size) {
     int code = cuda_charge_context(charge);

@@ -58,27 +58,31 @@ static bool list_processes(const struct card *card, struct process_list *list) {
 
 const struct context_meter NVML_METER = {list_processes, .assumed_bytes = 640 * MIB};
 
-/* False for a card that is not the tenant's. */
-static bool show_slice(void *device, uint64_t *total, uint64_t *free, uint64_t *used) {
+/* Null for a card that is not the tenant's. */
+static const struct card *show_slice(void *device, uint64_t *total, uint64_t *free,
+                                     uint64_t *used) {
     char uuid[MAX_UUID_LENGTH + 1];
     const struct card *card;
     if (REAL(nvmlDeviceGetUUID)(device, uuid, sizeof uuid) != 0 ||
         !(card = slice_nvidia_card(uuid))) {
-        return false;
+        return NULL;
     }
     usage_narrow(card, free, total);
     *used = *total - smaller(*free, *total);
-    return true;
+    return card;
 }
 
 AFTER(nvmlDeviceGetMemoryInfo, 0, (void *device, struct nvml_memory *memory), (device, memory),
       show_slice(device, &memory->total, &memory->free, &memory->used))
 
+/* On an oversubscribed card, the part of the slice that neighbours hold shows as reserved. */
 HOOK(nvmlDeviceGetMemoryInfo_v2, 0, (void *device, struct nvml_memory_v2 *memory),
      (device, memory)) {
+    const struct card *card;
     int code = REAL(nvmlDeviceGetMemoryInfo_v2)(device, memory);
-    if (code == 0 && show_slice(device, &memory->total, &memory->free, &memory->used)) {
-        memory->reserved = 0;
+    if (code == 0 && (card = show_slice(device, &memory->total, &memory->free, &memory->used))) {
+        memory->reserved = memory->used - smaller(usage_bytes(card), memory->used);
+        memory->used -= memory->reserved;
     }
     return code;
 }

@@ -1,134 +1,57 @@
-/*
- * Stream-ordered memory. It comes from pools, which grow in large steps and keep what is freed, so
- * the charge is each pool's size as the driver reports it and not the sum of the allocations.
- */
-#include <stdlib.h>
-
-#include "core/bytes.h"
-#include "core/process.h"
-#include "core/usage.h"
+/* Stream-ordered memory. On a stream that is being captured, it is a graph's and no pool's. */
+#include "core/pools.h"
 #include "cuda.h"
 
 #define LIBRARY CUDA
-
-enum { RESERVED_BYTES = 5, USED_BYTES = 7 };
 
 IMPORT(cuDeviceGetCount, (int *count));
 IMPORT(cuDeviceGetMemPool, (void **pool, int device));
 IMPORT(cuDeviceGetDefaultMemPool, (void **pool, int device));
 IMPORT(cuMemPoolGetAttribute, (void *pool, int attribute, void *value));
-
-struct pool {
-    void *handle;
-    int device;
-    const struct card *card;
-    uint64_t charged;
-    struct pool *next;
-};
-
-static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
-static struct pool *_Atomic pools;
-
-IN_FORKED_CHILD(start_afresh) {
-    pthread_mutex_init(&lock, NULL);
-    pools = NULL;
-}
+IMPORT(cuStreamGetCaptureInfo_v2,
+       (void *stream, int *status, uint64_t *id, void **graph, void *dependencies, size_t *count));
+IMPORT(cuStreamSynchronize, (void *stream));
 
 AFTER(cuMemPoolTrimTo, 11020, (void *pool, size_t kept), (pool, kept), pools_review(false))
 
-static uint64_t read_bytes(const struct pool *pool, int attribute, uint64_t otherwise) {
-    uint64_t bytes;
+static int read_attribute(void *pool, int attribute, uint64_t *bytes) {
     int mode = cuda_swap_capture_mode(RELAXED_CAPTURE);
-    int code = REAL(cuMemPoolGetAttribute)(pool->handle, attribute, &bytes);
+    int code = REAL(cuMemPoolGetAttribute)(pool, attribute, bytes);
     cuda_swap_capture_mode(mode);
-    return code == 0 ? bytes : otherwise;
+    return code;
 }
 
-static void trim(const struct pool *pool) {
+static void trim(void *pool) {
     int mode = cuda_swap_capture_mode(RELAXED_CAPTURE);
-    REAL(cuMemPoolTrimTo)(pool->handle, 0);
+    REAL(cuMemPoolTrimTo)(pool, 0);
     cuda_swap_capture_mode(mode);
 }
 
-static void review(struct pool *pool) {
-    uint64_t bytes = read_bytes(pool, RESERVED_BYTES, pool->charged);
-    usage_force(pool->card, pool->charged, bytes);
-    holding_set_bytes(NAME(POOL, pool->handle), pool->charged = bytes);
-}
-
-static void review_all(bool trimming) {
-    for (struct pool *pool = pools; pool; pool = pool->next) {
-        if (trimming) {
-            trim(pool);
-        }
-        review(pool);
-    }
-}
-
-void pools_review(bool trimming) {
-    if (pools) {
-        LOCKED(&lock);
-        review_all(trimming);
-    }
-}
-
-static struct pool *find(void *handle) {
-    struct pool *pool = pools;
-    while (pool && pool->handle != handle) {
-        pool = pool->next;
-    }
-    return pool;
-}
-
-static int add(void *handle, int device) {
+static int add(void *pool, int device) {
+    static const struct pool_driver driver = {CU_OUT_OF_MEMORY, POOL_STEP, read_attribute, trim};
     const struct card *card;
     int code = cuda_card(device, &card);
-    struct pool *pool = code == 0 ? malloc(sizeof *pool) : NULL;
-    if (!pool) {
-        return code ? code : CU_OUT_OF_MEMORY;
-    }
-    *pool = (struct pool){.handle = handle, .device = device, .card = card, .next = pools};
-    pools = pool;
-    holding_add((struct holding){.name = NAME(POOL, handle), .card = card}, NAME(NOTHING, 0));
-    return 0;
+    return code || pool_add(&driver, pool, card, 0) ? code : CU_OUT_OF_MEMORY;
 }
 
 /* A pool that we did not see made is a device's default one, or else the host's or imported. */
-static int add_if_default(void *handle) {
+static int add_if_default(void *pool) {
     int count = 0;
     REAL(cuDeviceGetCount)(&count);
     for (int device = 0; device < count; device++) {
         void *default_pool;
-        if (REAL(cuDeviceGetDefaultMemPool)(&default_pool, device) == 0 && default_pool == handle) {
-            return add(handle, device);
+        if (REAL(cuDeviceGetDefaultMemPool)(&default_pool, device) == 0 && default_pool == pool) {
+            return add(pool, device);
         }
     }
     return 0;
 }
 
-/* Pools live on while memory from them is in use, and so does their holding. */
-HOOK(cuMemPoolDestroy, 11020, (void *handle), (handle)) {
-    LOCKED(&lock);
-    struct pool *pool = find(handle);
-    int code = REAL(cuMemPoolDestroy)(handle);
-    if (code != 0 || !pool) {
-        return code;
-    }
-    if (pools == pool) {
-        pools = pool->next;
-    }
-    for (struct pool *other = pools; other; other = other->next) {
-        if (other->next == pool) {
-            other->next = pool->next;
-        }
-    }
-    free(pool);
-    holding_release(NAME(POOL, handle));
-    return 0;
+HOOK(cuMemPoolDestroy, 11020, (void *pool), (pool)) {
+    return pool_destroy(pool, REAL(cuMemPoolDestroy));
 }
 
 HOOK(cuMemPoolCreate, 11020, (void **out, const struct pool_properties *wanted), (out, wanted)) {
-    LOCKED(&lock);
     int code = REAL(cuMemPoolCreate)(out, wanted);
     if (code == 0 && wanted->location.type == ON_DEVICE &&
         (code = add(*out, wanted->location.id))) {
@@ -137,133 +60,105 @@ HOOK(cuMemPoolCreate, 11020, (void **out, const struct pool_properties *wanted),
     return code;
 }
 
-/* The calls that must agree on what stream 0 means. */
-struct stream_calls {
-    int (*allocate)(device_pointer *out, size_t size, void *stream);
-    int (*allocate_from)(device_pointer *out, size_t size, void *pool, void *stream);
-    int (*release)(device_pointer pointer, void *stream);
-    int (*is_capturing)(void *stream, int *status);
-    int (*synchronize)(void *stream);
-};
-
-struct request {
-    struct stream_calls calls;
-    device_pointer *out;
-    size_t size;
-    void *named_pool, *stream;
-};
-
-static int ask_driver(const struct request *request) {
-    if (request->calls.allocate) {
-        return request->calls.allocate(request->out, request->size, request->stream);
+/* The only way to a device's default pool of managed memory. */
+#define POOL_FINDER(function)                                                                      \
+    HOOK(function, 13000, (void **out, struct location *location, int type),                       \
+         (out, location, type)) {                                                                  \
+        int code = REAL(function)(out, location, type);                                            \
+        return code == 0 && location->type == ON_DEVICE ? add(*out, location->id) : code;          \
     }
-    return request->calls.allocate_from(request->out, request->size, request->named_pool,
-                                        request->stream);
+
+/* Our own calls are those of the legacy form, to which the thread's stream must be named. */
+static void *named(void *stream, bool per_thread) {
+    return stream || !per_thread ? stream : THREADS_OWN_STREAM;
 }
 
-static int allocate_for_graph(const struct request *request, int device) {
-    int code = graph_promise(device, request->size);
-    if (code == 0 && (code = ask_driver(request))) {
-        graph_withdraw(device, request->size);
+static bool is_captured(void *stream, struct capture *capture) {
+    enum { ACTIVE = 1 };
+    int status = 0;
+    REAL(cuStreamGetCaptureInfo_v2)(stream, &status, &capture->id, &capture->graph, NULL, NULL);
+    return status == ACTIVE;
+}
+
+static int allocate_for_graph(struct capture capture, const struct card *card,
+                              const struct pool_request *request) {
+    int code = graph_check_allocation(capture, card, request->stream, request->size);
+    if (code == 0 && (code = request->ask(request)) == 0) {
+        graph_note_allocation(capture.graph, card, request->size);
+        struct name name = NAME(POINTER, *(device_pointer *)request->out);
+        holding_add((struct holding){name, card, .span = request->size}, NAME(NOTHING, 0));
     }
     return code;
 }
 
-static bool reserve_growth(struct pool *pool, uint64_t bytes) {
-    if (!usage_reserve(pool->card, bytes)) {
-        return false;
+static void note_free(device_pointer pointer, void *stream) {
+    struct capture capture;
+    uint64_t size = holding_release(NAME(POINTER, pointer));
+    if (size > 0 && is_captured(stream, &capture)) {
+        graph_note_free(capture.graph, stream, size);
     }
-    pool->charged += bytes;
-    return true;
 }
 
-static bool make_room(struct pool *pool, size_t size) {
-    uint64_t growth = round_up(size, POOL_STEP);
-    if (reserve_growth(pool, growth)) {
-        return true;
-    }
-    review(pool);
-    if (plus(read_bytes(pool, USED_BYTES, pool->charged), size) <= pool->charged) {
-        return true;
-    }
-    review_all(true);
-    return reserve_growth(pool, growth);
+#define RELEASER(function, per_thread)                                                             \
+    AFTER(function, 11020, (device_pointer pointer, void *stream), (pointer, stream),              \
+          note_free(pointer, named(stream, per_thread)))
+
+// clang-format off
+POOL_FINDER(cuMemGetDefaultMemPool)
+POOL_FINDER(cuMemGetMemPool)
+RELEASER(cuMemFreeAsync, false)
+RELEASER(cuMemFreeAsync_ptsz, true)
+// clang-format on
+
+static void undo(const struct pool_request *request) {
+    REAL(cuMemFreeAsync)(*(device_pointer *)request->out, request->stream);
+    REAL(cuStreamSynchronize)(request->stream);
 }
 
-static int allocate_in(struct pool *pool, const struct request *request) {
-    if (!make_room(pool, request->size)) {
-        return CU_OUT_OF_MEMORY;
-    }
-    int code = ask_driver(request);
-    uint64_t bytes = read_bytes(pool, RESERVED_BYTES, pool->charged);
-    if (usage_adjust(pool->card, pool->charged, bytes)) {
-        pool->charged = bytes;
-    } else if (code == 0) {
-        /* The pool's idle memory was in pieces too small, and it grew after all. */
-        request->calls.release(*request->out, request->stream);
-        request->calls.synchronize(request->stream);
-        trim(pool);
-        code = CU_OUT_OF_MEMORY;
-    }
-    review(pool);
-    if (code == 0) {
-        struct holding holding = {.name = NAME(POINTER, *request->out), .card = pool->card};
-        holding_add(holding, NAME(POOL, pool->handle));
-    }
-    return code;
-}
-
-static int allocate(const struct request *request) {
-    void *handle = request->named_pool;
-    int device, capturing = 0, code = 0;
-    if (request->calls.allocate && ((code = cuda_stream_device(request->stream, &device)) ||
-                                    (code = REAL(cuDeviceGetMemPool)(&handle, device)))) {
+static int allocate(struct pool_request request) {
+    const struct card *card = pool_card(request.pool);
+    int code = card ? 0 : add_if_default(request.pool);
+    if (code != 0) {
         return code;
     }
-    LOCKED(&lock);
-    if (!find(handle) && (code = add_if_default(handle))) {
-        return code;
+    struct capture capture;
+    if ((card || (card = pool_card(request.pool))) && is_captured(request.stream, &capture)) {
+        return allocate_for_graph(capture, card, &request);
     }
-    struct pool *pool = find(handle);
-    if (!pool || !request->out || request->size == 0) {
-        return ask_driver(request);
-    }
-    request->calls.is_capturing(request->stream, &capturing);
-    return capturing ? allocate_for_graph(request, pool->device) : allocate_in(pool, request);
+    request.undo = undo;
+    return pool_allocate(&request);
 }
 
-/* Pools give memory back when the program waits, and a sibling process may be waiting for it. */
-#define WAITER(function, version, parameters, arguments)                                           \
-    AFTER(function, version, parameters, arguments, (pools_review(false), graphs_review(true)))
+static int current_pool(void *stream, void **pool) {
+    int device, code = cuda_stream_device(stream, &device);
+    return code ? code : REAL(cuDeviceGetMemPool)(pool, device);
+}
 
-#define STREAM_HOOKS(suffix, synchronize_version)                                                  \
-    IMPORT(cuStreamIsCapturing##suffix, (void *stream, int *status));                              \
-    WAITER(cuStreamSynchronize##suffix, synchronize_version, (void *stream), (stream))             \
-    AFTER(cuMemFreeAsync##suffix, 11020, (device_pointer pointer, void *stream),                   \
-          (pointer, stream), holding_release(NAME(POINTER, pointer)))                              \
-    static struct stream_calls stream_calls##suffix(void) {                                        \
-        return (struct stream_calls){.release = REAL(cuMemFreeAsync##suffix),                      \
-                                     .is_capturing = REAL(cuStreamIsCapturing##suffix),            \
-                                     .synchronize = REAL(cuStreamSynchronize##suffix)};            \
-    }                                                                                              \
+#define ALLOCATORS(suffix, per_thread)                                                             \
+    static int ask_current##suffix(const struct pool_request *request);                            \
+    static int ask_named##suffix(const struct pool_request *request);                              \
     HOOK(cuMemAllocAsync##suffix, 11020, (device_pointer * out, size_t size, void *stream),        \
          (out, size, stream)) {                                                                    \
-        struct request request = {stream_calls##suffix(), out, size, NULL, stream};                \
-        request.calls.allocate = REAL(cuMemAllocAsync##suffix);                                    \
-        return allocate(&request);                                                                 \
+        struct pool_request request = {NULL, named(stream, per_thread), out, size,                 \
+                                       .ask = ask_current##suffix};                                \
+        int code = current_pool(request.stream, &request.pool);                                    \
+        return code ? code : allocate(request);                                                    \
     }                                                                                              \
     HOOK(cuMemAllocFromPoolAsync##suffix, 11020,                                                   \
          (device_pointer * out, size_t size, void *pool, void *stream),                            \
          (out, size, pool, stream)) {                                                              \
-        struct request request = {stream_calls##suffix(), out, size, pool, stream};                \
-        request.calls.allocate_from = REAL(cuMemAllocFromPoolAsync##suffix);                       \
-        return allocate(&request);                                                                 \
+        return allocate((struct pool_request){pool, named(stream, per_thread), out, size,          \
+                                              .ask = ask_named##suffix});                          \
+    }                                                                                              \
+    static int ask_current##suffix(const struct pool_request *request) {                           \
+        return REAL(cuMemAllocAsync##suffix)(request->out, request->size, request->stream);        \
+    }                                                                                              \
+    static int ask_named##suffix(const struct pool_request *request) {                             \
+        return REAL(cuMemAllocFromPoolAsync##suffix)(request->out, request->size, request->pool,   \
+                                                     request->stream);                             \
     }
 
 // clang-format off
-STREAM_HOOKS(, 2000)
-STREAM_HOOKS(_ptsz, 7000)
-WAITER(cuEventSynchronize, 2000, (void *event), (event))
-WAITER(cuCtxSynchronize, 2000, (void), ())
-WAITER(cuCtxSynchronize_v2, 13000, (void *context), (context))
+ALLOCATORS(, false)
+ALLOCATORS(_ptsz, true)
 // clang-format on

@@ -71,7 +71,7 @@ extern struct process {
     struct seat seats[MAX_CHIPS];
     struct context *primary_contexts[MAX_CHIPS];
     int primary_users[MAX_CHIPS];
-    struct pool *default_pools[MAX_CHIPS], *graph_pools[MAX_CHIPS];
+    struct pool *default_pools[MAX_CHIPS], *managed_pools[MAX_CHIPS], *graph_pools[MAX_CHIPS];
 } process;
 
 // Holds the lock until the calling block ends. Waits let go of it while they sleep.

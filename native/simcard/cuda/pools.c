@@ -4,12 +4,14 @@
 
 #define POOL_CHUNK (32 * MIB)
 
+enum allocation_type { PINNED = 1, MANAGED = 2 };
+
 static bool is_pool(const struct pool *handle) {
     return object_find(handle, POOL) && !handle->retired;
 }
 
-static int default_pool(const struct chip *chip, struct pool **pool) {
-    struct pool **kept = &process.default_pools[chip->index];
+static int kept_pool(struct pool *pools[], const struct chip *chip, struct pool **pool) {
+    struct pool **kept = &pools[chip->index];
     if (!*kept)
         TRY(pool_create(NULL, chip, POOL_CHUNK, kept));
     *pool = *kept;
@@ -18,9 +20,20 @@ static int default_pool(const struct chip *chip, struct pool **pool) {
 
 EXPORT int cuDeviceGetDefaultMemPool(struct pool **pool, int device) {
     ENTER_DEVICE(chip, device, pool);
-    return default_pool(chip, pool);
+    return kept_pool(process.default_pools, chip, pool);
 }
 ALIAS(cuDeviceGetMemPool, cuDeviceGetDefaultMemPool);
+
+// A device has a second default pool, of managed memory.
+EXPORT int cuMemGetDefaultMemPool(struct pool **pool, const struct location *location, int type) {
+    ENTER(pool && location && (type == PINNED || type == MANAGED));
+    if (location->type != LOCATION_DEVICE)
+        return CUDA_ERROR_NOT_SUPPORTED;
+    const struct chip *chip;
+    TRY(find_device(location->id, &chip));
+    return kept_pool(type == PINNED ? process.default_pools : process.managed_pools, chip, pool);
+}
+ALIAS(cuMemGetMemPool, cuMemGetDefaultMemPool);
 
 EXPORT int cuMemPoolCreate(struct pool **pool, const struct memory_properties *properties) {
     ENTER(pool && properties);
@@ -30,7 +43,9 @@ EXPORT int cuMemPoolCreate(struct pool **pool, const struct memory_properties *p
 }
 
 EXPORT int cuMemPoolDestroy(struct pool *pool) {
-    ENTER(is_pool(pool) && !(pool->chip && pool == process.default_pools[pool->chip->index]));
+    ENTER(is_pool(pool));
+    TRY(check(!pool->chip || (pool != process.default_pools[pool->chip->index] &&
+                              pool != process.managed_pools[pool->chip->index])));
     pool_retire(pool);
     return CUDA_SUCCESS;
 }
@@ -54,7 +69,7 @@ EXPORT int cuMemPoolSetAttribute(struct pool *pool, int attribute, const uint64_
 EXPORT int cuMemAllocAsync(void **address, size_t size, void *handle) {
     ENTER_STREAM(stream, true);
     struct pool *pool;
-    TRY(default_pool(stream_chip(stream), &pool));
+    TRY(kept_pool(process.default_pools, stream_chip(stream), &pool));
     return pool_allocate(pool, size, stream, address);
 }
 PER_THREAD(cuMemAllocAsync, (void **address, size_t size, void *handle), (address, size, handle));

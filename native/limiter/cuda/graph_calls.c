@@ -1,0 +1,107 @@
+/* The calls by which a graph comes to own memory, apart from capture. */
+#include "cuda.h"
+
+#define LIBRARY CUDA
+
+enum { ALLOCATION_NODE = 10, INSTANTIATE_AND_UPLOAD = 2 };
+
+struct allocation_node {
+    struct pool_properties pool;
+    const void *access;
+    size_t access_count, size;
+    device_pointer pointer;
+};
+
+struct any_node {
+    int type, reserved[3];
+    struct allocation_node allocation;
+};
+
+static struct allocation_node *as_allocation(struct any_node *node) {
+    return node && node->type == ALLOCATION_NODE ? &node->allocation : NULL;
+}
+
+static int check_node(void *graph, const struct allocation_node *node, const struct card **card) {
+    int code = cuda_card(node->pool.location.id, card);
+    return code ? code
+                : graph_check_allocation((struct capture){graph, 0}, *card, NULL, node->size);
+}
+
+#define NODE_ADDER(function, version, allocation, parameters, arguments)                           \
+    HOOK(function, version, parameters, arguments) {                                               \
+        const struct allocation_node *wanted = allocation;                                         \
+        const struct card *card;                                                                   \
+        if (!wanted || wanted->pool.location.type != ON_DEVICE) {                                  \
+            return REAL(function) arguments;                                                       \
+        }                                                                                          \
+        int code = check_node(graph, wanted, &card);                                               \
+        if (code == 0 && (code = REAL(function) arguments) == 0) {                                 \
+            graph_note_allocation(graph, card, wanted->size);                                      \
+        }                                                                                          \
+        return code;                                                                               \
+    }
+
+#define RUNNER(function, version)                                                                  \
+    HOOK(function, version, (void *graph, void *stream), (graph, stream)) {                        \
+        int code = graph_make_room(graph);                                                         \
+        if (code == 0) {                                                                           \
+            graph_ran(graph, code = REAL(function)(graph, stream));                                \
+        }                                                                                          \
+        return code;                                                                               \
+    }
+
+#define INSTANTIATOR(function, version, parameters, arguments)                                     \
+    AFTER(function, version, parameters, arguments, graph_note_instance(graph, *out))
+
+/* `settings` starts with the flags. */
+#define UPLOADING_INSTANTIATOR(function, version)                                                  \
+    HOOK(function, version, (void **out, void *graph, uint64_t *settings),                         \
+         (out, graph, settings)) {                                                                 \
+        void *uploaded = settings && *settings & INSTANTIATE_AND_UPLOAD ? graph : NULL;            \
+        int code = graph_make_room(uploaded);                                                      \
+        if (code == 0) {                                                                           \
+            graph_ran(uploaded, code = REAL(function)(out, graph, settings));                      \
+        }                                                                                          \
+        if (code == 0) {                                                                           \
+            graph_note_instance(graph, *out);                                                      \
+        }                                                                                          \
+        return code;                                                                               \
+    }
+
+/* Forgotten first, because another thread may be given the handle at once. */
+#define DESTROYER(function)                                                                        \
+    HOOK(function, 10000, (void *graph), (graph)) {                                                \
+        graph_forget(graph);                                                                       \
+        return REAL(function)(graph);                                                              \
+    }
+
+// clang-format off
+NODE_ADDER(cuGraphAddMemAllocNode, 11040, node,
+           (void **out, void *graph, void *const *after, size_t count,
+            struct allocation_node *node),
+           (out, graph, after, count, node))
+NODE_ADDER(cuGraphAddNode, 12020, as_allocation(node),
+           (void **out, void *graph, void *const *after, size_t count, struct any_node *node),
+           (out, graph, after, count, node))
+NODE_ADDER(cuGraphAddNode_v2, 12030, as_allocation(node),
+           (void **out, void *graph, void *const *after, const void *edges, size_t count,
+            struct any_node *node),
+           (out, graph, after, edges, count, node))
+
+INSTANTIATOR(cuGraphInstantiate, 10000,
+             (void **out, void *graph, void **culprit, char *log, size_t log_size),
+             (out, graph, culprit, log, log_size))
+INSTANTIATOR(cuGraphInstantiate_v2, 11000,
+             (void **out, void *graph, void **culprit, char *log, size_t log_size),
+             (out, graph, culprit, log, log_size))
+INSTANTIATOR(cuGraphInstantiateWithFlags, 11040,
+             (void **out, void *graph, unsigned long long flags), (out, graph, flags))
+WITH_PTSZ(UPLOADING_INSTANTIATOR, cuGraphInstantiateWithParams, 12000)
+
+WITH_PTSZ(RUNNER, cuGraphLaunch, 10000)
+WITH_PTSZ(RUNNER, cuGraphUpload, 11010)
+
+DESTROYER(cuGraphDestroy)
+DESTROYER(cuGraphExecDestroy)
+AFTER(cuDeviceGraphMemTrim, 11040, (int device), (device), graphs_review(true))
+// clang-format on
