@@ -1,6 +1,7 @@
 """What a tenant writes is input: it never gets a pod more than its resources say."""
 
 import json
+from pathlib import Path
 
 import pytest
 
@@ -44,6 +45,10 @@ def test_the_environment_reaches_no_further_chip(space, node, vendor, resource):
     space.create(pod("p", one, container({}, probe, "none", env=GREEDY_ENV), on=node))
     assert space.step("p", container="one")["devices"] == 1
     assert space.step("p", container="none")["devices"] == 0
+    # A vendor's runtime, if one stood behind, would go by these.
+    own = assignment(space.get("p"))["one"][0].rpartition("-")[2] if vendor == "ascend" else ""
+    seen = space.shell("p", "echo $NVIDIA_VISIBLE_DEVICES/$ASCEND_VISIBLE_DEVICES", "one")
+    assert seen == f"void/{own}\n"
 
 
 @pytest.mark.parametrize("node", [ASCEND_910B, ASCEND_910C])
@@ -127,8 +132,30 @@ def test_a_cdi_annotation_does_not_borrow_anothers_claim(space, sandbox, node):
     assert space.step("p")["devices"] == 0
 
 
-def test_a_volume_cannot_hide_the_limiter_even_around_the_webhook(space):
-    main = container(vnpu(1, 5), volumeMounts=[{"name": "own", "mountPath": "/opt//kubexpu/"}])
-    volumes = [{"name": "own", "emptyDir": {}}]
+@pytest.mark.parametrize(
+    "mount",
+    [
+        {"volumeMounts": [{"name": "own", "mountPath": "/opt//kubexpu/limits"}]},
+        {"terminationMessagePath": "/opt/kubexpu/limits"},
+    ],
+)
+def test_a_mount_cannot_hide_the_limiter_even_around_the_webhook(space, mount):
+    main, volumes = container(vnpu(1, 5), **mount), [{"name": "own", "emptyDir": {}}]
+    with pytest.raises(Refused, match="would cover kubexpu's own"):
+        space.create(pod("p", main, volumes=volumes))
     space.create(pod("p", main, nodeName=ASCEND_910B, labels=STOCK, volumes=volumes))
     assert space.told("p", "would hide the limiter")["status"]["phase"] == "Pending"
+
+
+def test_where_nothing_applies_the_edits_a_card_pod_fails_with_the_cause(space, sandbox):
+    wrapper = Path(f"/proc/{sandbox.pid_of(RTX_2080, 'kubelet')}/root/run/kubexpu-runtime")
+    set_aside = wrapper.rename(wrapper.with_suffix(".off"))
+    try:
+        wrapper.symlink_to(Path(sandbox.layout.read_plan().program_dirs[0], "runc"))
+        space.create(pod("p", container({GPU: 1}), on=RTX_2080, restartPolicy="Never"))
+        space.create(pod("plain", container({}, IDLE), on=RTX_2080))
+        item = space.told("p", "needs-cdi-or-kubexpu-runtime")
+        assert not item["status"].get("containerStatuses", [{}])[0].get("started")
+        space.started("plain")
+    finally:
+        set_aside.replace(wrapper)

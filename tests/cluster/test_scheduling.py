@@ -33,7 +33,7 @@ def deployment(main, annotations=None):
     ("resources", "words"),
     [
         ({"limits": {GPU: "0.5"}}, "nvidia.com/gpumem"),
-        ({"limits": {GPU: 2}, "requests": {GPU: 1}}, "request"),
+        ({"limits": {GPU: 2}, "requests": {GPU: 1}}, "make them equal"),
         ({"limits": vnpu(8, 7)}, "multiple of 5"),
         ({"limits": vnpu(0, 50)}, "vnpu-memory.1Gi is 0"),
         ({"limits": {"huawei.com/Ascend910C": 3}}, "even number"),
@@ -125,6 +125,28 @@ def test_a_pod_waits_out_a_taint_and_a_scheduling_gate(space, sandbox):
     assert space.events("gated") == ""
     space.patch("gated", {"spec": {"schedulingGates": None}})
     space.started("gated")
+
+
+def test_a_binding_that_is_refused_is_told_and_tried_again(space, sandbox):
+    path = "/apis/rbac.authorization.k8s.io/v1/clusterroles/kubexpu-scheduler"
+    rules = sandbox.call("GET", path)["rules"]
+    fewer = [
+        rule | {"resources": [name for name in rule["resources"] if name != "pods/binding"]}
+        for rule in rules
+    ]
+    sandbox.call("PATCH", path, {"rules": fewer})
+    try:
+        review = {
+            "user": "system:serviceaccount:kubexpu:kubexpu-scheduler",
+            "resourceAttributes": {"verb": "create", "resource": "pods", "subresource": "binding"},
+        }
+        reviews = "/apis/authorization.k8s.io/v1/subjectaccessreviews"
+        eventually(lambda: not sandbox.call("POST", reviews, {"spec": review})["status"]["allowed"])
+        space.create(pod("p", container({GPU: 4}, "cardprobe nvidia info hold"), on=RTX_2080))
+        space.told("p", "Binding was refused")
+    finally:
+        sandbox.call("PATCH", path, {"rules": rules})
+    assert space.step("p")["devices"] == 4
 
 
 def test_whole_cards_work_under_the_stock_scheduler_and_with_node_name(space):

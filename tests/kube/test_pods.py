@@ -2,6 +2,7 @@ import pytest
 
 from kubexpu.kube.assignments import assignment_annotation
 from kubexpu.kube.pods import read_pod
+from kubexpu.model.dialects import InvalidRequest, vet
 
 REQUIRED = "requiredDuringSchedulingIgnoredDuringExecution"
 
@@ -53,9 +54,29 @@ def test_demand_is_the_peak_of_what_runs_together(spec, millicores):
     assert read(**spec).demand == {"cpu": millicores, "pods": 1}
 
 
-def test_an_assignment_counts_only_on_the_pod_that_it_names():
-    assert read(assignment_annotation("u1", {"main": ("c0",)})).assignment == {"main": ("c0",)}
-    assert read(assignment_annotation("u2", {"main": ("c0",)})).assignment is None
+@pytest.mark.parametrize(
+    ("uid", "chips", "counts"),
+    [
+        ("u1", ("c0", "c1"), True),
+        ("u2", ("c0", "c1"), False),
+        ("u1", ("c0", "c1", "c2"), False),
+        ("u1", ("c0", "c0"), False),
+    ],
+)
+def test_an_assignment_counts_only_on_its_own_pod_and_at_the_size_asked_for(uid, chips, counts):
+    two = {"name": "main", "resources": {"limits": {"nvidia.com/gpu": "2"}}}
+    pod = read(assignment_annotation(uid, {"main": chips}), containers=[two])
+    assert pod.assignment == ({"main": chips} if counts else None)
+
+
+def test_a_pod_too_costly_to_place_is_invalid_and_a_list_too_long_is_cut_short():
+    one = {"resources": {"limits": {"nvidia.com/gpu": "1"}}}
+    many = [one | {"name": f"c{number}"} for number in range(65)]
+    assert "more than 64 containers" in read(containers=many).invalid
+    annotations = {"nvidia.com/use-gputype": "x," * 100_000}
+    assert len(read(annotations, containers=many[:1]).requests[0].chips.models) == 32
+    with pytest.raises(InvalidRequest, match="lists 100000 names; list at most 32"):
+        vet({"annotations": annotations}, {"containers": many[:1]})
 
 
 @pytest.mark.parametrize(

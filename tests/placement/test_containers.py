@@ -43,6 +43,11 @@ def test_a_slice_never_follows_a_whole_init_container_onto_its_chip():
     assert assign(whole(1, "init", role=Role.INIT), sliced()) == {"init": ("c1",), "main": ("c0",)}
 
 
+def test_a_slice_never_follows_a_time_slice_onto_its_chip():
+    init = sliced(None, name="init", role=Role.INIT, time_sliced=True)
+    assert assign(init, sliced()) == {"init": ("c1",), "main": ("c0",)}
+
+
 containers = st.builds(
     replace,
     st.one_of(

@@ -4,6 +4,7 @@ from msgspec.structs import replace
 
 from kubexpu.model.cluster import HostPort, Node
 from kubexpu.model.selectors import LabelSelector, NodeTerm, PodTerm, Requirement, Taint, Toleration
+from kubexpu.model.usage import Usage
 from kubexpu.placement.load import NodeLoad
 from kubexpu.placement.nodes import Placement, place
 
@@ -47,6 +48,18 @@ def test_a_chip_is_not_bound_whole_until_kubelet_offers_it_again():
 def test_a_pod_that_another_scheduler_bound_holds_chips_before_the_agent_says_which():
     load = NodeLoad(node(chips=4), [pod(whole(3))])
     assert "1 of 4 are free" in place(pod(whole(2)), [load]).reason
+
+
+def test_a_pod_deleted_by_force_holds_its_chip_for_as_long_as_the_agent_says():
+    server = node()
+    report = replace(server.report, departing={"c0": Usage(memory_mib=60 * 1024, slices=1)})
+    load = NodeLoad(replace(server, report=report))
+    assert place(pod(sliced()), [load]).assignment == {"main": ("c1",)}
+
+
+def test_a_slice_waits_until_kubelet_knows_the_slots():
+    load = NodeLoad(replace(node(), allocatable={}))
+    assert f"0 of 0 {SLOTS}" in place(pod(sliced(), demand={SLOTS: 1}), [load]).reason
 
 
 def test_a_finished_pod_holds_nothing():

@@ -79,13 +79,16 @@ def test_down_removes_a_sandbox_whose_first_process_was_killed(sandbox):
     assert not any(map(is_alive, processes))
 
 
-def test_down_removes_what_a_killed_up_left_running(sandbox):
+@pytest.mark.parametrize("arguments", [("sandbox", "up", "--nodes", "910b"), ("demo",)])
+def test_down_removes_what_a_killed_command_left_running(sandbox, arguments):
+    started = Sandbox(sandbox.layout.for_demo().directory) if "demo" in arguments else sandbox
     environment = os.environ | {"KUBEXPU_SANDBOX": str(sandbox.layout.directory)}
-    command = [sys.executable, "-m", "kubexpu", "sandbox", "up", "--nodes", "910b"]
-    with subprocess.Popen(command, env=environment, stderr=subprocess.DEVNULL) as up:
-        eventually((sandbox.layout.logs / "kube-apiserver.log").exists)
-        up.kill()
-    processes = sandbox.processes()
+    command = [sys.executable, "-m", "kubexpu", *arguments]
+    with subprocess.Popen(command, env=environment, stderr=subprocess.DEVNULL) as first:
+        eventually((started.layout.logs / "kube-apiserver.log").exists)
+        assert "another kubexpu command is using" in sandbox.command(*arguments).stderr
+        first.kill()
+    processes = started.processes()
     assert processes
     assert json.loads(sandbox.command("sandbox", "down", "--json").stdout) == {"removed": True}
     assert not any(map(is_alive, processes))

@@ -111,7 +111,7 @@ class Allocator:
                     )
                 except GrantRefused as refusal:
                     # Our watch may trail kubelet's, or the last tenant may still be stopping.
-                    if owner.pod_uid in self.pods.items and not self._books.has_departing():
+                    if owner.pod_uid in self.pods.items and not self._books.departing():
                         raise
                     return str(refusal)
             return None
@@ -145,14 +145,20 @@ class Allocator:
         self._update_withheld()
         unoffered = self._unoffered(checkpoint)
         withheld = tuple(sorted(self._withheld | unoffered))
-        self._publisher.report(NodeReport(inventories=self._cards.inventories, withheld=withheld))
+        self._publisher.report(
+            NodeReport(
+                inventories=self._cards.inventories,
+                withheld=withheld,
+                departing=self._books.departing(),
+            )
+        )
         for pod, assignment in self._books.corrections(allocations):
             metadata = {"uid": pod.uid, "annotations": assignment_annotation(pod.uid, assignment)}
             try:
                 await self._api.patch(pod_path(pod), {"metadata": metadata})
             except ApiError as error:
                 log.warning("writing back what %s holds: %s", pod, error)
-        return unoffered <= self._withheld and not self._books.has_departing()
+        return unoffered <= self._withheld and not self._books.departing()
 
     def _unoffered(self, checkpoint: Checkpoint) -> set[str]:
         return {

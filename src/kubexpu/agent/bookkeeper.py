@@ -65,9 +65,10 @@ class Bookkeeper:
             self._ledger.release(uid)
             log.info("released %s", grant.pod)
 
-    def has_departing(self) -> bool:
+    def departing(self) -> dict[str, Usage]:
         """A pod that was deleted by force holds its chips until its containers have stopped."""
-        return any(uid not in self._pods for uid in self._ledger.grants)
+        grants = self._ledger.grants
+        return total(grant.booking for uid, grant in grants.items() if uid not in self._pods)
 
     def booked(self, pods: Iterable[Pod], *, without: str | None = None) -> dict[str, Usage]:
         """The ledger, and what the scheduler has promised to pods that have not started."""

@@ -18,18 +18,24 @@ from kubexpu.files import write_atomically
 from kubexpu.kube.api import Json
 from kubexpu.model.assignment import chips_by_id
 from kubexpu.model.chips import Vendor
-from kubexpu.model.edits import DriverFile
+from kubexpu.model.edits import CLAIM_PATH, PRELOAD_PATH, DriverFile, covered_limiter_path
 from kubexpu.native import native_path
 from kubexpu.vendors.driver import Driver
 
-CLAIM_PATH = PurePosixPath("/opt/kubexpu")
-PRELOAD_PATH = PurePosixPath("/etc/ld.so.preload")
 CDI_ANNOTATION = "cdi.k8s.io/kubexpu"
+
+TRIPWIRE = ".needs-cdi-or-kubexpu-runtime"
+"""A mount point that exists only in a filled claim. Where nothing applies the claim's edits, runc
+fails to make it, and names it in the pod's events."""
+TRIPWIRE_PATH = f"{CLAIM_PATH}/{TRIPWIRE}"
+
+NO_OTHER_CHIPS = {"NVIDIA_VISIBLE_DEVICES": "void", "ASCEND_VISIBLE_DEVICES": ""}
+"""A vendor's runtime adds whatever chips these name, and CUDA images name them all."""
 
 
 def reference_in(reply: pb.Allocation) -> str | None:
     """None for a reply that another plugin gave."""
-    paths = (mount.host_path for mount in reply.mounts if mount.container_path == str(CLAIM_PATH))
+    paths = (mount.host_path for mount in reply.mounts if mount.container_path == TRIPWIRE_PATH)
     return next((Path(path).name for path in paths), None)
 
 
@@ -48,9 +54,16 @@ class Claims:
         self._settings = settings
         self._drivers = drivers
         self._directory = settings.state_dir / "claims"
+        self._empty = settings.state_dir / "empty"
         self._commons = settings.state_dir / "commons"
         self._runtime = settings.state_dir / "bin/kubexpu-runtime"
-        for directory in (self._directory, self._commons, self._runtime.parent, settings.cdi_dir):
+        for directory in (
+            self._directory,
+            self._empty,
+            self._commons,
+            self._runtime.parent,
+            settings.cdi_dir,
+        ):
             directory.mkdir(parents=True, exist_ok=True)
         # A slice has files that any user of its container may write; the host's users may not.
         for directory in (self._directory, self._commons):
@@ -66,15 +79,13 @@ class Claims:
         name = cdi.device_name(reference)
         reply = pb.Allocation(annotations={CDI_ANNOTATION: name})
         reply.cdi_devices.add(name=name)
-        reply.mounts.add(
-            container_path=str(CLAIM_PATH),
-            host_path=str(self._directory / reference),
-            read_only=True,
-        )
+        sources = {CLAIM_PATH: self._empty, TRIPWIRE_PATH: self._directory / reference}
+        for target, source in sources.items():
+            reply.mounts.add(container_path=target, host_path=str(source), read_only=True)
         return reply
 
     def was_filled(self, reference: str) -> bool:
-        return (self._directory / reference).exists()
+        return (self._directory / reference / TRIPWIRE).exists()
 
     def fill(self, grant: ContainerGrant) -> None:
         driver = self._drivers.get(grant.vendor)
@@ -84,16 +95,23 @@ class Claims:
         edits = driver.edits([known[chip_id] for chip_id in grant.chips])
 
         directory = self._directory / grant.reference
-        directory.mkdir(exist_ok=True)
+        (directory / TRIPWIRE).mkdir(parents=True, exist_ok=True)
         directory.chmod(0o755)
-        mounts = self._driver_mounts(edits.files, grant.own_mounts)
+        mounts = [
+            cdi.bind_mount(directory, CLAIM_PATH),
+            *self._driver_mounts(edits.files, grant.own_mounts),
+        ]
         hooks = [self._hook("update-ldcache", self._ldconfig(), *edits.library_dirs)]
         if grant.limits:
             mounts += self._install_limiter(directory, grant)
             # It adds the image's own preloads, and fails the start if the library is damaged.
             hooks.append(self._hook("preload", str(directory)))
         spec = cdi.encode_spec(
-            grant.reference, devices=edits.devices, mounts=mounts, env=edits.env, hooks=hooks
+            grant.reference,
+            devices=edits.devices,
+            mounts=mounts,
+            env=NO_OTHER_CHIPS | edits.env,
+            hooks=hooks,
         )
         write_atomically(self._spec_path(grant.reference), spec)
 
@@ -117,8 +135,8 @@ class Claims:
         ]
 
     def _install_limiter(self, directory: Path, grant: ContainerGrant) -> list[Json]:
-        for own in map(PurePosixPath, grant.own_mounts):
-            if own.is_relative_to(CLAIM_PATH) or own == PRELOAD_PATH:
+        for own in grant.own_mounts:
+            if covered_limiter_path(own):
                 raise KubexpuError(f"the volume mounted at {own} would hide the limiter; move it")
         shared = limiter.write_slice(
             directory,
@@ -129,12 +147,12 @@ class Claims:
             commons=self._commons,
         )
         # Unlike LD_PRELOAD, this file outlasts a cleared environment.
-        if not (preload := directory / PRELOAD_PATH.name).exists():
-            write_atomically(preload, f"{CLAIM_PATH / limiter.LIBRARY_NAME}\n".encode())
+        if not (preload := directory / Path(PRELOAD_PATH).name).exists():
+            write_atomically(preload, f"{CLAIM_PATH}/{limiter.LIBRARY_NAME}\n".encode())
         return [
             cdi.bind_mount(preload, PRELOAD_PATH),
             *(
-                cdi.bind_mount(each.host_path, CLAIM_PATH / each.name, writable=each.writable)
+                cdi.bind_mount(each.host_path, f"{CLAIM_PATH}/{each.name}", writable=each.writable)
                 for each in shared
             ),
         ]

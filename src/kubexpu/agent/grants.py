@@ -1,6 +1,5 @@
 """Decides what a pod is granted, from what kubelet gave it and what the scheduler chose."""
 
-import posixpath
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
@@ -12,6 +11,7 @@ from kubexpu.limiter import CardLimit
 from kubexpu.model.assignment import Assignment, booking_of, chips_by_id
 from kubexpu.model.chips import Chip, Inventory
 from kubexpu.model.cluster import Pod
+from kubexpu.model.dialects.containers import containers_of
 from kubexpu.model.request import Policy, Request
 from kubexpu.model.usage import Booking
 from kubexpu.placement.containers import assign_chips
@@ -38,13 +38,9 @@ class Allocated:
 
 
 def read_local_pod(item: Json) -> LocalPod:
-    spec = item["spec"]
     mounts = {
-        container["name"]: tuple(
-            posixpath.normpath(f"/{mount['mountPath'].lstrip('/')}")
-            for mount in container.get("volumeMounts", ())
-        )
-        for container in (*spec.get("initContainers", ()), *spec["containers"])
+        container.name: tuple(path for path, _ in container.mount_paths())
+        for container in containers_of(item["spec"], problems=[])
     }
     return LocalPod(read_pod(item), mounts)
 

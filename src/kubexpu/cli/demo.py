@@ -19,6 +19,7 @@ def demo(as_json: JsonOption = False) -> None:
     from kubexpu.sandbox.demo import run_on_cluster, run_without_cluster
     from kubexpu.sandbox.layout import DEFAULT_KUBERNETES, Layout
     from kubexpu.sandbox.preflight import CannotStart, check_host
+    from kubexpu.sandbox.teardown import exclusively
 
     for ending in (signal.SIGTERM, signal.SIGHUP):
         signal.signal(ending, lambda number, _: sys.exit(128 + number))
@@ -28,10 +29,9 @@ def demo(as_json: JsonOption = False) -> None:
         on_cluster, outcomes = False, run_without_cluster()
         note = f"No cluster was started, because {error}. These slices ran through `kubexpu run`."
     else:
-        # Beside the user's own sandbox, which may be up.
-        home = Layout.default().directory
-        with progress() as report:
-            outcomes = run_on_cluster(Layout(home.with_name(f"{home.name}-demo")), report)
+        layout = Layout.default().for_demo()
+        with exclusively(layout), progress() as report:
+            outcomes = run_on_cluster(layout, report)
         on_cluster = True
         note = (
             f"Kubernetes {DEFAULT_KUBERNETES}, containerd and runc were real, and are gone again."

@@ -29,11 +29,13 @@ def up(
     from kubexpu.cli.output import print_json, progress
     from kubexpu.sandbox import cluster
     from kubexpu.sandbox.layout import DEFAULT_KUBERNETES, Layout
+    from kubexpu.sandbox.teardown import exclusively
 
     layout = Layout.default()
     planned = cluster.plan_nodes(_split(nodes), _split(runtime))
-    with progress() as report:
+    with exclusively(layout), progress() as report:
         cluster.up(layout, planned, kubernetes=kubernetes or DEFAULT_KUBERNETES, progress=report)
+    planned = layout.read_plan().nodes
     if as_json:
         rows = [
             {"name": each.name, "model": each.model, "runtime": each.runtime} for each in planned
@@ -68,7 +70,8 @@ def down(as_json: JsonOption = False) -> None:
     from kubexpu.sandbox import teardown
     from kubexpu.sandbox.layout import Layout
 
-    removed = teardown.down(Layout.default())
+    layout = Layout.default()
+    removed = teardown.down(layout) | teardown.down_abandoned_demo(layout)
     if as_json:
         print_json({"removed": removed})
     else:

@@ -16,7 +16,8 @@ Json = dict[str, Any]
 
 REQUEST_SECONDS = 30
 WATCH_SECONDS = 300
-LARGEST_OBJECT_BYTES = 8 * 1024**2
+LARGEST_OBJECT_BYTES = 18 * 1024**2
+"""The API server takes 3 MiB, and escaping in JSON can make that six times as long."""
 
 
 class ApiError(KubexpuError):

@@ -9,6 +9,7 @@ from kubexpu.kube.assignments import read_assignment
 from kubexpu.kube.constraints import REQUIRED, unjudged_constraints
 from kubexpu.kube.keys import DEFAULT_SCHEDULER
 from kubexpu.kube.resources import read_demand
+from kubexpu.model.assignment import Assignment
 from kubexpu.model.cluster import HostPort, Pod
 from kubexpu.model.dialects import InvalidRequest, read_requests
 from kubexpu.model.dialects.soft_split import SCHEDULE_POLICY
@@ -43,7 +44,7 @@ def read_pod(item: Json) -> Pod:
         held_back=bool(spec.get("schedulingGates") or metadata.get("deletionTimestamp")),
         requests=requests,
         invalid=invalid,
-        assignment=read_assignment(metadata),
+        assignment=_plausible(read_assignment(metadata), requests),
         demand=read_demand(spec),
         server_shape=_server_shape(metadata),
         node_selector=spec.get("nodeSelector", {}),
@@ -60,6 +61,16 @@ def _node_terms(spec: Json) -> tuple[NodeTerm, ...] | None:
     if required is None:
         return None
     return convert(required.get("nodeSelectorTerms") or (), tuple[NodeTerm, ...])
+
+
+def _plausible(assignment: Assignment | None, requests: tuple[Request, ...]) -> Assignment | None:
+    """An annotation never books more or fewer chips than the resources ask for."""
+    wanted = {request.container: request.cards for request in requests}
+    return {
+        container: chip_ids
+        for container, chip_ids in (assignment or {}).items()
+        if len(chip_ids) == len(set(chip_ids)) == wanted.get(container)
+    } or None
 
 
 def _server_shape(metadata: Json) -> tuple[int, int] | None:

@@ -8,6 +8,7 @@ from kubexpu.model.assignment import Assignment
 from kubexpu.model.chips import Inventory
 from kubexpu.model.request import Request
 from kubexpu.model.selectors import NodeTerm, PodTerm, Taint, Toleration
+from kubexpu.model.usage import Usage
 
 Amounts = dict[str, int]
 """By resource name: millicores for `cpu`, bytes or a count for the rest."""
@@ -65,6 +66,8 @@ class NodeReport(Struct, frozen=True, kw_only=True):
     inventories: tuple[Inventory, ...] = ()
     withheld: tuple[str, ...] = ()
     """Chips that kubelet does not offer whole. A whole-card pod bound to one would fail."""
+    departing: dict[str, Usage] = {}
+    """What pods that were deleted by force still hold, by chip."""
 
 
 class Node(Struct, frozen=True, kw_only=True):

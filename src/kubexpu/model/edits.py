@@ -2,6 +2,15 @@
 
 from msgspec import Struct
 
+CLAIM_PATH = "/opt/kubexpu"
+PRELOAD_PATH = "/etc/ld.so.preload"
+
+
+def covered_limiter_path(mount_path: str) -> str | None:
+    """Which of the limiter's two places a pod's own mount would cover, wholly or in part."""
+    reserved = (CLAIM_PATH, PRELOAD_PATH)
+    return next((each for each in reserved if f"{mount_path}/".startswith(f"{each}/")), None)
+
 
 class DeviceNode(Struct, frozen=True):
     path: str

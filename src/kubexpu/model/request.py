@@ -52,11 +52,8 @@ class ChipFilter(Struct, frozen=True, kw_only=True):
     def accepts(self, chip: Chip) -> bool:
         def is_model(names: tuple[str, ...]) -> bool:
             # HAMi matches by substring, so `A10` also names an A100.
-            return any(
-                name.casefold() in known.casefold()
-                for name in names
-                for known in (chip.model, *chip.kinds)
-            )
+            known = "\n".join((chip.model, *chip.kinds)).casefold() if names else ""
+            return any(len(name) <= len(known) and name.casefold() in known for name in names)
 
         return (
             (self.kind is None or self.kind in chip.kinds)

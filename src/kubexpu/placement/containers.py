@@ -60,13 +60,11 @@ def inventory_for(request: Request, inventories: Sequence[Inventory]) -> Invento
 
 def _neighbours(requests: Sequence[Request]) -> dict[str, set[str]]:
     """For each container, those whose chips are not free to it."""
-    # Kubelet keeps an init container's real ids for the pod's life, and a chip with a slice on it
-    # is withheld from the start. So the two kinds never meet, even one after the other.
+    # Kubelet keeps an init container's real ids for the pod's life, and a chip's other tenants see
+    # only the pod's peak. So whole cards, slices and time slices never follow each other on a chip.
+    kinds = {each.container: (each.in_slots, each.time_sliced) for each in requests}
     neighbours = {
-        request.container: {
-            each.container for each in requests if each.in_slots != request.in_slots
-        }
-        for request in requests
+        name: {other for other in kinds if kinds[other] != kind} for name, kind in kinds.items()
     }
     for phase in phases(requests):
         for request in phase:

@@ -4,6 +4,7 @@ from collections.abc import Iterable, Iterator
 
 from kubexpu.model.cluster import Node, Pod
 from kubexpu.model.dialects import is_card_resource
+from kubexpu.model.request import SLICE_RESOURCES
 from kubexpu.model.selectors import Taint
 from kubexpu.model.units import format_amount
 from kubexpu.placement.load import NodeLoad
@@ -35,8 +36,15 @@ def untolerated(pod: Pod, node: Node) -> Iterator[Taint]:
 
 def refuse_resources(pod: Pod, load: NodeLoad) -> Refusal | None:
     """Counts as kubelet does at admission, where a refusal would be permanent."""
+    served = {
+        name
+        for inventory in load.node.report.inventories
+        for name in (inventory.resource, SLICE_RESOURCES[inventory.vendor])
+    }
     for resource, amount in pod.demand.items():
-        if resource not in load.node.allocatable and is_card_resource(resource):
+        # Kubelet passes over names that the node lacks, so the one that carries the cards must be
+        # there, and the rest of a dialect need not.
+        if is_card_resource(resource) and resource not in served | load.node.allocatable.keys():
             continue
         capacity = load.node.allocatable.get(resource, 0)
         free = capacity - load.demand[resource]

@@ -32,11 +32,12 @@ class NodeLoad:
 
     @cached_property
     def usage(self) -> dict[str, Usage]:
-        usage = total(
+        assigned = (
             booking_of(pod.requests, pod.assignment, self.chips)
             for pod in self.pods
             if pod.assignment is not None
         )
+        usage = total([self.node.report.departing, *assigned])
         # The agent will choose for pods that came another way, and it will choose like this.
         unassigned = (pod for pod in self.pods if pod.requests and pod.assignment is None)
         for pod in sorted(unassigned, key=lambda pod: (pod.created, pod.uid)):

@@ -35,6 +35,10 @@ def parents() -> list[Path]:
 def enter(sandbox: Iterable[str], leaf: str) -> None:
     for directory in map(Path, sandbox):
         _create(directory)
+        # A node that restarts meets its old cgroups, and version 2 lets nothing join a parent.
+        for old, _, _ in os.walk(directory / leaf, topdown=False):
+            with suppress(OSError):
+                Path(old).rmdir()
         _create(directory / leaf)
         (directory / leaf / "cgroup.procs").write_text("0")
 

@@ -7,6 +7,8 @@ import socket
 import subprocess
 from collections.abc import Callable, Sequence
 
+from msgspec.structs import replace
+
 from kubexpu.errors import KubexpuError, UsageError
 from kubexpu.sandbox import cards, cgroups
 from kubexpu.sandbox.hub import OWN_NAMESPACES
@@ -48,6 +50,9 @@ def up(
         )
     check_host()
     programs = fetch_programs(kubernetes, progress)
+    if not programs.has_cdi:
+        progress("This host's containerd has no CDI, so the nodes use kubexpu-runtime")
+        nodes = tuple(replace(node, runtime=Runtime.CONTAINERD_NO_CDI) for node in nodes)
     name = cgroups.PREFIX + secrets.token_hex(4)
     plan = Plan(
         nodes=nodes,

@@ -76,6 +76,10 @@ class Layout:
             Path(os.environ.get("KUBEXPU_SANDBOX") or state_home / "kubexpu/sandbox").resolve()
         )
 
+    def for_demo(self) -> "Layout":
+        """Beside the user's own sandbox, which may be up."""
+        return Layout(self.directory.with_name(f"{self.directory.name}-demo"))
+
     @property
     def plan_file(self) -> Path:
         return self.directory / "kubexpu-sandbox.json"

@@ -48,6 +48,10 @@ def _find_missing() -> str | None:
     parents = cgroups.parents()
     if not parents or not all(os.access(parent, os.W_OK) for parent in parents):
         return "writable cgroups under /sys/fs/cgroup"
+    if cgroups.is_unified():
+        handed_on = (cgroups.ROOT / "cgroup.subtree_control").read_text().split()
+        if missing := {"cpu", "memory", "pids"} - set(handed_on):
+            return f"{', '.join(sorted(missing))} in {cgroups.ROOT}/cgroup.subtree_control"
     if "overlay" not in Path("/proc/filesystems").read_text().split():
         return "the overlay file system (modprobe overlay)"
     return None

@@ -4,6 +4,7 @@ import asyncio
 import fcntl
 import os
 import platform
+import re
 import shutil
 import subprocess
 import tempfile
@@ -21,6 +22,7 @@ DEBIAN_WITH_CDI = "trixie"
 class Programs:
     directories: tuple[Path, ...]
     cni_dir: Path
+    has_cdi: bool
 
 
 def fetch_programs(kubernetes: str, progress: Callable[[str], None]) -> Programs:
@@ -40,7 +42,13 @@ def fetch_programs(kubernetes: str, progress: Callable[[str], None]) -> Programs
         fcntl.flock(lock, fcntl.LOCK_EX)
         fetch_once(conda, lambda: asyncio.run(_fetch_kubernetes(kubernetes, conda)))
         fetch_once(containerd, lambda: _fetch_containerd(containerd))
-    return Programs((conda / "bin", containerd / "usr/bin"), conda / "lib/cni")
+    tools = containerd / "usr/bin"
+    return Programs((conda / "bin", tools), conda / "lib/cni", _has_cdi(tools / "containerd"))
+
+
+def _has_cdi(containerd: Path) -> bool:
+    version = re.search(r"(\d+)\.(\d+)\.\d", _run([str(containerd), "--version"], Path("/")))
+    return version is not None and (int(version[1]), int(version[2])) >= (1, 7)
 
 
 async def _fetch_kubernetes(version: str, prefix: Path) -> None:
@@ -87,8 +95,9 @@ def _mirror_of_debian_12() -> str | None:
         return None
     listing = ["apt-get", "indextargets", "--no-release-info", "--format", "$(REPO_URI)"]
     mirrors = _run([*listing, "Release: bookworm", "Component: main"], Path("/")).split()
-    # Other people's repositories use the same suite name; a Debian mirror ends like this.
-    return next((each for each in mirrors if each.rstrip("/").endswith("/debian")), None)
+    # Other people's repositories use the same suite name. Cloud images name a list of mirrors.
+    endings = ("/debian", "/debian.list")
+    return next((each for each in mirrors if each.rstrip("/").endswith(endings)), None)
 
 
 def _link_host_containerd(directory: Path) -> None:

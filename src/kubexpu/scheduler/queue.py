@@ -1,33 +1,35 @@
 """The pods that wait for a node."""
 
 import asyncio
-import heapq
+from collections import deque
 
 from kubexpu.model.cluster import Pod
 
 
 class PodQueue:
-    """Highest priority first, then oldest. A pod that did not fit is parked until things change."""
+    """Goes in rounds, each by priority and then age, so pods that never fit starve no others.
+
+    A pod that did not fit is parked, and joins a round again when something has changed.
+    """
 
     def __init__(self) -> None:
         self._due: dict[str, Pod] = {}
-        self._order: list[tuple[int, str, str]] = []
         self._parked: dict[str, Pod] = {}
-        self._arrival = asyncio.Event()
+        self._round: deque[str] = deque()
+        self._woken = False
+        self._work = asyncio.Event()
 
     def add(self, pod: Pod) -> None:
         self._parked.pop(pod.uid, None)
-        if pod.uid not in self._due:
-            heapq.heappush(self._order, (-pod.priority, pod.created, pod.uid))
         self._due[pod.uid] = pod
-        self._arrival.set()
+        self._work.set()
 
     def park(self, pod: Pod) -> None:
         self._parked[pod.uid] = pod
 
     def wake_parked(self) -> None:
-        for pod in list(self._parked.values()):
-            self.add(pod)
+        self._woken = True
+        self._work.set()
 
     def discard(self, uid: str) -> None:
         self._due.pop(uid, None)
@@ -35,9 +37,16 @@ class PodQueue:
 
     async def take(self) -> Pod:
         while True:
-            while self._order:
-                *_, uid = heapq.heappop(self._order)
-                if pod := self._due.pop(uid, None):
+            while self._round:
+                if pod := self._due.pop(self._round.popleft(), None):
                     return pod
-            self._arrival.clear()
-            await self._arrival.wait()
+            await self._work.wait()
+            self._work.clear()
+            self._start_round()
+
+    def _start_round(self) -> None:
+        if self._woken:
+            self._due |= self._parked
+            self._parked, self._woken = {}, False
+        ordered = sorted(self._due.values(), key=lambda pod: (-pod.priority, pod.created))
+        self._round.extend(pod.uid for pod in ordered)

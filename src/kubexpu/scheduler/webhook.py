@@ -13,6 +13,9 @@ from kubexpu.model.dialects import InvalidRequest
 from kubexpu.scheduler.admission import Admission, Denied
 from kubexpu.scheduler.state import ClusterState
 
+LARGEST_REVIEW_BYTES = 2 * LARGEST_OBJECT_BYTES + 1024**2
+"""An update's review holds the object twice. A review that we refused to read would pass."""
+
 
 def webhook_app(admission: Admission, state: ClusterState) -> web.Application:
     async def mutate(review: Json) -> list[Json]:
@@ -25,7 +28,7 @@ def webhook_app(admission: Admission, state: ClusterState) -> web.Application:
         elif old is not None:
             admission.check_pod_update(new, old, review["userInfo"]["username"])
 
-    app = web.Application(client_max_size=LARGEST_OBJECT_BYTES)
+    app = web.Application(client_max_size=LARGEST_REVIEW_BYTES)
     app.router.add_post("/mutate", _reviewing(mutate))
     app.router.add_post("/validate", _reviewing(validate))
     return app

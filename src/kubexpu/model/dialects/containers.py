@@ -1,5 +1,6 @@
 """A pod's containers and the amounts they name, taken from input of any shape."""
 
+import posixpath
 from collections.abc import Iterator, Mapping
 from fractions import Fraction
 from typing import Any
@@ -60,6 +61,17 @@ class PodContainer(Struct, frozen=True, kw_only=True):
     def resource_names(self) -> list[str]:
         names = (name for side in SIDES for name in section(self.fields, "resources", side))
         return [name for name in dict.fromkeys(names) if isinstance(name, str)]
+
+    def mount_paths(self) -> Iterator[tuple[str, Keys]]:
+        """Every path at which kubelet would mount something, and the keys that say so."""
+        written: list[tuple[object, Keys]] = []
+        for group, key in (("volumeMounts", "mountPath"), ("volumeDevices", "devicePath")):
+            if isinstance(entries := self.fields.get(group), list):
+                written += [(section(each).get(key), (group, n)) for n, each in enumerate(entries)]
+        written.append((self.fields.get("terminationMessagePath"), ("terminationMessagePath",)))
+        for path, keys in written:
+            if path:
+                yield posixpath.normpath(f"/{str(path).lstrip('/')}"), keys
 
     def amounts(self) -> Amounts:
         """The amounts under card names, each checked as the API server would."""

@@ -1,33 +1,64 @@
 """The annotations by which a pod narrows the chips it accepts."""
 
+from collections.abc import Iterator
+
 from kubexpu.model.chips import Vendor
 from kubexpu.model.dialects.containers import Fields, section
+from kubexpu.model.dialects.problems import Problem
 from kubexpu.model.request import ChipFilter
+
+# Each name is held against every chip of the cluster.
+MOST_MODELS = 32
+MOST_UUIDS = 1024
+
+_NVIDIA_LISTS = {
+    "models": ("nvidia.com/use-gputype",),
+    "excluded_models": ("nvidia.com/nouse-gputype",),
+    "uuids": ("nvidia.com/use-gpuuuid", "volcano.sh/vgpu-use-gpuuuid"),
+    "excluded_uuids": ("nvidia.com/nouse-gpuuuid", "volcano.sh/vgpu-nouse-gpuuuid"),
+}
+_ASCEND_LISTS = {
+    "models": ("huawei.com/vnpu-use-npu-type",),
+    "uuids": ("huawei.com/vnpu-use-npu-dieID", "hami.io/use-{kind}-uuid"),
+    "excluded_uuids": ("hami.io/no-use-{kind}-uuid",),
+}
 
 
 def chip_filter(metadata: Fields, vendor: Vendor, kind: str | None) -> ChipFilter:
-    annotations = section(metadata, "annotations")
-
-    def listed(*keys: str) -> tuple[str, ...]:
-        values = (annotations.get(key) for key in keys)
-        items = (item for value in values if value is not None for item in str(value).split(","))
-        return tuple(filter(None, map(str.strip, items)))
-
-    if vendor is Vendor.NVIDIA:
-        return ChipFilter(
-            models=listed("nvidia.com/use-gputype"),
-            excluded_models=listed("nvidia.com/nouse-gputype"),
-            uuids=listed("nvidia.com/use-gpuuuid", "volcano.sh/vgpu-use-gpuuuid"),
-            excluded_uuids=listed("nvidia.com/nouse-gpuuuid", "volcano.sh/vgpu-nouse-gpuuuid"),
-            # The spellings of Go's ParseBool, which HAMi uses.
-            one_numa_node=str(annotations.get("nvidia.com/numa-bind")).lower()
-            in ("true", "t", "1"),
-        )
+    """A list past its limit is cut short: annotations can be edited, and a running pod must stay
+    readable."""
+    lists: dict[str, list[str]] = {}
+    for field, _, items, most in _lists(metadata, vendor, kind):
+        lists.setdefault(field, []).extend(items[:most])
+    # The spellings of Go's ParseBool, which HAMi uses.
+    numa_bind = str(section(metadata, "annotations").get("nvidia.com/numa-bind")).lower()
     return ChipFilter(
-        kind=kind,
-        models=tuple(
-            model.removeprefix("NPU-ASCEND-") for model in listed("huawei.com/vnpu-use-npu-type")
-        ),
-        uuids=listed("huawei.com/vnpu-use-npu-dieID", f"hami.io/use-{kind}-uuid"),
-        excluded_uuids=listed(f"hami.io/no-use-{kind}-uuid"),
+        kind=kind if vendor is Vendor.ASCEND else None,
+        models=tuple(model.removeprefix("NPU-ASCEND-") for model in lists.get("models", ())),
+        excluded_models=tuple(lists.get("excluded_models", ())),
+        uuids=tuple(lists.get("uuids", ())),
+        excluded_uuids=tuple(lists.get("excluded_uuids", ())),
+        one_numa_node=vendor is Vendor.NVIDIA and numa_bind in ("true", "t", "1"),
     )
+
+
+def overlong_lists(metadata: Fields, vendor: Vendor, kind: str | None) -> Iterator[Problem]:
+    for _, key, items, most in _lists(metadata, vendor, kind):
+        if len(items) > most:
+            yield Problem(
+                cause=f"{key} lists {len(items)} names",
+                fix=f"list at most {most}",
+                keys=("metadata", "annotations", key),
+            )
+
+
+def _lists(
+    metadata: Fields, vendor: Vendor, kind: str | None
+) -> Iterator[tuple[str, str, list[str], int]]:
+    """For each annotation that is there: the filter's field, its key, its items and their limit."""
+    annotations = section(metadata, "annotations")
+    for field, templates in (_NVIDIA_LISTS if vendor is Vendor.NVIDIA else _ASCEND_LISTS).items():
+        for key in (template.format(kind=kind) for template in templates):
+            if (value := annotations.get(key)) is not None:
+                items = list(filter(None, map(str.strip, str(value).split(","))))
+                yield field, key, items, MOST_MODELS if field.endswith("models") else MOST_UUIDS

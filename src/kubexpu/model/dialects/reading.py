@@ -19,6 +19,9 @@ from kubexpu.model.dialects.soft_split import without_soft_split
 from kubexpu.model.dialects.table import ADVERTISABLE, SETTINGS, Dialect, dialect_of
 from kubexpu.model.request import WHOLE, Request
 
+MOST_CARD_CONTAINERS = 64
+"""Placing them costs more than linear time, on a thread that all pods share."""
+
 
 class Reading(Struct, frozen=True, kw_only=True):
     """A request, with what it was read from."""
@@ -54,6 +57,9 @@ def read_pod(
                 readings.append(_read(container, written, meant, metadata))
         except InvalidRequest as error:
             problems += error.problems
+        if len(readings) > MOST_CARD_CONTAINERS:
+            cause = f"more than {MOST_CARD_CONTAINERS} containers of the pod ask for cards"
+            return [], [container.problem(cause, "split them over several pods")]
     return readings, problems
 
 

@@ -1,7 +1,6 @@
 """Checks for a pod that is being created. One that exists is only ever read."""
 
 import math
-import posixpath
 from collections.abc import Container, Iterator, Mapping
 from fractions import Fraction
 
@@ -14,16 +13,17 @@ from kubexpu.model.dialects.containers import (
     section,
     vendor_of,
 )
+from kubexpu.model.dialects.filters import overlong_lists
 from kubexpu.model.dialects.problems import InvalidRequest, Problem
 from kubexpu.model.dialects.reading import Reading, read_pod
 from kubexpu.model.dialects.service import unknown_choices
 from kubexpu.model.dialects.soft_split import SCHEDULE_POLICY
 from kubexpu.model.dialects.spelling import meant_name
 from kubexpu.model.dialects.table import ASCEND_310, GPU, SETTINGS
+from kubexpu.model.edits import covered_limiter_path
 from kubexpu.model.quantity import InvalidQuantity, parse_quantity
 from kubexpu.model.request import WHOLE, Request
 
-_LIMITER_PATHS = ("/opt/kubexpu", "/etc/ld.so.preload")
 _RIGHT_PLACES = [("resources", side) for side in SIDES]
 
 
@@ -36,6 +36,10 @@ def vet(metadata: Fields, spec: Fields, *, advertised: Container[str] = ()) -> t
     for reading in readings:
         problems += _broken_pairs(reading, metadata, spec)
         problems += _mounts_over_the_limiter(reading.container)
+    for vendor, kind in dict.fromkeys(
+        (each.request.vendor, each.request.chips.kind) for each in readings
+    ):
+        problems += overlong_lists(metadata, vendor, kind)
     if readings:
         problems += unknown_choices(metadata)
     problems += _kai_annotations(metadata)
@@ -96,17 +100,13 @@ def _says_910c(request: Request, metadata: Fields, spec: Fields) -> str | None:
 
 
 def _mounts_over_the_limiter(container: PodContainer) -> Iterator[Problem]:
-    mounts = container.fields.get("volumeMounts")
-    for index, mount in enumerate(mounts if isinstance(mounts, list) else ()):
-        path = posixpath.normpath("/" + str(section(mount).get("mountPath")).lstrip("/"))
-        for reserved in _LIMITER_PATHS:
-            if f"{path}/".startswith(f"{reserved}/"):
-                yield container.problem(
-                    f"the volume at {path} would cover kubexpu's own {reserved}",
-                    "remove the mount, or give it another path",
-                    "volumeMounts",
-                    index,
-                )
+    for path, keys in container.mount_paths():
+        if reserved := covered_limiter_path(path):
+            yield container.problem(
+                f"the volume at {path} would cover kubexpu's own {reserved}",
+                "remove the mount, or give it another path",
+                *keys,
+            )
 
 
 def _kai_annotations(metadata: Fields) -> Iterator[Problem]:
