@@ -23,10 +23,15 @@ def packed(layout, *fields):
     return {"bytes": struct.pack(layout, *fields).hex()}
 
 
+def returned(structure):
+    """Makes a structure an output too."""
+    return structure | {"returned": True}
+
+
 class Server:
     """Every process can open all of its chips, as under `kubexpu run`."""
 
-    def __init__(self, model, directory, cleanup):
+    def __init__(self, model, directory, cleanup, cann="8.5"):
         self.directory, self.cleanup = directory, cleanup
         self.state = directory / "state"
         server = cards.server(model)
@@ -35,7 +40,9 @@ class Server:
         cards.install(server, directory / "root", self.state, seed="limiter", plain=True)
         self.library_dirs = cards.library_dirs(server, directory / "root")
         if self.vendor is Vendor.ASCEND:
-            self.library_dirs.append(cards.install_cann(directory / "root", self.state))
+            self.library_dirs.append(
+                cards.install_cann(directory / "root", self.state, release=cann)
+            )
         self.uuids = {chip.index: chip.uuid for chip in cards.accounts(self.state)}
 
     def slice(self, memory_mib):
@@ -85,6 +92,10 @@ class Slice:
     def room_mib(self):
         """What one more process could get, beside its context."""
         return self.probe("fill 2")[0]["allocated_mib"]
+
+    def free_mib(self):
+        """The same, as that process is told."""
+        return self.probe("info")[0]["free_mib"]
 
     def puppet(self, *, opened=True):
         ascend = self.server.vendor is Vendor.ASCEND
@@ -137,6 +148,6 @@ class Puppet:
 
 
 @contextlib.contextmanager
-def running(model, directory):
+def running(model, directory, **options):
     with contextlib.ExitStack() as cleanup:
-        yield Server(model, directory, cleanup)
+        yield Server(model, directory, cleanup, **options)

@@ -1,8 +1,9 @@
 """A tenant that makes whichever driver calls it is sent, as ctypes programs and torch_npu do.
 
 Each line in is `[function, argument...]`, and each line out `[code, output...]`. An argument is an
-integer, a string, null for an output, or `{"bytes": hex}` for a structure. A function is a name in
-the library, an address, or one of the actions below.
+integer, a string, null for an output, or `{"bytes": hex}` for a structure, which `"returned"` makes
+an output too and `"by_value"` passes whole. A function is a name in the library, an address, or one
+of the actions below.
 """
 
 import ctypes
@@ -14,11 +15,28 @@ import sys
 library = ctypes.CDLL(sys.argv[1])
 
 
+def as_structure(buffer):
+    class Whole(ctypes.Structure):
+        _fields_ = (("content", type(buffer)),)
+
+    return Whole.from_buffer(buffer)
+
+
+def outputs(converted, arguments):
+    for passed, sent in zip(converted, arguments, strict=True):
+        if sent is None:
+            yield passed[0]
+        elif isinstance(sent, dict) and sent.get("returned"):
+            yield {"bytes": passed.raw.hex()}
+
+
 def convert(argument):
     if argument is None:
         return ctypes.pointer(ctypes.c_uint64())
     if isinstance(argument, dict):
-        return ctypes.create_string_buffer(bytes.fromhex(argument["bytes"]))
+        content = bytes.fromhex(argument["bytes"])
+        buffer = ctypes.create_string_buffer(content, len(content))
+        return as_structure(buffer) if argument.get("by_value") else buffer
     return argument.encode() if isinstance(argument, str) else ctypes.c_uint64(argument)
 
 
@@ -28,7 +46,7 @@ def call(function, *arguments):
     )
     converted = [convert(argument) for argument in arguments]
     code = target(*converted)
-    return [code, *(out[0] for out, sent in zip(converted, arguments, strict=True) if sent is None)]
+    return [code, *outputs(converted, arguments)]
 
 
 def fork_and_linger():
@@ -53,10 +71,17 @@ def close_descriptors():
     return [0]
 
 
-ACTIONS = {"fork": fork_and_linger, "exec": exec_again, "close": close_descriptors}
+def home_of(address):
+    """The name of the library that holds the address."""
+    found = (ctypes.c_char_p * 4)()
+    ctypes.CDLL(None).dladdr(ctypes.c_void_p(address), found)
+    return [0, found[0].decode().rpartition("/")[2]]
+
+
+ACTIONS = {"home": home_of, "fork": fork_and_linger, "exec": exec_again, "close": close_descriptors}
 
 print("[0]", flush=True)
 for line in sys.stdin:
     function, *arguments = json.loads(line)
-    answer = ACTIONS[function]() if function in ACTIONS else call(function, *arguments)
+    answer = ACTIONS[function](*arguments) if function in ACTIONS else call(function, *arguments)
     print(json.dumps(answer), flush=True)

@@ -1,7 +1,9 @@
 """What holds for both vendors, judged by the chip's own account."""
 
+import fcntl
 import subprocess
 import sys
+import time
 from pathlib import Path
 
 import pytest
@@ -14,10 +16,19 @@ from kubexpu.sandbox import cards
 LIMIT = 2048
 
 
-def hold_mib(puppet, server, mib):
+def allocation(server, mib):
     if server.vendor is Vendor.ASCEND:
-        return puppet.must("aclrtMallocAlign32", OUT, mib << 20, 0)
-    return puppet.must("cuMemAlloc_v2", OUT, mib << 20)
+        return "aclrtMallocAlign32", OUT, mib << 20, 0
+    return "cuMemAlloc_v2", OUT, mib << 20
+
+
+def hold_mib(puppet, server, mib):
+    return puppet.must(*allocation(server, mib))
+
+
+def free_mib(puppet, server):
+    query = ("aclrtGetMemInfo", 1) if server.vendor is Vendor.ASCEND else ("cuMemGetInfo_v2",)
+    return puppet.must(*query, OUT, OUT)[0] >> 20
 
 
 @pytest.mark.parametrize("chunk", [1, 3, 64])
@@ -69,7 +80,15 @@ def test_racing_processes_share_one_limit(server):
 
 
 @pytest.mark.parametrize("linked_by", ["program", "python module"])
-def test_racing_threads_that_link_the_driver_share_one_limit(server, tmp_path, linked_by):
+@pytest.mark.parametrize(
+    ("model", "cann"), [("910b", "8.0"), ("910b", "8.5"), ("910b", "9.2"), ("a100", None)]
+)
+def test_racing_threads_that_link_the_driver_share_one_limit(tmp_path, model, cann, linked_by):
+    with running(model, tmp_path, cann=cann) as server:
+        race_threads(server, tmp_path, linked_by)
+
+
+def race_threads(server, tmp_path, linked_by):
     ascend = server.vendor is Vendor.ASCEND
     tenant = server.slice(LIMIT)
     search = tenant.environment["LD_LIBRARY_PATH"]
@@ -92,6 +111,61 @@ def test_tenants_that_start_together_measure_their_own_contexts(server):
     starters = [server.slice(LIMIT).start_probe("info alloc 900 hold") for _ in range(8)]
     free = {reports(starter)[0]["free_mib"] for starter in starters}
     assert free == {server.slice(LIMIT).probe("info")[0]["free_mib"]}
+
+
+@pytest.mark.parametrize("pid", ["pid + 40000", "0"])
+def test_a_context_is_measured_whatever_pids_the_driver_lists(server, tmp_path, pid):
+    source, shim = Path(__file__).with_name("foreign_pids.c"), tmp_path / "foreign_pids.so"
+    subprocess.run(
+        ["cc", "-shared", "-fPIC", f"-DSHOWN={pid}", source, "-o", shim, "-ldl"], check=True
+    )
+    server.slice(LIMIT).probe("hold")
+    server.slice(LIMIT).probe("alloc 300 hold")
+    neighbours_mib = server.used_mib()
+
+    tenant = server.slice(LIMIT)
+    tenant.environment["LD_PRELOAD"] += f":{shim}"
+    (info,) = tenant.probe("info hold")
+    assert info["free_mib"] == LIMIT - (server.used_mib() - neighbours_mib)
+
+
+def test_processes_that_start_together_are_not_refused_on_a_guess(server):
+    context_mib = LIMIT - server.slice(LIMIT).free_mib()
+    tenant = server.slice(4 * (context_mib + 2))
+    starters = [tenant.start_probe("alloc 1 hold") for _ in range(4)]
+    assert [reports(starter)[0]["code"] for starter in starters] == [0] * 4
+
+
+def test_no_kill_leaves_a_charge_or_a_lock_behind(server):
+    """Each victim is the first of its slice, so some die while measuring their context."""
+    room = server.slice(LIMIT).room_mib()
+    for delay_us in range(0, 6000, 300):
+        tenant = server.slice(LIMIT)
+        victim = tenant.start_probe("fill 1 free " * 50 + "hold")
+        time.sleep(delay_us / 1e6)
+        victim.kill()
+        victim.wait()
+        with (tenant.directory / USAGE_NAME).open("r+b") as usage:
+            fcntl.lockf(usage, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        assert tenant.room_mib() == room
+
+
+def test_when_the_chip_runs_out_first_its_answer_stands_and_nothing_stays_charged(server):
+    greedy = server.slice(1 << 20).puppet()
+    tenant = server.slice(LIMIT)
+    puppet = tenant.puppet()
+    room = free_mib(puppet, server)
+    hog = hold_mib(greedy, server, free_mib(greedy, server) // 2 * 2 - 100)
+    assert free_mib(puppet, server) == free_mib(greedy, server) <= 101
+
+    assert puppet.call(*allocation(server, 512))[0] == server.out_of_memory
+    if server.vendor is Vendor.NVIDIA:
+        assert puppet.call("cuMemAllocAsync", OUT, 512 << 20, 0)[0] == server.out_of_memory
+    assert tenant.probe("alloc 1")[0]["code"] == server.out_of_memory  # No room for its context.
+
+    greedy.must("aclrtFree" if server.vendor is Vendor.ASCEND else "cuMemFree_v2", hog)
+    assert free_mib(puppet, server) == room
+    hold_mib(puppet, server, room)
 
 
 def test_a_process_with_no_room_for_its_context_never_reaches_the_chip(server):

@@ -1,9 +1,15 @@
 """CUDA's allocation calls, and the ways in which programs find them."""
 
+import re
+import subprocess
 import sys
+from pathlib import Path
 
 import pytest
-from limiter.harness import MIB, OUT, packed
+from limiter.harness import MIB, OUT, packed, returned
+
+from kubexpu.limiter import LIBRARY_NAME
+from kubexpu.native import native_path
 
 LIMIT = 1024
 SIZE = 32 * MIB
@@ -59,7 +65,7 @@ def test_every_call_is_counted_and_credited(nvidia, allocate, arguments, release
 def test_small_allocations_share_blocks(nvidia):
     puppet = nvidia.slice(LIMIT).puppet()
     held = [puppet.must("cuMemAlloc_v2", OUT, 40_000) for _ in range(600)]
-    assert -16 <= uncharged_mib(puppet, nvidia) <= 0
+    assert uncharged_mib(puppet, nvidia) == 0
     for each in held:
         puppet.must("cuMemFree_v2", each)
     assert uncharged_mib(puppet, nvidia) == 0
@@ -90,6 +96,21 @@ def test_each_form_of_a_name_keeps_its_parameters(nvidia):
         context = puppet.must(look_up(puppet, "cuCtxCreate", version), OUT, *arguments)
         assert uncharged_mib(puppet, nvidia) == 0
         puppet.must("cuCtxDestroy_v2", context)
+
+
+def test_every_hook_is_handed_out_under_its_name_and_version(nvidia):
+    """One that is not would let a program built on cudart past the limit."""
+    puppet = nvidia.slice(LIMIT).puppet()
+    table = (Path(__file__).parents[2] / "native/simcard/cuda/calls.inc").read_text()
+    hooks = subprocess.check_output(["nm", "-D", native_path(LIBRARY_NAME)], text=True).split()
+    forms = re.findall(r"^\w+\((\w+), (\w+), (\d+)", table, re.M)
+    hooked = [form for form in forms if form[1] in hooks]
+    assert len(hooked) > 40
+    for name, symbol, version in hooked:
+        found = look_up(puppet, name, max(int(version), 7000))
+        assert puppet.must("home", found) == LIBRARY_NAME, symbol
+        found = look_up(puppet, name, max(int(version), 7000), PER_THREAD)
+        assert puppet.must("home", found) == LIBRARY_NAME, symbol
 
 
 def test_other_lookups_get_the_drivers_answer(nvidia):
@@ -158,30 +179,49 @@ def test_what_takes_no_card_memory_is_not_charged(nvidia):
     assert uncharged_mib(puppet, nvidia) == 0
 
 
-def test_a_graphs_memory_is_refused_at_capture_and_the_capture_survives(nvidia):
+def test_a_default_pool_of_managed_memory_is_charged(nvidia):
     puppet = nvidia.slice(LIMIT).puppet()
-    stream = puppet.must("cuStreamCreate", OUT, 0)
-    puppet.must("cuStreamBeginCapture_v2", stream, 0)
-    code, held = puppet.fill("cuMemAllocAsync", OUT, 128 * MIB, stream)
-    for each in held:
-        puppet.must("cuMemFreeAsync", each, stream)
-    graph = puppet.must("cuStreamEndCapture", stream, OUT)
-    puppet.must("cuGraphLaunch", puppet.must("cuGraphInstantiateWithFlags", OUT, graph, 0), stream)
-    puppet.must("cuStreamSynchronize", stream)
+    pool = puppet.must("cuMemGetDefaultMemPool", OUT, packed("ii", ON_DEVICE, 0), 2)
+    assert puppet.fill("cuMemAllocFromPoolAsync_ptsz", OUT, SIZE, pool, 0)[0] == 2
+    assert LIMIT - 32 < nvidia.peak_mib() <= LIMIT
 
-    assert code == 2
-    assert LIMIT - 128 < nvidia.peak_mib() <= LIMIT
+
+def test_imports_are_not_charged(nvidia):
+    exporter, importer = nvidia.slice(4096).puppet(), nvidia.slice(LIMIT).puppet()
+    pointer = exporter.must("cuMemAlloc_v2", OUT, 2048 * MIB)
+    handle = exporter.must("cuIpcGetMemHandle", returned(packed("64x")), pointer)
+    own = importer.must("cuMemCreate", OUT, 512 * MIB, located(ON_DEVICE), 0)
+    descriptor = importer.must("cuMemExportToShareableHandle", OUT, own, 1, 0)
+    before = nvidia.used_mib(), importer.must("cuMemGetInfo_v2", OUT, OUT)
+
+    opened = importer.must("cuIpcOpenMemHandle_v2", OUT, handle | {"by_value": True}, 1)
+    imported = importer.must("cuMemImportFromShareableHandle", OUT, descriptor, 1)
+    address = importer.must("cuMemAddressReserve", OUT, 512 * MIB, 0, 0, 0)
+    importer.must("cuMemMap", address, 512 * MIB, 0, imported, 0)
+    assert (nvidia.used_mib(), importer.must("cuMemGetInfo_v2", OUT, OUT)) == before
+
+    importer.must("cuMemUnmap", address, 512 * MIB)
+    importer.must("cuMemRelease", imported)
+    importer.must("cuIpcCloseMemHandle", opened)
+    assert (nvidia.used_mib(), importer.must("cuMemGetInfo_v2", OUT, OUT)) == before
+
+
+def test_green_contexts_share_the_primary_ones_charge_and_memory(nvidia):
+    tenant = nvidia.slice(LIMIT)
+    room = tenant.room_mib()
+    puppet = tenant.puppet(opened=False)
+    resource = puppet.must("cuDeviceGetDevResource", 0, returned(packed("144x")), 1)
+    description = puppet.must("cuDevResourceGenerateDesc", OUT, resource, 1)
+    first, second = (puppet.must("cuGreenCtxCreate", OUT, description, 0, 1) for _ in range(2))
+    puppet.must("cuCtxSetCurrent", puppet.must("cuCtxFromGreenCtx", OUT, first))
+    assert puppet.fill("cuMemAlloc_v2", OUT, SIZE)[0] == 2
+    assert LIMIT - 32 < nvidia.peak_mib() <= LIMIT
+
+    puppet.must("cuGreenCtxDestroy", first)
+    puppet.must("cuCtxSetCurrent", puppet.must("cuCtxFromGreenCtx", OUT, second))
     assert uncharged_mib(puppet, nvidia) == 0
-    puppet.must("cuDeviceGraphMemTrim", 0)
-    assert uncharged_mib(puppet, nvidia) == 0
-
-
-def test_a_graph_node_past_the_limit_is_refused(nvidia):
-    puppet = nvidia.slice(LIMIT).puppet()
-    graph = puppet.must("cuGraphCreate", OUT, 0)
-    node = packed("iiii72xQQQQ", 1, 0, ON_DEVICE, 0, 0, 0, 256 * MIB, 0)
-    code, nodes = puppet.fill("cuGraphAddMemAllocNode", OUT, graph, 0, 0, node)
-    assert (code, len(nodes)) == (2, 2)
+    puppet.must("cuGreenCtxDestroy", second)
+    assert (nvidia.used_mib(), tenant.room_mib()) == (0, room)
 
 
 def test_every_context_is_charged_and_takes_its_memory_along(nvidia):

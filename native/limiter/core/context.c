@@ -102,11 +102,15 @@ static void hold(const struct card *card, uint64_t key, uint64_t bytes) {
 bool context_keep(struct new_context *context, uint64_t key) {
     const struct card *card = context->card;
     struct process_list after;
-    if (context->before && context->meter->list_processes(card, &after)) {
-        *usage_context_bytes(card) = newcomer_bytes(context->before, &after);
+    bool is_listed = context->before && context->meter->list_processes(card, &after);
+    uint64_t measured = is_listed ? newcomer_bytes(context->before, &after) : 0;
+    uint64_t bytes = measured ? measured : expected_bytes(card, context->meter);
+    bool fits = usage_adjust(card, context->reserved, bytes);
+    /* Only now, because waiting siblings go on at once and must not find our guess in their way. */
+    if (measured) {
+        *usage_context_bytes(card) = measured;
     }
-    uint64_t bytes = expected_bytes(card, context->meter);
-    if (!usage_adjust(card, context->reserved, bytes)) {
+    if (!fits) {
         explain_refusal(card, bytes);
         context_cancel(context);
         return false;
