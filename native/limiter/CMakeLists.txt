@@ -4,6 +4,7 @@ add_library(kubexpu SHARED
   cann/dcmi.c cann/devices.c cann/management.c cann/memory.c cann/physical.c cann/pools.c
   cuda/arrays.c cuda/contexts.c cuda/graph_calls.c cuda/graphs.c cuda/lookup.c cuda/memory.c
   cuda/nvml.c cuda/pools.c cuda/waits.c)
+add_subdirectory(compute)
 target_include_directories(kubexpu PRIVATE .)
 set_target_properties(kubexpu PROPERTIES C_VISIBILITY_PRESET hidden)
 # The address of a hook must be this library's, whoever else defines the name.

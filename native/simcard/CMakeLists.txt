@@ -43,7 +43,7 @@ add_vendor_library(sim_nvml libnvidia-ml.so.1
 # What CUDA and CANN have in common: contexts, memory, streams, events and graphs.
 add_library(simcard_compute OBJECT compute/blocks.c compute/sharing.c
   compute/callbacks.c compute/capture.c compute/contexts.c compute/events.c compute/graphs.c
-  compute/memory.c compute/physical.c compute/pools.c compute/process.c compute/seats.c
+  compute/memory.c compute/peers.c compute/physical.c compute/pools.c compute/process.c compute/seats.c
   compute/streams.c)
 
 add_vendor_library(sim_cuda libcuda.so.1 $<TARGET_OBJECTS:simcard_compute>

@@ -58,7 +58,7 @@ def write_slice(
     Tenants of one chip find each other in `commons`, under their directories' names. Without it
     a cap still holds, but the tenant is charged for the time that it waits for its neighbours.
     """
-    limits = _format_limits(vendor, cards, policy, priority)
+    limits = _format_limits(directory.name, vendor, cards, policy, priority)
     _create_once(directory / USAGE_NAME, b"", mode=0o666)
     mounts = [SliceMount(directory / USAGE_NAME, USAGE_NAME, writable=True)]
     for position, card in enumerate(cards):
@@ -124,13 +124,15 @@ def _format_terms(core_percent: int, policy: Policy, priority: Priority) -> byte
 
 
 def _format_limits(
-    vendor: Vendor, cards: Sequence[CardLimit], policy: Policy, priority: Priority
+    name: str, vendor: Vendor, cards: Sequence[CardLimit], policy: Policy, priority: Priority
 ) -> bytes:
+    if not name.isprintable():
+        raise KubexpuError(f"a tenant cannot be named {name!r}")
     if not 1 <= len(cards) <= _MAX_CARDS:
         raise KubexpuError(f"a slice has 1 to {_MAX_CARDS} cards, not {len(cards)}")
     if len({card.index for card in cards}) < len(cards):
         raise KubexpuError(f"a slice names a card twice: {[card.index for card in cards]}")
-    tenant = [f"vendor {vendor}", f"policy {policy}", f"priority {priority}"]
+    tenant = [f"vendor {vendor}", f"tenant {name}", f"policy {policy}", f"priority {priority}"]
     return "\n".join(["kubexpu-limits 1", *tenant, *map(_format_card, cards), "end", ""]).encode()
 
 

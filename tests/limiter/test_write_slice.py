@@ -26,6 +26,7 @@ def test_a_slice_is_files_that_any_user_can_use(tmp_path):
     assert (tmp_path / LIMITS_NAME).read_text() == (
         "kubexpu-limits 1\n"
         "vendor nvidia\n"
+        f"tenant {tmp_path.name}\n"
         "policy fixed-share\n"
         "priority low\n"
         "card index=3 memory_mib=8192 core_percent=50 uuid=GPU-1f\n"

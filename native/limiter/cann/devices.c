@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "cann.h"
+#include "compute/launch.h"
 #include "core/decimal.h"
 #include "core/pools.h"
 #include "core/process.h"
@@ -179,6 +180,7 @@ static void note_destruction(void *context) {
 #define CLOSER(function, parameters, arguments, then)                                              \
     CANN_HOOK(function, parameters, arguments) {                                                   \
         LOCKED(&lock);                                                                             \
+        launches_forget();                                                                         \
         int code = REAL(function) arguments;                                                       \
         if (code == 0) {                                                                           \
             then;                                                                                  \

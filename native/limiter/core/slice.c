@@ -21,6 +21,8 @@ static _Atomic enum { UNREAD, USABLE, BROKEN } state;
 static enum vendor { UNNAMED, ASCEND, NVIDIA } vendor;
 static struct card cards[MAX_CARDS];
 static int card_count;
+static struct terms terms;
+static char tenant[256];
 
 IN_FORKED_CHILD(free_lock) {
     pthread_mutex_init(&lock, NULL);
@@ -69,8 +71,12 @@ static const char *read_lines(char *text) {
             vendor = NVIDIA;
         } else if ((fields = after(line, "card ")) && (problem = read_card(fields))) {
             return problem;
+        } else if ((fields = after(line, "tenant "))) {
+            snprintf(tenant, sizeof tenant, "%s", fields);
         } else if (strcmp(line, "end") == 0) {
             return vendor == UNNAMED || card_count == 0 ? "it names no vendor or no card" : NULL;
+        } else {
+            terms_read_line(&terms, line);
         }
     }
     return "it is cut short";
@@ -86,8 +92,8 @@ static const char *read_limits(const char *path) {
     return problem;
 }
 
-/* The path of a file beside this library. The environment is the tenant's, and has no say. */
-static char *beside_library(const char *name) {
+/* The environment is the tenant's, and has no say. */
+char *slice_path(const char *name) {
     Dl_info self;
     const char *slash = dladdr(cards, &self) ? strrchr(self.dli_fname, '/') : NULL;
     char *path;
@@ -99,7 +105,7 @@ static char *beside_library(const char *name) {
 }
 
 static bool use_file(const char *name, const char *(*use)(const char *path)) {
-    char *path = beside_library(name);
+    char *path = slice_path(name);
     const char *problem = path ? use(path) : "the library cannot tell where it was loaded from";
     if (problem) {
         COMPLAIN("every card is refused, because %s cannot be used: %s", path ? path : name,
@@ -109,7 +115,7 @@ static bool use_file(const char *name, const char *(*use)(const char *path)) {
     return !problem;
 }
 
-static int cards_of(enum vendor wanted) {
+static bool is_usable(void) {
     if (state == UNREAD) {
         LOCKED(&lock);
         if (state == UNREAD) {
@@ -117,7 +123,23 @@ static int cards_of(enum vendor wanted) {
                 use_file("limits", read_limits) && use_file("usage", usage_open) ? USABLE : BROKEN;
         }
     }
-    return state == USABLE && vendor == wanted ? card_count : 0;
+    return state == USABLE;
+}
+
+static int cards_of(enum vendor wanted) {
+    return is_usable() && vendor == wanted ? card_count : 0;
+}
+
+const struct card *slice_card_at(int position) {
+    return is_usable() && position < card_count ? &cards[position] : NULL;
+}
+
+struct terms slice_terms(const struct card *card) {
+    return (struct terms){card->core_percent, terms.policy, terms.high_priority};
+}
+
+const char *slice_tenant(void) {
+    return tenant;
 }
 
 const struct card *slice_ascend_card(int physical_id) {

@@ -3,6 +3,8 @@
 
 #include <stdint.h>
 
+#include "terms.h"
+
 #define MAX_CARDS 64
 #define MAX_UUID_LENGTH 95
 
@@ -20,3 +22,13 @@ struct card {
  */
 const struct card *slice_ascend_card(int physical_id);
 const struct card *slice_nvidia_card(const char *uuid);
+/* Null past the last. */
+const struct card *slice_card_at(int position);
+
+/* These two are for callers that have a card. */
+struct terms slice_terms(const struct card *card);
+/* The name by which neighbours know the tenant. */
+const char *slice_tenant(void);
+
+/* The path of a file in the slice's directory, to be freed; or null. */
+char *slice_path(const char *name);

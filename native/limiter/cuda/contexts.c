@@ -1,4 +1,5 @@
 /* Which card a device number stands for, and the contexts that a process has on it. */
+#include "compute/launch.h"
 #include "core/pools.h"
 #include "core/process.h"
 #include "core/usage.h"
@@ -175,6 +176,7 @@ HOOK(cuDeviceTotalMem_v2, 3020, (size_t *total, int device), (total, device)) {
 #define CLOSER(function, version, parameters, arguments, then)                                     \
     HOOK(function, version, parameters, arguments) {                                               \
         LOCKED(&lock);                                                                             \
+        launches_forget();                                                                         \
         int code = REAL(function) arguments;                                                       \
         if (code == 0) {                                                                           \
             then;                                                                                  \

@@ -1,5 +1,6 @@
 /* The calls by which a graph comes to own memory, apart from capture. */
 #include "cuda.h"
+#include "launches.h"
 
 #define LIBRARY CUDA
 
@@ -41,13 +42,23 @@ static int check_node(void *graph, const struct allocation_node *node, const str
         return code;                                                                               \
     }
 
-#define RUNNER(function, version)                                                                  \
+static int run_with_room(int (*run)(void *graph, void *stream), void *graph, void *stream) {
+    int code = graph_make_room(graph);
+    if (code == 0) {
+        graph_ran(graph, code = run(graph, stream));
+    }
+    return code;
+}
+
+#define UPLOADER(function, version)                                                                \
     HOOK(function, version, (void *graph, void *stream), (graph, stream)) {                        \
-        int code = graph_make_room(graph);                                                         \
-        if (code == 0) {                                                                           \
-            graph_ran(graph, code = REAL(function)(graph, stream));                                \
-        }                                                                                          \
-        return code;                                                                               \
+        return run_with_room(REAL(function), graph, stream);                                       \
+    }
+
+#define LAUNCHER(suffix)                                                                           \
+    HOOK(cuGraphLaunch##suffix, 10000, (void *graph, void *stream), (graph, stream)) {             \
+        RETURN_GATED(&CUDA_RUNTIME, MEANT_STREAM##suffix(stream), kernel_key(graph, 0),            \
+                     run_with_room(REAL(cuGraphLaunch##suffix), graph, stream));                   \
     }
 
 #define INSTANTIATOR(function, version, parameters, arguments)                                     \
@@ -98,8 +109,9 @@ INSTANTIATOR(cuGraphInstantiateWithFlags, 11040,
              (void **out, void *graph, unsigned long long flags), (out, graph, flags))
 WITH_PTSZ(UPLOADING_INSTANTIATOR, cuGraphInstantiateWithParams, 12000)
 
-WITH_PTSZ(RUNNER, cuGraphLaunch, 10000)
-WITH_PTSZ(RUNNER, cuGraphUpload, 11010)
+LAUNCHER()
+LAUNCHER(_ptsz)
+WITH_PTSZ(UPLOADER, cuGraphUpload, 11010)
 
 DESTROYER(cuGraphDestroy)
 DESTROYER(cuGraphExecDestroy)

@@ -56,6 +56,7 @@ struct seat {
     int number;
     uint64_t memory;
     uint64_t times_left;
+    struct meeting *meetings; // by position
     struct event *mark_owners[MAX_MARKS];
 };
 

@@ -84,15 +84,26 @@ uint64_t chip_free_memory(const struct chip *chip) {
     return chip->memory_mib * MIB - books_memory_used(chip, &books);
 }
 
-uint64_t seat_queue(const struct chip *chip, uint64_t after, uint64_t duration) {
+uint64_t seat_queue(const struct chip *chip, uint64_t after, uint64_t duration, bool waits) {
     uint64_t end;
     struct draft draft;
     do {
         draft_begin(&draft, chip, seat_on(chip)->number, SWEEP_WHEN_DUE);
         end = larger(after, draft.self->clock) + duration;
         draft.self->horizon = larger(draft.self->horizon, end);
+        uint64_t barrier = barrier_of(end, duration);
+        if (waits && (!draft.self->barrier || barrier < draft.self->barrier))
+            draft.self->barrier = barrier;
     } while (!draft_commit(&draft));
     return end;
+}
+
+void seat_move_barrier(const struct chip *chip, uint64_t position) {
+    struct draft draft;
+    do {
+        draft_begin(&draft, chip, seat_on(chip)->number, SWEEP_WHEN_DUE);
+        draft.self->barrier = position;
+    } while (!draft_commit(&draft));
 }
 
 // The page stays as it is until this process's next draft.
@@ -109,7 +120,7 @@ bool seat_reached(const struct chip *chip, uint64_t position) {
 }
 
 // The kernel's usual 50 microseconds of timer slack would be as long as a short kernel.
-static void sleep_unlocked(uint64_t until) {
+void sleep_unlocked(uint64_t until) {
     struct timespec time = as_timespec(until);
     pthread_mutex_unlock(&process.lock);
     int slack = prctl(PR_GET_TIMERSLACK);
@@ -129,8 +140,11 @@ int seat_wait(const struct chip *chip, uint64_t position, uint64_t deadline) {
         if (current->time >= deadline)
             return errors.timed_out;
         struct books books = *current;
-        sleep_unlocked(forecast(&books, seat->number, position,
-                                smaller(deadline, books.time + LONGEST_SLEEP)));
+        const struct tenant *self = &books.tenants[seat->number];
+        bool is_held = self->barrier && self->clock >= self->barrier;
+        uint64_t soonest = books.time + (is_held ? PEER_POLL : 0);
+        uint64_t limit = smaller(deadline, books.time + LONGEST_SLEEP);
+        sleep_unlocked(larger(soonest, forecast(&books, seat->number, position, limit)));
     }
     return 0;
 }

@@ -1,6 +1,7 @@
 #include "streams.h"
 #include "callbacks.h"
 #include "capture.h"
+#include "peers.h"
 #include "pools.h"
 #include "seats.h"
 
@@ -11,6 +12,8 @@ struct task kernel_task(const void *arguments, size_t size) {
     uint64_t duration = 0;
     if (arguments && size >= sizeof duration)
         memcpy(&duration, arguments, sizeof duration);
+    if (duration >> 48 == PEERS_TAG)
+        return peers_task(duration);
     return (struct task){.duration = smaller(duration, LONGEST_KERNEL)};
 }
 
@@ -75,16 +78,17 @@ static int wait_for_room(struct stream *stream) {
 
 int stream_submit(struct stream *stream, struct task task) {
     if (stream->capture)
-        return capture_task(stream, task);
+        return task.group_size ? errors.not_supported : capture_task(stream, task);
     TRY(wait_for_room(stream));
     TRY(stream_order(stream));
     if (task.effect)
         TRY(task.effect(&task));
     if (task.duration > 0) {
-        stream->tail = seat_queue(stream_chip(stream), stream->tail, task.duration);
+        stream->tail =
+            seat_queue(stream_chip(stream), stream->tail, task.duration, task.group_size > 0);
         stream->ends[stream->launches++ % QUEUE_DEPTH] = stream->tail;
     }
-    return 0;
+    return task.group_size ? peers_await(stream_chip(stream), stream->tail, task) : 0;
 }
 
 int stream_query(struct stream *stream) {

@@ -9,6 +9,7 @@
 // when the task is queued, which is as good as later, since effects then keep the program's order.
 struct task {
     uint64_t duration;
+    uint8_t group, group_size; // see peers.h; the size is 0 for a task that waits for nobody
     int (*effect)(const struct task *task);
     void *target;
     const void *source, *addend;

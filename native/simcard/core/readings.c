@@ -29,7 +29,7 @@ struct reading chip_read(const struct chip *chip) {
             .container = tenant->container,
             .memory = tenant->memory,
             .peak_memory = tenant->peak_memory,
-            .busy = tenant->clock,
+            .busy = tenant->busy,
             .utilization = percent_of_window(tenant->busy_last_window),
         };
     }

@@ -13,16 +13,19 @@
 #define MAX_MARKS 1024  // unfinished timed events of one process on one chip
 #define MAX_FAULTS 16   // raised on one chip at once
 #define FAULT_LOG_LENGTH 256
+#define MAX_GROUPS 256 // of kernels that wait for each other
 
 // One process on one chip.
 struct tenant {
     bool present;
     uint64_t container;
     uint64_t memory, peak_memory;
-    // The tenant's clock runs only while it has the chip, so it is also its busy time. All its
-    // streams advance with it, and its queued work ends when the clock reaches the horizon.
+    // The tenant's clock runs only while it has the chip. All its streams advance with it, and its
+    // queued work ends when the clock reaches the horizon.
     uint64_t clock, horizon;
-    uint64_t busy_this_window, busy_last_window;
+    // Where a kernel waits for its peers, or 0. There the clock stands, and the chip stays busy.
+    uint64_t barrier;
+    uint64_t busy, busy_this_window, busy_last_window;
 };
 
 // A chip's own account. Tenants are indexed by seat.
@@ -63,6 +66,7 @@ struct shared {
     _Atomic uint32_t fault_count;
     struct fault_event fault_log[FAULT_LOG_LENGTH];
     _Atomic uint32_t share_survives_reboot, multi_die_policy;
+    _Atomic uint64_t arrivals[MAX_GROUPS];
     struct shared_chip chips[MAX_CHIPS];
 };
 

@@ -50,10 +50,16 @@ static void step(struct books *books, uint64_t limit, struct marks *marks) {
     struct tenant *tenant = next_to_run(books);
     if (tenant) {
         duration = smaller(duration, UTILIZATION_WINDOW - books->time % UTILIZATION_WINDOW);
-        duration = smaller(duration, smaller(books->slice_left, tenant->horizon - tenant->clock));
-        if (marks)
-            stamp(&marks[books->running], tenant->clock, books->time, duration);
-        tenant->clock += duration;
+        duration = smaller(duration, books->slice_left);
+        uint64_t stop =
+            tenant->barrier ? smaller(tenant->barrier, tenant->horizon) : tenant->horizon;
+        if (tenant->clock < stop) {
+            duration = smaller(duration, stop - tenant->clock);
+            if (marks)
+                stamp(&marks[books->running], tenant->clock, books->time, duration);
+            tenant->clock += duration;
+        }
+        tenant->busy += duration;
         tenant->busy_this_window += duration;
         books->busy += duration;
         books->slice_left -= duration;
@@ -71,6 +77,7 @@ void run_until(struct books *books, uint64_t time, struct marks *marks) {
 uint64_t forecast(struct books *books, int seat, uint64_t target, uint64_t limit) {
     struct tenant *tenant = &books->tenants[seat];
     tenant->horizon = target;
+    tenant->barrier = 0;
     while (has_work(tenant) && books->time < limit)
         step(books, limit, NULL);
     return books->time;

@@ -10,6 +10,6 @@
 
 // Stamps the marks that the tenants' clocks pass, unless `marks` is null.
 void run_until(struct books *books, uint64_t time, struct marks *marks);
-// When a tenant's clock will reach `target` if nobody queues more, or `limit` if that is sooner.
-// Spoils the books.
+// When a tenant's clock will reach `target` if nobody queues more and no peer is late, or `limit`
+// if that is sooner. Spoils the books.
 uint64_t forecast(struct books *books, int seat, uint64_t target, uint64_t limit);

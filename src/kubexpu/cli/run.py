@@ -7,6 +7,7 @@ import typer
 
 from kubexpu.errors import KubexpuError, UsageError
 from kubexpu.model.chips import Vendor
+from kubexpu.model.request import Policy, Priority
 
 if TYPE_CHECKING:
     from kubexpu.host.run.share import Share
@@ -36,6 +37,13 @@ def run(
         str | None,
         typer.Option(metavar="PERCENT", help="Share of each card; without --memory, of that too."),
     ] = None,
+    policy: Annotated[
+        Policy | None,
+        typer.Option(help="The share is a cap (the default), a floor, or neither."),
+    ] = None,
+    priority: Annotated[
+        Priority | None, typer.Option(help="Whose work goes first on a shared card; low if absent.")
+    ] = None,
     vendor: Annotated[
         Vendor | None, typer.Option(help="Whose cards, on a host that has both vendors'.")
     ] = None,
@@ -50,7 +58,7 @@ def run(
     from kubexpu.host.run.share import parse_share
 
     logging.basicConfig(format="kubexpu: %(message)s")
-    share = parse_share(cards, memory, cores)
+    share = parse_share(cards, memory, cores, policy, priority)
     refuse_nesting()
     if simulate is None:
         _run_on_real_cards(command, share, state, vendor)

@@ -10,10 +10,10 @@ from kubexpu.errors import KubexpuError, UsageError
 from kubexpu.host.run.launch import Plan, launch, notify
 from kubexpu.host.run.lifetime import RUN_VARIABLE
 from kubexpu.host.run.share import Share
-from kubexpu.host.run.state import Grant, State
-from kubexpu.limiter import LIBRARY_NAME, CardLimit, write_slice
+from kubexpu.host.run.state import Grant, State, slice_directory
+from kubexpu.limiter import LIBRARY_NAME, CardLimit, SliceMount, write_slice
 from kubexpu.model.chips import Chip, Vendor
-from kubexpu.model.request import WHOLE, Request
+from kubexpu.model.request import WHOLE, Policy, Priority, Request
 from kubexpu.model.units import format_mib
 from kubexpu.placement.refusal import Refusal
 from kubexpu.vendors.discovery import find_drivers
@@ -62,9 +62,11 @@ def run_command(
             _enable_sharing(driver, chip)
     if library_dirs is None:
         library_dirs = _unlisted_library_dirs(driver, grant.chips)
+    mounts = _write_limiter(request, grant, state) if request.limited else []
     plan = Plan(
         directory=str(grant.directory),
-        limiter=str(_write_limiter(request, grant)) if request.limited else None,
+        limiter=str(slice_directory(grant.directory) / LIBRARY_NAME) if request.limited else None,
+        slice_mounts=tuple((str(each.host_path), each.name, each.writable) for each in mounts),
         library_dirs=tuple(map(str, library_dirs)),
         program_dirs=tuple(map(str, program_dirs)),
         other_devices=tuple(map(str, _other_devices(driver, grant.chips))),
@@ -77,6 +79,10 @@ def _describe(request: Request, chip: Chip) -> str:
     if not request.limited:
         return f"the whole card, {format_mib(chip.memory_mib)}"
     cores = f"{request.core_percent}% of the cores" if request.core_percent else "no compute cap"
+    if request.policy is not Policy.FIXED_SHARE:
+        cores += f", {request.policy}"
+    if request.priority is Priority.HIGH:
+        cores += ", high priority"
     return f"{format_mib(request.memory_on(chip))} of {format_mib(chip.memory_mib)}, {cores}"
 
 
@@ -102,8 +108,8 @@ def _unlisted_library_dirs(driver: Driver, chips: Sequence[Chip]) -> list[Path]:
     return [Path(path) for path in directories if not path.startswith(("/usr/lib", "/lib"))]
 
 
-def _write_limiter(request: Request, grant: Grant) -> Path:
-    directory = grant.directory / "slice"
+def _write_limiter(request: Request, grant: Grant, state: State) -> list[SliceMount]:
+    directory = slice_directory(grant.directory)
     directory.mkdir()
     directory.chmod(0o755)  # The cap must also hold for a process that changes its user.
     limits = [
@@ -115,5 +121,11 @@ def _write_limiter(request: Request, grant: Grant) -> Path:
         )
         for chip in grant.chips
     ]
-    write_slice(directory, request.vendor, limits)
-    return directory / LIBRARY_NAME
+    return write_slice(
+        directory,
+        request.vendor,
+        limits,
+        policy=request.policy,
+        priority=request.priority,
+        commons=state.commons,
+    )

@@ -20,6 +20,7 @@ from kubexpu.errors import KubexpuError
 from kubexpu.files import write_atomically
 from kubexpu.host.run import view
 from kubexpu.host.run.lifetime import RUN_VARIABLE
+from kubexpu.limiter import SliceMount, link_slice
 
 _PRELOAD = Path("/etc/ld.so.preload")
 _SLICE_IN_ETC = Path("/etc/kubexpu-slice")
@@ -31,6 +32,8 @@ class Plan(Struct, frozen=True, kw_only=True):
     directory: str
     limiter: str | None
     """The library, in the directory that holds its limits. None for whole cards."""
+    slice_mounts: tuple[tuple[str, str, bool], ...]
+    """The fields of each `SliceMount`."""
     library_dirs: tuple[str, ...]
     program_dirs: tuple[str, ...]
     other_devices: tuple[str, ...]
@@ -81,6 +84,7 @@ def _confine_by_environment(plan: Plan, environment: dict[str, str]) -> str | No
                 f"LD_PRELOAD cannot name {plan.limiter}, which has a space in it; "
                 "choose another directory with --state"
             )
+        link_slice(Path(plan.limiter).parent, _slice_mounts(plan))
         _prepend(environment, "LD_PRELOAD", [plan.limiter])
     return plan.limiter
 
@@ -104,6 +108,9 @@ def _confine_by_mounts(plan: Plan, environment: dict[str, str]) -> str | None:
             notify(f"{error}; the driver's libraries are found only through LD_LIBRARY_PATH")
     limiter = None
     if plan.limiter:
+        for mount in _slice_mounts(plan):
+            point = Path(plan.limiter).with_name(mount.name)
+            view.show_over(point, mount.host_path, writable=mount.writable)
         # In /etc it loads for any user, whatever the state directory's name and permissions.
         limiter = str(_SLICE_IN_ETC / Path(plan.limiter).name)
         hosts_own = _PRELOAD.read_bytes() if _PRELOAD.exists() else b""
@@ -113,6 +120,10 @@ def _confine_by_mounts(plan: Plan, environment: dict[str, str]) -> str | None:
     if additions:
         view.add_to_etc(additions)
     return limiter
+
+
+def _slice_mounts(plan: Plan) -> list[SliceMount]:
+    return [SliceMount(Path(path), name, writable) for path, name, writable in plan.slice_mounts]
 
 
 def _prepend(environment: dict[str, str], name: str, paths: Sequence[str]) -> None:

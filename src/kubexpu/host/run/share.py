@@ -8,7 +8,7 @@ from msgspec import Struct
 from kubexpu.errors import UsageError
 from kubexpu.model.chips import Vendor
 from kubexpu.model.quantity import InvalidQuantity, parse_quantity
-from kubexpu.model.request import SLICE_RESOURCES, WHOLE, Request
+from kubexpu.model.request import SLICE_RESOURCES, WHOLE, Policy, Priority, Request
 from kubexpu.model.units import MIB
 
 _WHOLE_NUMBER = re.compile(r"[0-9]{1,9}")
@@ -18,6 +18,8 @@ class Share(Struct, frozen=True, kw_only=True):
     cards: int
     memory_mib: int | None
     core_percent: int
+    policy: Policy = Policy.FIXED_SHARE
+    priority: Priority = Priority.LOW
 
     def request(self, vendor: Vendor) -> Request:
         return Request(
@@ -27,11 +29,19 @@ class Share(Struct, frozen=True, kw_only=True):
             memory_mib=self.memory_mib,
             memory_percent=self.core_percent if self.memory_mib is None else WHOLE,
             core_percent=self.core_percent,
+            policy=self.policy,
+            priority=self.priority,
             resources=frozenset({SLICE_RESOURCES[vendor]}),
         )
 
 
-def parse_share(cards: str, memory: str | None, cores: str | None) -> Share:
+def parse_share(
+    cards: str,
+    memory: str | None,
+    cores: str | None,
+    policy: Policy | None = None,
+    priority: Priority | None = None,
+) -> Share:
     count = _cards(cards.strip())
     memory_mib = None if memory is None else _memory_mib(memory.strip())
     if cores is not None:
@@ -43,7 +53,18 @@ def parse_share(cards: str, memory: str | None, cores: str | None) -> Share:
             "--cores 0 shares a card with no compute cap, and says nothing of memory; "
             "add a size, such as --memory 8Gi"
         )
-    return Share(cards=count, memory_mib=memory_mib, core_percent=core_percent)
+    if core_percent == WHOLE and (policy or priority):
+        raise UsageError(
+            f"--{'policy' if policy else 'priority'} is for a card that is shared; "
+            "add a share, such as --cores 50"
+        )
+    return Share(
+        cards=count,
+        memory_mib=memory_mib,
+        core_percent=core_percent,
+        policy=policy or Policy.FIXED_SHARE,
+        priority=priority or Priority.LOW,
+    )
 
 
 def _cards(text: str) -> int:

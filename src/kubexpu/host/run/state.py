@@ -1,12 +1,12 @@
 """The directory through which runs share a host's cards."""
 
+import contextlib
 import fcntl
 import os
 import secrets
 import shutil
 import socket
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
 from pathlib import Path
 from typing import Literal, TypeVar
 
@@ -16,6 +16,7 @@ from msgspec import Struct
 from kubexpu.errors import KubexpuError, UsageError
 from kubexpu.files import write_atomically
 from kubexpu.host.run import lifetime
+from kubexpu.limiter import remove_slice
 from kubexpu.model.chips import Chip, Inventory
 from kubexpu.model.request import Request
 from kubexpu.model.usage import Usage, total
@@ -45,6 +46,11 @@ class Grant(Struct, frozen=True):
     """The run's own. It is removed some time after the run's last process ends."""
 
 
+def slice_directory(booking: Path) -> Path:
+    # Its name is the tenant's among its neighbours, so it must be as unique as the booking's.
+    return booking / booking.name.replace(_BOOKING_PREFIX, "slice-")
+
+
 def default_directory() -> Path:
     # Not /run, which is often mounted noexec: the limiter is loaded from here.
     if os.geteuid() == 0:
@@ -57,6 +63,7 @@ def default_directory() -> Path:
 class State:
     def __init__(self, directory: Path) -> None:
         self.directory = directory.resolve()
+        self.commons = self.directory / "commons"
         if ":" in str(self.directory):
             raise UsageError(
                 f"the loader cannot use {self.directory}, which has a colon in it; "
@@ -109,11 +116,13 @@ class State:
         for directory in list((self.directory / "bookings").glob(f"{_BOOKING_PREFIX}*")):
             if not lifetime.is_in_use(directory):
                 # Another user's may not be ours to remove, and counts for nothing anyway.
+                with contextlib.suppress(OSError):
+                    remove_slice(slice_directory(directory), self.commons)
                 shutil.rmtree(directory, ignore_errors=True)
             elif (directory / _BOOKING_NAME).exists():
                 yield _read(directory / _BOOKING_NAME, _Booking).usage
 
-    @contextmanager
+    @contextlib.contextmanager
     def _locked(self) -> Iterator[None]:
         with (self.directory / "lock").open("ab") as lock:
             fcntl.flock(lock, fcntl.LOCK_EX)

@@ -59,6 +59,10 @@ def block_device(path: Path) -> None:
     linux.bind(os.devnull, path, _INERT)
 
 
+def show_over(point: Path, source: Path, *, writable: bool) -> None:
+    linux.bind(source, point, MountFlag.NONE if writable else _INERT | MountFlag.READ_ONLY)
+
+
 def write_library_cache(cache: Path, directories: Sequence[str]) -> None:
     """Writes an ld.so.cache of these directories, followed by the host's own."""
     ldconfig = shutil.which("ldconfig", path="/sbin:/usr/sbin:/bin:/usr/bin")

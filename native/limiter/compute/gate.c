@@ -1,0 +1,225 @@
+#include "gate.h"
+
+#include "turns.h"
+
+/* How much work a stream may have queued. What is queued cannot be held back any more. */
+#define HORIZON (5 * MS)
+#define HORIZON_NEAR_HIGH_PRIORITY (300 * US)
+enum { MOST_SPANS = 64 };
+
+/* A spent tenant rests until it has earned for this long, so that its turns are not slivers. */
+#define SHORTEST_REST (15 * MS)
+/* With this much credit, waiting would lose some of the share. */
+#define PRESSING_CREDIT (DEEPEST_CREDIT - 8 * MS)
+/* How far a tenant may pass its cap to reach a peer that waits on another of its cards. */
+#define OVERDRAFT (60 * MS)
+/* Ranks that each wait out a debt run up by waiting for the other would slow down without end. */
+#define LONGEST_REST_FOR_WAITING (2 * SECOND)
+/* A kernel this overdue may be waiting for the very launch that we hold back. */
+#define STUCK (250 * MS)
+
+#define SHORTEST_SLEEP (30 * US)
+#define LONGEST_SLEEP (2 * MS)
+
+static bool is_capped_out(const struct gate *gate) {
+    return gate->is_spent && has_cap(gate->self.terms);
+}
+
+static bool is_pressed(const struct gate *gate) {
+    return gate->credit >= PRESSING_CREDIT;
+}
+
+static bool may_go_on(const struct gate *gate, nanos now) {
+    return !is_capped_out(gate) &&
+           (is_pressed(gate) || turn_goes_on(&gate->self, &gate->around, now));
+}
+
+/* A program that waits after each launch keeps its turn over the pauses, if they are short. */
+static nanos linger(const struct gate *gate) {
+    return least(4 * gate->meter.latest_expected + 200 * US, MS);
+}
+
+static void take_stance(struct gate *gate, enum stance stance, nanos now) {
+    gate->self.doings.stance = stance;
+    gate->self.doings.since = now;
+}
+
+static void charge(struct gate *gate, nanos used, nanos now) {
+    if (!has_floor(gate->self.terms)) {
+        return;
+    }
+    nanos deepest_debt = NEVER;
+    if (!has_cap(gate->self.terms)) {
+        deepest_debt = DEEPEST_CREDIT; /* idle time is borrowed for free */
+    } else if (gate->self.doings.overdue) {
+        deepest_debt = budget_earned_in(gate->budget, LONGEST_REST_FOR_WAITING);
+    }
+    budget_charge(gate->budget, used, deepest_debt, now);
+    gate->credit = budget_credit(gate->budget, now);
+    gate->is_spent =
+        gate->credit <= (gate->is_spent ? budget_earned_in(gate->budget, SHORTEST_REST) : 0);
+}
+
+void gate_publish(struct gate *gate, nanos now) {
+    gate->self.doings.busy_from = gate->meter.busy_from;
+    gate->self.doings.busy_until = gate->meter.busy_until;
+    gate->self.doings.pace = pace_known(&gate->meter.pace, now);
+    board_publish(&gate->post, &gate->self.doings, now);
+}
+
+void gate_tend(struct gate *gate, bool from_watcher) {
+    struct doings *self = &gate->self.doings;
+    neighbours_look(&gate->around, gate->card, &gate->post, clock_now());
+    nanos used = meter_read(&gate->meter, &gate->around, from_watcher);
+    nanos now = gate->tended_at = clock_now();
+    self->overdue = meter_backlog(&gate->meter, NULL, now).overdue > 0;
+    charge(gate, used, now);
+    bool is_within_share = has_floor(gate->self.terms) && !gate->is_spent;
+    self->claim = is_within_share ? WITHIN_SHARE : turn_borrowers_claim(self, now);
+
+    bool turn_is_over =
+        self->stance == HOLDING && !meter_is_busy(&gate->meter) &&
+        (!may_go_on(gate, now) || now - most(gate->meter.busy_until, self->since) > linger(gate));
+    if (turn_is_over || (self->stance == WAITING && (is_capped_out(gate) || !gate->waiters))) {
+        take_stance(gate, AWAY, now);
+    }
+    gate_publish(gate, now);
+}
+
+void gate_keep_up(struct gate *gate) {
+    if (clock_now() - gate->tended_at > 200 * US) {
+        gate_tend(gate, false);
+    }
+}
+
+/* Whether a kernel on another of the tenant's cards seems to be waiting for its peer. */
+static bool is_summoned(const struct gate *gate, nanos now) {
+    if (has_cap(gate->self.terms) && gate->credit < -OVERDRAFT) {
+        return false;
+    }
+    for (struct board *const *board = gate->other_boards; *board; board++) {
+        for (int i = board_notice_count(*board); i-- > 0;) {
+            struct doings other;
+            if (notice_read(&(*board)->notices[i], &other, now) < STALE_AFTER && other.overdue) {
+                return true;
+            }
+        }
+    }
+    return false;
+}
+
+static bool is_beside_high_priority(const struct gate *gate) {
+    return gate->around.high_priority_nearby && !gate->self.terms.high_priority;
+}
+
+static nanos time_to_drain(const struct gate *gate, nanos now) {
+    struct backlog backlog = meter_backlog(&gate->meter, NULL, now);
+    return clamp(backlog.left + backlog.overrun / 4, SHORTEST_SLEEP, LONGEST_SLEEP);
+}
+
+static nanos time_to_rest(const struct gate *gate) {
+    nanos rest = SHORTEST_REST - budget_time_to_earn(gate->budget, gate->credit);
+    return clamp(rest, SHORTEST_SLEEP, *gate->other_boards ? LONGEST_SLEEP : STALE_AFTER);
+}
+
+/* 0 if there is room. */
+static nanos time_to_room(const struct gate *gate, struct place place, nanos now) {
+    struct backlog backlog = meter_backlog(&gate->meter, &place, now);
+    nanos ahead = backlog.left + backlog.overrun;
+    nanos horizon = is_beside_high_priority(gate) ? HORIZON_NEAR_HIGH_PRIORITY : HORIZON;
+    if (backlog.spans < MOST_SPANS && ahead < horizon) {
+        return 0;
+    }
+    return clamp(ahead / 2, SHORTEST_SLEEP, LONGEST_SLEEP);
+}
+
+/* One launch's way through the gate. */
+struct attempt {
+    struct place place;
+    nanos since;
+    bool has_rested;
+    struct bell bell;
+};
+
+/* Returns whom to wait for, or null. */
+static const struct rival *ask_for_turn(struct gate *gate, const struct attempt *attempt,
+                                        nanos now) {
+    if (gate->self.doings.stance == AWAY) {
+        /* Of two that ask at once, at least one sees the other. */
+        take_stance(gate, WAITING, now);
+        gate_publish(gate, now);
+        neighbours_look(&gate->around, gate->card, &gate->post, now);
+    }
+    return turn_obstacle(&gate->self, &gate->around, !attempt->has_rested, now);
+}
+
+/* 0 if the launch may go now. */
+static nanos delay_of(struct gate *gate, struct attempt *attempt, nanos now) {
+    attempt->bell = (struct bell){0};
+    if (now - attempt->since > STUCK && meter_backlog(&gate->meter, NULL, now).overdue > STUCK) {
+        return 0;
+    }
+    if (gate->self.doings.stance == HOLDING) {
+        return may_go_on(gate, now) || is_summoned(gate, now)
+                   ? time_to_room(gate, attempt->place, now)
+                   : time_to_drain(gate, now);
+    }
+    if (is_summoned(gate, now) || is_pressed(gate)) {
+        return 0;
+    }
+    if (is_capped_out(gate)) {
+        attempt->has_rested = true;
+        return time_to_rest(gate);
+    }
+    const struct rival *obstacle = ask_for_turn(gate, attempt, now);
+    if (obstacle) {
+        attempt->bell = obstacle->bell;
+    }
+    return obstacle ? LONGEST_SLEEP : 0;
+}
+
+void gate_wait(struct gate *gate, struct place place) {
+    nanos now = clock_now();
+    struct attempt attempt = {.place = place, .since = now};
+    nanos trusted_for = is_beside_high_priority(gate) ? 100 * US : MS;
+    bool is_fresh = gate->self.doings.stance == HOLDING && now - gate->tended_at < trusted_for;
+    if (is_fresh && delay_of(gate, &attempt, now) == 0) {
+        return;
+    }
+    gate->waiters++;
+    for (nanos delay;
+         gate_tend(gate, false), (delay = delay_of(gate, &attempt, gate->tended_at));) {
+        pthread_mutex_unlock(&gate->lock);
+        bell_wait(attempt.bell, delay);
+        pthread_mutex_lock(&gate->lock);
+    }
+    gate->waiters--;
+    if (gate->self.doings.stance != HOLDING) {
+        take_stance(gate, HOLDING, gate->tended_at);
+    }
+}
+
+nanos gate_next_check(const struct gate *gate, nanos now) {
+    bool is_contended = false;
+    for (int i = 0; i < gate->around.rival_count; i++) {
+        is_contended |= gate->around.rivals[i].doings.stance != AWAY;
+    }
+    if (gate->waiters) {
+        return 4 * LONGEST_SLEEP; /* they tend the gate themselves */
+    }
+    if (!is_contended) {
+        return LONGEST_SLEEP;
+    }
+    if (!meter_is_busy(&gate->meter)) {
+        return clamp(gate->meter.busy_until + linger(gate) - now, SHORTEST_SLEEP, LONGEST_SLEEP);
+    }
+    return most(time_to_drain(gate, now), may_go_on(gate, now) ? linger(gate) / 2 : 0);
+}
+
+void gate_clear(struct gate *gate) {
+    gate_tend(gate, false);
+    int mode = gate->meter.runtime->swap_capture_mode(CAPTURE_MODE_RELAXED);
+    charge(gate, meter_clear(&gate->meter, gate->tended_at), gate->tended_at);
+    gate->meter.runtime->swap_capture_mode(mode);
+    gate_tend(gate, false);
+}

@@ -1,0 +1,70 @@
+#include "pace.h"
+
+#define REMEMBERED_FOR SECOND
+#define SAMPLE_SIZE (200 * MS)
+/* No chip keeps a process waiting for longer than this on account of one other. */
+#define LONGEST_TIME_SLICE (5 * MS)
+
+nanos pace_shared_time(struct pace *pace, const struct neighbourhood *around, nanos from,
+                       nanos to) {
+    nanos sum = 0;
+    int crowd = 0;
+    for (int i = 0; i < around->rival_count; i++) {
+        const struct doings *other = &around->rivals[i].doings;
+        nanos common = least(to, other->busy_until) - most(from, other->busy_from);
+        sum += most(common, 0);
+        crowd += common > 0;
+    }
+    pace->crowd = crowd ? crowd : pace->crowd;
+    return least(sum, to - from);
+}
+
+void pace_learn(struct pace *pace, const struct kernel *kernel, nanos wall, nanos shared,
+                nanos now) {
+    /* A kernel that has never run alone tells something only if it has run much faster. */
+    nanos alone = kernel->alone || kernel->shortest > wall / 2 ? kernel->alone : kernel->shortest;
+    if (shared == 0 || alone == 0) {
+        return;
+    }
+    if (!pace_known(pace, now)) {
+        pace->own = pace->shared = 0;
+    }
+    /* The forecast may be far out, if the kernel has other arguments now. */
+    nanos fair = (shared - pace->crowd * LONGEST_TIME_SLICE) / (pace->crowd + 1);
+    pace->own += clamp(alone - (wall - shared), most(fair, 0), shared);
+    pace->shared += shared;
+    pace->learnt_at = now;
+    if (pace->shared > SAMPLE_SIZE) {
+        pace->own /= 2;
+        pace->shared /= 2;
+    }
+}
+
+int pace_known(const struct pace *pace, nanos now) {
+    if (pace->shared == 0 || now - pace->learnt_at > REMEMBERED_FOR) {
+        return 0;
+    }
+    return (int)most(pace->own * WHOLE_PACE / pace->shared, 1);
+}
+
+static int left_by_others(const struct pace *pace, const struct neighbourhood *around, nanos now) {
+    int left = WHOLE_PACE, unknown = 1 + pace->crowd;
+    for (int i = 0; i < around->rival_count && unknown > 1; i++) {
+        const struct doings *other = &around->rivals[i].doings;
+        if (other->pace && other->busy_until > now - LONGEST_TIME_SLICE) {
+            left -= other->pace;
+            unknown--;
+        }
+    }
+    return (int)most(left / unknown, WHOLE_PACE / (1 + pace->crowd));
+}
+
+nanos pace_own_time(const struct pace *pace, const struct neighbourhood *around, nanos wall,
+                    nanos shared, nanos now) {
+    if (shared == 0) {
+        return wall;
+    }
+    int known = pace_known(pace, now);
+    return wall - shared +
+           shared * (known ? known : left_by_others(pace, around, now)) / WHOLE_PACE;
+}
