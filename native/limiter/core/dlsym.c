@@ -4,7 +4,7 @@
 #include "process.h"
 #include "symbol.h"
 
-static struct symbol *hook_named(const char *name) {
+BEFORE_SANITIZERS static struct symbol *hook_named(const char *name) {
     FOR_EACH_HOOK(each) {
         const char *hooked = (*each)->name;
         if (hooked[0] == name[0] && strcmp(hooked, name) == 0) {
@@ -30,7 +30,8 @@ static void *look_up_hooked(void *handle, const char *name) {
     return inside_hook && found != symbol->real ? found : symbol->hook;
 }
 
-__attribute__((used)) lookup_function *choose_lookup(void *handle, const char *name) {
+BEFORE_SANITIZERS __attribute__((used)) lookup_function *choose_lookup(void *handle,
+                                                                       const char *name) {
     return handle != RTLD_NEXT && hook_named(name) ? look_up_hooked : libc_dlsym();
 }
 

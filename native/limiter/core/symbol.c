@@ -11,7 +11,7 @@ FROM_ANY_GLIBC(dlvsym);
 
 _Thread_local bool inside_hook;
 
-lookup_function *libc_dlsym(void) {
+BEFORE_SANITIZERS lookup_function *libc_dlsym(void) {
     static lookup_function *_Atomic found;
     if (!found) {
         found = dlvsym(RTLD_NEXT, "dlsym", FIRST_GLIBC);

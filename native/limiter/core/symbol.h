@@ -29,6 +29,9 @@ extern struct symbol *const __stop_kubexpu_hooks[] __attribute__((visibility("hi
 /* Set while this thread is in a hook. One call crosses up to three of CANN's layers. */
 extern _Thread_local bool inside_hook __attribute__((tls_model("initial-exec")));
 
+/* A sanitizer calls dlsym to set itself up, so that path cannot depend on it. */
+#define BEFORE_SANITIZERS __attribute__((no_sanitize_address, no_sanitize_thread))
+
 typedef void *lookup_function(void *handle, const char *name);
 lookup_function *libc_dlsym(void);
 

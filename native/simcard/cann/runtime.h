@@ -80,8 +80,7 @@ struct rt_pool_properties {
 struct rt_arguments {
     const void *data;
     const void *host_inputs;
-    uint32_t size;
-    uint32_t tiling_fields[4];
+    uint32_t size; // Tiling fields follow, whose widths differ between releases.
 };
 
 #define RT_EVENT_TIME_LINE 0x8

@@ -133,20 +133,22 @@ EXPORT int nvmlDeviceGetNvLinkRemotePciInfo_v2(nvml_device device, unsigned link
 }
 
 // MIG is not simulated, and none of the simulated GPUs has a NUMA node of its own, a fabric or a
-// licence. These calls all take the device first.
-static int not_supported(nvml_device device) {
-    TRY(reach(device, true));
-    return NVML_NOT_SUPPORTED;
-}
-ALIAS(nvmlDeviceGetMigMode, not_supported);
-ALIAS(nvmlDeviceSetMigMode, not_supported);
-ALIAS(nvmlDeviceGetMigDeviceHandleByIndex, not_supported);
-ALIAS(nvmlDeviceGetGpuInstanceProfileInfo, not_supported);
-ALIAS(nvmlDeviceGetNumaNodeId, not_supported);
-ALIAS(nvmlDeviceGetGpuFabricInfo, not_supported);
-ALIAS(nvmlDeviceGetGpuFabricInfoV, not_supported);
-ALIAS(nvmlDeviceGetGridLicensableFeatures_v4, not_supported);
-ALIAS(nvmlDeviceGetSerial, not_supported);
+// licence.
+#pragma GCC diagnostic ignored "-Wunused-parameter"
+#define NOT_SUPPORTED(name, ...)                                                                   \
+    EXPORT int name(nvml_device device, __VA_ARGS__) {                                             \
+        TRY(reach(device, true));                                                                  \
+        return NVML_NOT_SUPPORTED;                                                                 \
+    }
+NOT_SUPPORTED(nvmlDeviceGetMigMode, unsigned *current, unsigned *pending)
+NOT_SUPPORTED(nvmlDeviceSetMigMode, unsigned mode, int *activation)
+NOT_SUPPORTED(nvmlDeviceGetMigDeviceHandleByIndex, unsigned index, nvml_device *instance)
+NOT_SUPPORTED(nvmlDeviceGetGpuInstanceProfileInfo, unsigned profile, void *info)
+NOT_SUPPORTED(nvmlDeviceGetNumaNodeId, unsigned *node)
+NOT_SUPPORTED(nvmlDeviceGetGpuFabricInfo, void *info)
+NOT_SUPPORTED(nvmlDeviceGetGpuFabricInfoV, void *info)
+NOT_SUPPORTED(nvmlDeviceGetGridLicensableFeatures_v4, void *features)
+NOT_SUPPORTED(nvmlDeviceGetSerial, char *text, unsigned size)
 
 static int answer_zero(nvml_device device, unsigned *answer) {
     TRY(reach(device, answer));
