@@ -47,8 +47,8 @@ def test_the_environment_reaches_no_further_chip(space, node, vendor, resource):
     assert space.step("p", container="none")["devices"] == 0
     # A vendor's runtime, if one stood behind, would go by these.
     own = assignment(space.get("p"))["one"][0].rpartition("-")[2] if vendor == "ascend" else ""
-    seen = space.shell("p", "echo $NVIDIA_VISIBLE_DEVICES/$ASCEND_VISIBLE_DEVICES", "one")
-    assert seen == f"void/{own}\n"
+    seen = space.shell("p", "cat /proc/1/environ", "one").split("\0")
+    assert {"NVIDIA_VISIBLE_DEVICES=void", f"ASCEND_VISIBLE_DEVICES={own}"} <= set(seen)
 
 
 @pytest.mark.parametrize("node", [ASCEND_910B, ASCEND_910C])
