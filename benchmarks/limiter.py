@@ -60,7 +60,8 @@ def idle_host(vendor: Vendor, directory: Path) -> Host:
     compute, management = (directory / name for name in LIBRARIES[vendor])
     driver = ["-shared", "-fPIC", str(SOURCES / "idle_driver.c"), "-o", str(compute)]
     subprocess.run([*build, *driver], check=True)
-    subprocess.run([*build, SOURCES / "calls.c", "-o", directory / "calls", "-ldl"], check=True)
+    program = [str(SOURCES / "calls.c"), "-o", str(directory / "calls"), "-ldl", "-pthread"]
+    subprocess.run([*build, *program], check=True)
     management.symlink_to(compute)
     return Host(vendor, directory, IDLE_UUID, [directory])
 

@@ -6,11 +6,13 @@
  *     calls start|idle [memory]   uses the card once, or never; may print its resident KiB
  */
 #include <dlfcn.h>
+#include <pthread.h>
 #include <stdint.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <time.h>
+#include <unistd.h>
 
 enum { BATCHES = 15, CALLS_PER_BATCH = 50000, MOST_FREED_AT_ONCE = 1000 };
 
@@ -97,7 +99,15 @@ static double cpu_nanoseconds(void) {
     return time.tv_sec * 1e9 + time.tv_nsec;
 }
 
+static void *linger(void *nothing) {
+    pause();
+    return nothing;
+}
+
 static void time_batches(void (*batch)(void)) {
+    /* Real drivers start threads, and glibc's locks are cheaper in a process that has none. */
+    pthread_t thread;
+    must(pthread_create(&thread, NULL, linger, NULL));
     batch();
     for (int i = 0; i < BATCHES; i++) {
         double start = cpu_nanoseconds();

@@ -113,7 +113,9 @@ def test_a_musl_program_runs(tmp_path):
     start, loader = (next(image.rglob(name)) for name in ("Scrt1.o", "ld-musl-*.so.1"))
     libc = next(path for path in image.rglob("libc.so") if not path.is_symlink())
     interpreter = f"-Wl,--dynamic-linker=/{loader.relative_to(image)}"
-    build_greeter(image / "greet", "-nostdlib", "-pie", start, libc, interpreter)
+    build_greeter(
+        image / "greet", "-nostdlib", "-pie", start, f"-L{libc.parent}", "-lc", interpreter
+    )
     assert run_in_image(image, "/greet") == (0, "ran\n", "")
 
 
@@ -151,7 +153,8 @@ def test_it_limits_under_glibc_2_17(sysroot, tmp_path, vendor, libraries, refusa
     driver = ["-shared", "-fPIC", "-Wl,--no-as-needed", "-lpthread", IDLE / "idle_driver.c"]
     subprocess.run([*build, *driver, "-o", compute], check=True)
     management.symlink_to(compute)
-    subprocess.run([*build, IDLE / "calls.c", "-o", tmp_path / "calls", "-ldl"], check=True)
+    program = [IDLE / "calls.c", "-o", tmp_path / "calls", "-ldl", "-pthread"]
+    subprocess.run([*build, *program], check=True)
     build_greeter(tmp_path / "greet", *old)
 
     uuid = "GPU-00000000-0000-0000-0000-000000000000"

@@ -1,11 +1,9 @@
 #include "charge.h"
 
 #include "bytes.h"
+#include "pointers.h"
 #include "pools.h"
 #include "usage.h"
-
-/* The drivers pack allocations up to this size into shared blocks. The address tells which. */
-#define LARGEST_PACKED MIB
 
 bool charge_adjust(const struct card *card, uint64_t from, uint64_t to) {
     if (usage_adjust(card, from, to)) {
@@ -30,8 +28,8 @@ void charge_keep(const struct charge *charge, struct name name) {
         return;
     }
     struct holding holding = {name, charge->card, charge->reserved, charge->context, charge->size};
-    if (name.kind == POINTER && charge->size <= LARGEST_PACKED) {
-        holding_add_packed(holding);
+    if (name.kind == POINTER) {
+        pointer_add(&holding);
     } else {
         holding_add(holding, NAME(NOTHING, 0));
     }

@@ -2,7 +2,7 @@
 
 #include <stdlib.h>
 
-#include "bytes.h"
+#include "pointers.h"
 #include "process.h"
 #include "usage.h"
 
@@ -10,12 +10,12 @@ struct entry {
     struct holding holding;
     unsigned handles;    /* releases that the program still owes */
     unsigned dependants; /* entries that this one backs */
-    struct entry *backing[2];
+    struct entry *backing;
     struct entry *next; /* in the bucket, oldest first */
 };
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
-static struct table {
+static struct chains {
     struct entry **buckets;
     size_t size; /* a power of two */
     size_t count;
@@ -23,7 +23,7 @@ static struct table {
 
 IN_FORKED_CHILD(start_afresh) {
     pthread_mutex_init(&lock, NULL);
-    table = (struct table){0};
+    table = (struct chains){0};
 }
 
 static struct entry **bucket_of(struct name name) {
@@ -41,13 +41,13 @@ static void append(struct entry *entry) {
 }
 
 static void grow(void) {
-    struct table old = table;
+    struct chains old = table;
     size_t size = old.size ? 2 * old.size : 256;
     struct entry **buckets = calloc(size, sizeof *buckets);
     if (!buckets) {
         return;
     }
-    table = (struct table){buckets, size, old.count};
+    table = (struct chains){buckets, size, old.count};
     for (size_t i = 0; i < old.size; i++) {
         for (struct entry *entry = old.buckets[i], *next; entry; entry = next) {
             next = entry->next;
@@ -57,14 +57,12 @@ static void grow(void) {
     free(old.buckets);
 }
 
-static struct entry *insert(struct entry wanted) {
+static void insert(struct entry wanted) {
     if (table.count >= table.size) {
         grow();
     }
-    for (int i = 0; i < 2; i++) {
-        if (wanted.backing[i]) {
-            wanted.backing[i]->dependants++;
-        }
+    if (wanted.backing) {
+        wanted.backing->dependants++;
     }
     struct entry *entry = table.size ? malloc(sizeof *entry) : NULL;
     if (entry) {
@@ -72,7 +70,6 @@ static struct entry *insert(struct entry wanted) {
         append(entry);
         table.count++;
     }
-    return entry;
 }
 
 static struct entry *next_named(struct entry *entry, struct name name) {
@@ -106,39 +103,19 @@ static void end_if_unused(struct entry *entry) {
     *link = entry->next;
     table.count--;
     usage_refund(entry->holding.card, entry->holding.bytes);
-    for (int i = 0; i < 2; i++) {
-        if (entry->backing[i]) {
-            entry->backing[i]->dependants--;
-            end_if_unused(entry->backing[i]);
-        }
+    if (entry->backing) {
+        entry->backing->dependants--;
+        end_if_unused(entry->backing);
     }
     free(entry);
 }
 
 void holding_add(struct holding holding, struct name backing) {
-    LOCKED(&lock);
-    insert((struct entry){.holding = holding, .handles = 1, .backing = {newest(backing)}});
-}
-
-static struct entry *block_at(const struct card *card, uint64_t address, uint64_t *added_bytes) {
-    struct holding block = {NAME(BLOCK, address / BLOCK_BYTES), card, .bytes = BLOCK_BYTES};
-    struct entry *entry = newest(block.name);
-    if (entry && entry->holding.card == card) {
-        return entry;
+    if (holding.name.kind == POINTER) {
+        holding.name.key = pointer_add_link(&holding);
     }
-    *added_bytes += BLOCK_BYTES;
-    return insert((struct entry){.holding = block});
-}
-
-void holding_add_packed(struct holding holding) {
     LOCKED(&lock);
-    uint64_t start = holding.name.key, reserved = holding.bytes, added = 0;
-    struct entry entry = {.holding = holding, .handles = 1};
-    entry.holding.bytes = 0;
-    entry.backing[0] = block_at(holding.card, start, &added);
-    entry.backing[1] = block_at(holding.card, start + holding.span - 1, &added);
-    insert(entry);
-    usage_force(holding.card, reserved, added);
+    insert((struct entry){.holding = holding, .handles = 1, .backing = newest(backing)});
 }
 
 const struct card *holding_card(struct name name) {
@@ -164,6 +141,9 @@ void holding_retain(struct name name) {
 }
 
 uint64_t holding_release(struct name name) {
+    if (name.kind == POINTER && !(name.key = pointer_release(name.key))) {
+        return 0;
+    }
     LOCKED(&lock);
     struct entry *entry = oldest(name);
     while (entry && entry->handles == 0) {
@@ -179,6 +159,7 @@ uint64_t holding_release(struct name name) {
 }
 
 void holding_release_context(uint64_t context) {
+    pointers_release_context(context);
     LOCKED(&lock);
     for (size_t i = 0; i < table.size; i++) {
         for (struct entry *entry = table.buckets[i]; entry;) {

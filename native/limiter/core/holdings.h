@@ -12,7 +12,7 @@
 
 #include "slice.h"
 
-enum holding_kind { NOTHING, POINTER, BLOCK, PHYSICAL, MAPPING, ARRAY, POOL, CONTEXT };
+enum holding_kind { NOTHING, POINTER, PHYSICAL, MAPPING, ARRAY, POOL, CONTEXT };
 
 struct name {
     enum holding_kind kind;
@@ -31,8 +31,6 @@ struct holding {
 
 /* `backing` then lasts at least as long. Without host memory to note it, a charge just stays. */
 void holding_add(struct holding holding, struct name backing);
-/* For a pointer into shared blocks. Its charge becomes that of the blocks which it is first in. */
-void holding_add_packed(struct holding holding);
 
 /* Null if the name is unknown. */
 const struct card *holding_card(struct name name);
@@ -41,6 +39,6 @@ void holding_set_bytes(struct name name, uint64_t bytes);
 
 /* One more release is then needed. */
 void holding_retain(struct name name);
-/* Ignores an unknown name. Returns the holding's span. */
+/* Ignores an unknown name. Returns the span that holding_add was given. */
 uint64_t holding_release(struct name name);
 void holding_release_context(uint64_t context);

@@ -10,7 +10,7 @@
 #include "bytes.h"
 #include "process.h"
 
-#define FORMAT UINT64_C(0x317375757078626b) /* "kbxpuus1" */
+#define FORMAT UINT64_C(0x327375757078626b) /* "kbxpuus2" */
 
 enum { MAX_PROCESSES = 1024, NO_SLOT = -1 };
 enum { TURN_POLL_MS = 2, LONGEST_TURN_MS = 10000 };
@@ -18,7 +18,7 @@ enum { TURN_POLL_MS = 2, LONGEST_TURN_MS = 10000 };
 /* All zeros is a valid start. Locks: byte N for slot N, then one byte for each card's turn. */
 struct usage_file {
     _Atomic uint64_t format;
-    _Atomic uint64_t slots_ever_used;
+    _Atomic uint64_t slots_ever_used, cards_ever_used;
     _Atomic uint64_t context_bytes[MAX_CARDS];
     _Atomic uint64_t bytes[MAX_CARDS][MAX_PROCESSES];
 };
@@ -26,7 +26,8 @@ struct usage_file {
 static const char *path;
 static struct usage_file *shared;
 static pthread_mutex_t claim_lock = PTHREAD_MUTEX_INITIALIZER;
-static _Atomic int own_slot = NO_SLOT;
+static int own_slot = NO_SLOT;
+static _Atomic uint64_t claimed_cards; /* a bit for each */
 
 /* A fork in the middle of a claim would hand the child the lock. */
 static void before_fork(void) {
@@ -39,6 +40,7 @@ static void after_fork(void) {
 
 static void in_child(void) {
     own_slot = NO_SLOT;
+    claimed_cards = 0;
     after_fork();
 }
 
@@ -73,6 +75,7 @@ const char *usage_open(const char *file_path) {
     if (shared == MAP_FAILED) {
         return strerror(cause);
     }
+    madvise(shared, sizeof *shared, MADV_RANDOM); /* a few pages of it are ever used */
     uint64_t found = 0;
     atomic_compare_exchange_strong(&shared->format, &found, FORMAT);
     return found == 0 || found == FORMAT ? NULL : "it is damaged, or of another format";
@@ -83,7 +86,7 @@ static int slots_in_use(void) {
 }
 
 static void clear_slot(int slot) {
-    for (int card = 0; card < MAX_CARDS; card++) {
+    for (int card = 0; card < (int)smaller(shared->cards_ever_used, MAX_CARDS); card++) {
         if (shared->bytes[card][slot] != 0) {
             shared->bytes[card][slot] = 0;
         }
@@ -103,21 +106,20 @@ static void *anchor(int file) {
     return mapping == MAP_FAILED ? NULL : mapping;
 }
 
-static bool claim_slot(void) {
-    LOCKED(&claim_lock);
-    if (own_slot != NO_SLOT) {
-        return true;
+static void raise_to(_Atomic uint64_t *mark, uint64_t least) {
+    for (uint64_t seen = *mark;
+         seen < least && !atomic_compare_exchange_weak(mark, &seen, least);) {
     }
+}
+
+static bool claim_slot(void) {
     int file = open_file(), slot = 0;
     while (file >= 0 && slot < MAX_PROCESSES && !lock_byte(file, F_OFD_SETLK, F_WRLCK, slot)) {
         slot++;
     }
     if (file >= 0 && slot < MAX_PROCESSES && anchor(file)) {
         clear_slot(slot);
-        uint64_t used = shared->slots_ever_used;
-        while (used <= (uint64_t)slot &&
-               !atomic_compare_exchange_weak(&shared->slots_ever_used, &used, slot + 1)) {
-        }
+        raise_to(&shared->slots_ever_used, slot + 1);
         own_slot = slot;
     } else {
         COMPLAIN("memory is refused, because none of the %d places in %s can be had: %s",
@@ -125,6 +127,16 @@ static bool claim_slot(void) {
     }
     close(file);
     return own_slot != NO_SLOT;
+}
+
+__attribute__((cold)) static bool claim(const struct card *card) {
+    LOCKED(&claim_lock);
+    if (own_slot == NO_SLOT && !claim_slot()) {
+        return false;
+    }
+    raise_to(&shared->cards_ever_used, card->position + 1);
+    claimed_cards |= UINT64_C(1) << card->position;
+    return true;
 }
 
 /* A read lock can be had only on a slot with no owner, and keeps a new one out meanwhile. */
@@ -143,7 +155,7 @@ static void forget_the_dead(const struct card *card) {
 static uint64_t bytes_in_use(const struct card *card) {
     uint64_t sum = 0;
     for (int slot = slots_in_use(); slot-- > 0;) {
-        sum = plus(sum, shared->bytes[card->position][slot]);
+        sum += smaller(shared->bytes[card->position][slot], TOO_MUCH / MAX_PROCESSES);
     }
     return sum;
 }
@@ -165,12 +177,12 @@ static bool try_reserve(const struct card *card, uint64_t bytes) {
     return false;
 }
 
-static bool has_slot(void) {
-    return own_slot != NO_SLOT || claim_slot();
+static bool has_slot(const struct card *card) {
+    return claimed_cards >> card->position & 1 || claim(card);
 }
 
 bool usage_reserve(const struct card *card, uint64_t bytes) {
-    if (!has_slot()) {
+    if (!has_slot(card)) {
         return false;
     }
     if (try_reserve(card, bytes)) {
@@ -193,7 +205,7 @@ bool usage_adjust(const struct card *card, uint64_t from, uint64_t to) {
 }
 
 void usage_force(const struct card *card, uint64_t from, uint64_t to) {
-    if (from != to && has_slot()) {
+    if (from != to && has_slot(card)) {
         *own_bytes(card) += to - from;
     }
 }

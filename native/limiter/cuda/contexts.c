@@ -26,7 +26,7 @@ static const struct card *_Atomic card_of_device[MAX_CARDS];
 
 /* Held while a context comes or goes, so that the books change in the driver's order. */
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
-static _Atomic bool primary_is_charged[MAX_CARDS];
+static _Atomic bool primary_is_charged[MAX_CARDS], has_made_contexts;
 
 IN_FORKED_CHILD(start_afresh) {
     pthread_mutex_init(&lock, NULL);
@@ -78,8 +78,9 @@ static bool adopt_primary(const struct card *card) {
 
 int cuda_charge_context(struct charge *charge) {
     void *context;
-    int device, code = REAL(cuCtxGetCurrent)(&context);
-    if (code == 0 && context && (charge->card = holding_card(NAME(CONTEXT, context)))) {
+    int device, code;
+    if (has_made_contexts && REAL(cuCtxGetCurrent)(&context) == 0 && context &&
+        (charge->card = holding_card(NAME(CONTEXT, context)))) {
         charge->context = (uintptr_t)context;
         return 0;
     }
@@ -135,6 +136,7 @@ static bool finish_opening(struct opening *opening, int code, void **context) {
         return true;
     }
     if (!opening->is_primary) {
+        has_made_contexts = true;
         return context_keep(&opening->overhead, (uintptr_t)*context);
     }
     return primary_is_charged[opening->card->position] =
