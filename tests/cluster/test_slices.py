@@ -11,6 +11,7 @@ from cluster.harness import GPU, IDLE, IMAGE, assignment, container, eventually,
 from cluster.nodes import A100, ASCEND_910B, ASCEND_910C, RTX_2080
 from kubexpu.sandbox.registry import publish
 
+DEFAULT_RATIOS = {"memory_ratio": 1, "core_ratio": 1}
 HAMI_1_GIB = {GPU: 1, "nvidia.com/gpumem": 1024}
 
 
@@ -26,11 +27,65 @@ def label(sandbox):
     yield label
     for node, labels in changed:
         sandbox.label(node, labels)
+    for node, _ in changed:
+        eventually(lambda node=node: chips_of(sandbox, node)[0].items() >= DEFAULT_RATIOS.items())
 
 
 def chips_of(sandbox, node):
     report = json.loads(sandbox.node(node)["metadata"]["annotations"]["kubexpu.io/inventory"])
     return report["inventories"][0]["chips"]
+
+
+def shares_on(sandbox, node, tenants):
+    """Each tenant's percent of the one busy chip's time, by its own account, smallest first."""
+
+    def sample(not_before_ns=0):
+        busy = [chip for chip in sandbox.accounts(node) if chip.processes]
+        assert len(busy) == 1
+        (chip,) = busy
+        assert sum(process.busy_ns > 0 for process in chip.processes) == tenants
+        assert chip.sampled_ns >= not_before_ns
+        return chip.sampled_ns, {process.pid: process.busy_ns for process in chip.processes}
+
+    start, before = eventually(sample)
+    end, after = eventually(lambda: sample(start + 4 * 10**9))
+    return sorted(100 * (after[pid] - before[pid]) / (end - start) for pid in after)
+
+
+def busy(vendor):
+    return f"cardprobe {vendor} busy 100 5000"
+
+
+@pytest.mark.parametrize(
+    ("node", "vendor", "limits"),
+    [
+        (ASCEND_910B, "ascend", lambda cores: vnpu(8, cores)),
+        (RTX_2080, "nvidia", lambda cores: HAMI_1_GIB | {"nvidia.com/gpucores": cores}),
+    ],
+    ids=["ascend", "nvidia"],
+)
+def test_pods_that_share_a_chip_get_their_shares(space, sandbox, node, vendor, limits):
+    for cores in (20, 50):
+        space.create(pod(f"p{cores}", container(limits(cores), busy(vendor)), on=node))
+    # The margin is for a loaded machine. `scripts/bench shares` measures the error.
+    assert shares_on(sandbox, node, 2) == pytest.approx([20, 50], abs=10)
+
+
+def test_an_elastic_pod_borrows_idle_time_unless_the_operator_says_otherwise(space, sandbox, label):
+    annotations = {"huawei.com/vnpu-soft-scheduler-policy": "elastic"}
+    elastic = pod(
+        "p", container(vnpu(8, 20), busy("ascend")), on=ASCEND_910B, annotations=annotations
+    )
+    space.create(elastic)
+    assert shares_on(sandbox, ASCEND_910B, 1)[0] > 50
+    space.clear()
+
+    label(ASCEND_910B, "compute-policy", "fixed-share")
+    # The report shows when the agent has seen the labels.
+    label(ASCEND_910B, "core-ratio", "2")
+    eventually(lambda: chips_of(sandbox, ASCEND_910B)[0]["core_ratio"] == 2)
+    space.create(elastic)
+    assert shares_on(sandbox, ASCEND_910B, 1) == pytest.approx([20], abs=10)
 
 
 def test_oversubscribed_memory_runs_out_for_whoever_asks_last(space, sandbox, label):

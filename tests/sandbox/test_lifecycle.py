@@ -110,7 +110,7 @@ def test_the_demo_shows_who_got_which_card(sandbox):
         "vnpu-whole": ("910b", 2),
     }
     assert "Test PASSED" in rows["gpu-pod"]["seen"]
-    assert "error 207001" in rows["vnpu-half"]["seen"]
+    assert "MiB (207001)" in rows["vnpu-half"]["seen"]
     assert rows["vnpu-half"]["chips"] == rows["vnpu-memory"]["chips"]
 
 

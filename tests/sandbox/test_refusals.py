@@ -31,8 +31,8 @@ def test_the_demo_falls_back_to_slices_on_this_host_and_says_so(tmp_path):
     for text in (
         "No cluster was started",
         "`kubexpu run`",
-        "error 207001",
-        "error 2 ",
+        "MiB (207001)",
+        "MiB (2)",
         "simulated",
     ):
         assert text in result.stdout

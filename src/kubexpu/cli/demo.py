@@ -62,5 +62,6 @@ def _print_table(outcomes: "list[Outcome]", note: str) -> None:
         table.add_row(each.workload, each.asked, f"{each.node} ({each.server})", chips, each.seen)
     console = Console(markup=False, highlight=False, width=None if sys.stdout.isatty() else 100)
     console.print(table)
+    console.print("A slice's limit includes the driver's context and its rounding.")
     console.print(note, soft_wrap=True)
     console.print(SIMULATED, style="bold yellow")

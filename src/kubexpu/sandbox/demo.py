@@ -27,6 +27,8 @@ from kubexpu.waiting import wait_until
 MODELS = ("a100", "310", "910c", "910b")
 WORKLOADS = Path(__file__).parent / "workloads.yaml"
 WORKLOAD_SECONDS = 90
+OUT_OF_MEMORY = (2, 207001)
+"""CUDA's code and CANN's."""
 
 LOCAL_SLICES = (("910b", "ascend", 8), ("a100", "nvidia", 4))
 """Server, vendor and GiB."""
@@ -131,7 +133,9 @@ def _describe_log(log: str) -> str:
     if not steps["info"]["devices"]:
         raise KubexpuError(f"a workload saw no card: {log}")
     if fill := steps.get("fill"):
-        return f"got {fill['allocated_mib']} MiB, then error {fill['code']}"
+        if fill["code"] not in OUT_OF_MEMORY:
+            raise KubexpuError(f"a slice failed with something other than out of memory: {log}")
+        return f"refused after {fill['allocated_mib']} MiB ({fill['code']})"
     if "Test PASSED" in log.splitlines():
         return "vector addition: Test PASSED"
     return f"sees {counted(steps['info']['devices'], 'chip')}"
