@@ -171,7 +171,7 @@ int main(int count, char **arguments) {
     else
         CALL(aclInit, NULL);
     for (long device = 0; device < cards; device++)
-        open_card(&all_cards[device], device);
+        open_card(&all_cards[device], setting("backwards") ? cards - 1 - device : device);
     dprintf(STDOUT_FILENO, "ready\n");
     getchar();
 

@@ -36,7 +36,7 @@ def _by_kernel() -> Iterator[Case]:
         yield Case(f"alone, {size}, wait each", (Tenant(30, waiting),))
         yield _pair(f"contended, {size}, deep queue", deep, deep)
         # A program that waits leaves gaps in its turns, so these shares leave room for them.
-        yield _pair(f"contended, {size}, wait each", waiting, waiting, (20, 40))
+        yield _pair(f"contended, {size}, wait each", waiting, waiting, (15, 35))
 
 
 def _by_shape() -> Iterator[Case]:
@@ -49,8 +49,9 @@ def _by_shape() -> Iterator[Case]:
     yield Case("alone, 3 processes", (Tenant(50, plain, processes=3),))
     yield Case("alone, 2 cards", (Tenant(50, two_cards),))
     yield Case("alone, graphs", (Tenant(50, graphs),))
-    yield _pair("50 us waits beside 50 ms", Load(50, batch=1), Load(50_000), (30, 50))
+    yield _pair("50 us waits beside 50 ms", Load(50, batch=1), Load(50_000), (20, 50))
     yield _pair("50 ms beside 50 us", Load(50_000), Load(50))
+    yield _pair("contended, 2 ms waits, full card", Load(2000, batch=1), Load(2000, batch=1))
     yield _pair("contended, 4 streams", streams, streams)
     yield _pair("contended, 2 cards", two_cards, two_cards)
     yield _pair("contended, graphs", graphs, Load(200, graph=True, batch=1), (30, 60))

@@ -30,6 +30,8 @@ class Load(Struct, frozen=True):
     cards: int = 1
     one_thread: bool = False
     """Otherwise each card has its own."""
+    backwards: bool = False
+    """It takes its cards in the opposite order."""
     graph: bool = False
     """Each launch is a captured graph or model of ten kernels."""
     group: int = 0
@@ -44,7 +46,6 @@ class Tenant(Struct, frozen=True):
     policy: Policy = Policy.FIXED_SHARE
     priority: Priority = Priority.LOW
     processes: int = 1
-    reverses_cards: bool = False
 
 
 class Running(Struct, frozen=True):
@@ -117,11 +118,10 @@ class Server:
             yield started
 
     def _start(self, tenant: Tenant, running: Running, limited: bool) -> "subprocess.Popen[bytes]":
-        order = sorted(running.chips, reverse=tenant.reverses_cards)
         environment = {
             "LD_LIBRARY_PATH": ":".join(map(str, self.library_dirs)),
             "LD_PRELOAD": str(running.directory / LIBRARY_NAME) if limited else "",
-            _VISIBLE[self.vendor]: ",".join(map(str, order)),
+            _VISIBLE[self.vendor]: ",".join(map(str, running.chips)),
         }
         settings = [f"{name}={value:d}" for name, value in asdict(tenant.load).items()]
         with (running.directory / "output").open("ab") as output:

@@ -56,7 +56,7 @@ nanos notice_read(const struct notice *notice, struct doings *doings, nanos now)
         .pace = (int)least(notice->pace, WHOLE_PACE),
         .overdue = notice->overdue,
     };
-    return stance > HOLDING || claim > WITHIN_SHARE ? NEVER : age_of(notice->heartbeat, now);
+    return stance > LEAVING || claim > WITHIN_SHARE ? NEVER : age_of(notice->heartbeat, now);
 }
 
 /* Takes the first notice that is abandoned. On a full board, one that is idle will do. */
@@ -96,7 +96,8 @@ void board_publish(struct post *post, const struct doings *doings, nanos now) {
     notice->pace = (uint32_t)doings->pace;
     notice->overdue = doings->overdue;
     notice->heartbeat = now;
-    if (atomic_exchange(&notice->stance, doings->stance) != AWAY && doings->stance == AWAY) {
+    bool has_changed = atomic_exchange(&notice->stance, doings->stance) != doings->stance;
+    if (has_changed && (doings->stance == AWAY || doings->stance == LEAVING)) {
         bell_ring(&board->bell);
     }
 }

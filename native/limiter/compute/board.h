@@ -18,7 +18,8 @@
 
 enum { MAX_NOTICES = 255, WHOLE_PACE = 1000 };
 
-enum stance { AWAY, WAITING, HOLDING };
+/* A holder that will launch no more is LEAVING, and its `busy_until` is a forecast. */
+enum stance { AWAY, WAITING, HOLDING, LEAVING };
 enum claim { BORROWING, LONG_KEPT_WAITING, WITHIN_SHARE };
 
 /* What one process is doing on one chip. */
@@ -40,7 +41,7 @@ struct notice {
 
 struct board {
     _Atomic uint64_t format;
-    _Atomic uint32_t bell; /* rings when one of the processes stops holding or waiting */
+    _Atomic uint32_t bell; /* rings when one of the processes stands back */
     _Atomic uint32_t notices_used;
     _Atomic nanos paid_until; /* see budget.h */
     uint64_t reserved[5];

@@ -4,8 +4,8 @@
 
 /* How much work a stream may have queued. What is queued cannot be held back any more. */
 #define HORIZON (5 * MS)
-#define HORIZON_NEAR_HIGH_PRIORITY (300 * US)
-enum { MOST_SPANS = 64 };
+#define HORIZON_NEAR_HIGH_PRIORITY (600 * US)
+enum { MOST_SPANS = 64, MOST_SPANS_AHEAD_OF_PEER = 16, FORECASTS_TO_TRUST = 4 };
 
 /* A spent tenant rests until it has earned for this long, so that its turns are not slivers. */
 #define SHORTEST_REST (15 * MS)
@@ -20,6 +20,9 @@ enum { MOST_SPANS = 64 };
 
 #define SHORTEST_SLEEP (30 * US)
 #define LONGEST_SLEEP (2 * MS)
+
+static _Thread_local const struct gate *last_gate __attribute__((tls_model("initial-exec")));
+static _Thread_local bool drives_several_cards __attribute__((tls_model("initial-exec")));
 
 static bool is_capped_out(const struct gate *gate) {
     return gate->is_spent && has_cap(gate->self.terms);
@@ -61,10 +64,19 @@ static void charge(struct gate *gate, nanos used, nanos now) {
 }
 
 void gate_publish(struct gate *gate, nanos now) {
-    gate->self.doings.busy_from = gate->meter.busy_from;
-    gate->self.doings.busy_until = gate->meter.busy_until;
-    gate->self.doings.pace = pace_known(&gate->meter.pace, now);
-    board_publish(&gate->post, &gate->self.doings, now);
+    struct doings doings = gate->self.doings;
+    doings.busy_from = gate->meter.busy_from;
+    doings.busy_until = gate->meter.busy_until;
+    doings.pace = pace_known(&gate->meter.pace, now);
+    if (doings.stance == HOLDING && gate->meter.good_forecasts >= FORECASTS_TO_TRUST &&
+        !may_go_on(gate, now)) {
+        struct backlog backlog = meter_backlog(&gate->meter, NULL, now);
+        if (backlog.left > 0) {
+            doings.stance = LEAVING;
+            doings.busy_until = now + backlog.left;
+        }
+    }
+    board_publish(&gate->post, &doings, now);
 }
 
 void gate_tend(struct gate *gate, bool from_watcher) {
@@ -92,9 +104,13 @@ void gate_keep_up(struct gate *gate) {
     }
 }
 
+static bool may_overdraw(const struct gate *gate) {
+    return !has_cap(gate->self.terms) || gate->credit > -OVERDRAFT;
+}
+
 /* Whether a kernel on another of the tenant's cards seems to be waiting for its peer. */
 static bool is_summoned(const struct gate *gate, nanos now) {
-    if (has_cap(gate->self.terms) && gate->credit < -OVERDRAFT) {
+    if (!may_overdraw(gate)) {
         return false;
     }
     for (struct board *const *board = gate->other_boards; *board; board++) {
@@ -127,10 +143,23 @@ static nanos time_to_room(const struct gate *gate, struct place place, nanos now
     struct backlog backlog = meter_backlog(&gate->meter, &place, now);
     nanos ahead = backlog.left + backlog.overrun;
     nanos horizon = is_beside_high_priority(gate) ? HORIZON_NEAR_HIGH_PRIORITY : HORIZON;
-    if (backlog.spans < MOST_SPANS && ahead < horizon) {
+    /* The queue deepens only as forecasts come true. */
+    if (backlog.spans < clamp(gate->meter.good_forecasts + 1, 2, MOST_SPANS) && ahead < horizon) {
         return 0;
     }
     return clamp(ahead / 2, SHORTEST_SLEEP, LONGEST_SLEEP);
+}
+
+/*
+ * A thread that drives several cards may queue a few collectives on one before it turns to the
+ * next. Holding it here would keep it from launching the peer that this card waits for.
+ */
+static bool holds_up_own_peer(const struct gate *gate, struct place place, nanos now) {
+    if (!drives_several_cards || !gate->self.doings.overdue || !may_overdraw(gate)) {
+        return false;
+    }
+    return gate->meter.latest_expected &&
+           meter_backlog(&gate->meter, &place, now).spans < MOST_SPANS_AHEAD_OF_PEER;
 }
 
 /* One launch's way through the gate. */
@@ -156,7 +185,9 @@ static const struct rival *ask_for_turn(struct gate *gate, const struct attempt 
 /* 0 if the launch may go now. */
 static nanos delay_of(struct gate *gate, struct attempt *attempt, nanos now) {
     attempt->bell = (struct bell){0};
-    if (now - attempt->since > STUCK && meter_backlog(&gate->meter, NULL, now).overdue > STUCK) {
+    bool is_stuck =
+        now - attempt->since > STUCK && meter_backlog(&gate->meter, NULL, now).overdue > STUCK;
+    if (is_stuck || holds_up_own_peer(gate, attempt->place, now)) {
         return 0;
     }
     if (gate->self.doings.stance == HOLDING) {
@@ -172,13 +203,16 @@ static nanos delay_of(struct gate *gate, struct attempt *attempt, nanos now) {
         return time_to_rest(gate);
     }
     const struct rival *obstacle = ask_for_turn(gate, attempt, now);
-    if (obstacle) {
-        attempt->bell = obstacle->bell;
+    if (!obstacle) {
+        return 0;
     }
-    return obstacle ? LONGEST_SLEEP : 0;
+    attempt->bell = obstacle->bell;
+    return clamp(turn_handover_time(obstacle) - now, US, LONGEST_SLEEP);
 }
 
 void gate_wait(struct gate *gate, struct place place) {
+    drives_several_cards |= last_gate && last_gate != gate;
+    last_gate = gate;
     nanos now = clock_now();
     struct attempt attempt = {.place = place, .since = now};
     nanos trusted_for = is_beside_high_priority(gate) ? 100 * US : MS;

@@ -4,6 +4,8 @@
  */
 #pragma once
 
+#include <stdbool.h>
+
 #include "clock.h"
 
 enum { KNOWN_KERNELS = 1024 };
@@ -11,9 +13,10 @@ enum { KNOWN_KERNELS = 1024 };
 /* A duration is 0 until it has been seen. */
 struct kernel {
     uint64_t key;
-    nanos expected; /* of the chip's time; quick to rise and slow to fall */
-    nanos alone;    /* the mean of the runs that had the chip to themselves */
-    nanos shortest; /* of late, in wall time */
+    nanos expected;       /* of the chip's time; quick to rise and slow to fall */
+    nanos alone;          /* the mean of the runs that had the chip to themselves */
+    nanos shortest;       /* of late, in wall time */
+    bool is_asynchronous; /* its last launch returned well before it ended */
 };
 
 struct kernels {

@@ -144,9 +144,9 @@ int launch_begin(struct launch *launch, const struct runtime *runtime, void *str
 void launch_end(struct launch *launch, bool launched) {
     struct gate *gate = launch->gate;
     if (gate) {
-        nanos call_time = clock_now() - launch->called_at;
+        meter_end_span(&gate->meter, launch->span, launch->called_at, launched);
         LOCKED(&gate->lock);
-        meter_close_span(&gate->meter, launch->span, call_time, launched);
+        meter_close_span(launch->span);
         /* Now rather than before the next launch, since the chip has something to do. */
         gate_keep_up(gate);
     }

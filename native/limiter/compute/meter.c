@@ -8,9 +8,11 @@
 #define PROMPT (50 * US)
 /* A launch call that takes longer may have been waiting for its own kernel. */
 #define LONGEST_CALL (20 * US)
+#define HICCUP (100 * US)
 /* A shorter pause does not end a run of work. */
 #define SHORT_PAUSE (200 * US)
 #define UNKNOWN_KERNEL (10 * MS)
+#define FORECAST_SLACK (5 * MS)
 
 struct span {
     struct span *next;
@@ -19,7 +21,7 @@ struct span {
     uint64_t key;
     bool is_open, has_begun, failed;
     nanos expected, shortest;
-    nanos submitted_at, call_time;
+    nanos submitted_at, call_time, open_time;
     nanos started_at; /* of the first event */
     nanos began_at;   /* of the kernel */
     nanos read_until, shared;
@@ -129,9 +131,13 @@ int meter_open_span(struct meter *meter, struct place place, uint64_t key, struc
     return 0;
 }
 
-void meter_close_span(struct meter *meter, struct span *span, nanos call_time, bool launched) {
+void meter_end_span(const struct meter *meter, struct span *span, nanos called_at, bool launched) {
+    span->call_time = clock_now() - called_at;
     span->failed = !launched || meter->runtime->record(span->end, span->lane->place.stream) != 0;
-    span->call_time = call_time;
+    span->open_time = clock_now() - span->submitted_at;
+}
+
+void meter_close_span(struct span *span) {
     span->is_open = false;
 }
 
@@ -162,6 +168,21 @@ static void note_beginning(struct meter *meter, struct span *span) {
     span->has_begun = true;
 }
 
+/*
+ * If the host takes the CPU from a thread between the two events, they enclose that pause too.
+ * A launch that blocks looks the same, but has never returned before its kernel ended.
+ */
+static nanos without_hiccup(struct meter *meter, const struct span *span, nanos ended_at) {
+    nanos wall = ended_at - span->began_at;
+    struct kernel *kernel = kernel_find(&meter->kernels, span->key);
+    bool was_asynchronous = kernel->is_asynchronous;
+    kernel->is_asynchronous = span->open_time < wall / 2;
+    if (!was_asynchronous || span->open_time < HICCUP) {
+        return ended_at;
+    }
+    return span->began_at + most(least(wall, span->expected), wall - span->open_time);
+}
+
 /* The second event has been reached. It cannot have been in the future. */
 static nanos note_end(struct meter *meter, struct span *span, nanos now) {
     struct timeline *timeline = span->lane->timeline;
@@ -177,7 +198,7 @@ static nanos note_end(struct meter *meter, struct span *span, nanos now) {
         timeline->anchor_time = ended_at - lead;
         span->end = retired;
     }
-    return most(ended_at, span->began_at);
+    return without_hiccup(meter, span, most(ended_at, span->began_at));
 }
 
 static void add_stretch(struct meter *meter, const struct neighbourhood *around, struct span *span,
@@ -210,7 +231,10 @@ static void learn(struct meter *meter, const struct neighbourhood *around, const
     struct kernel *kernel = kernel_find(&meter->kernels, span->key);
     nanos wall = ended_at - span->began_at, shared = least(span->shared, wall);
     pace_learn(&meter->pace, kernel, wall, shared, ended_at);
-    kernel_ran(kernel, wall, shared, pace_own_time(&meter->pace, around, wall, shared, ended_at));
+    nanos own = pace_own_time(&meter->pace, around, wall, shared, ended_at);
+    bool was_far_out = own > 2 * span->expected + FORECAST_SLACK;
+    meter->good_forecasts = was_far_out ? 0 : (int)least(meter->good_forecasts + 1, INT16_MAX);
+    kernel_ran(kernel, wall, shared, own);
     meter->latest_expected = kernel->expected;
 }
 
@@ -324,7 +348,7 @@ nanos meter_clear(struct meter *meter, nanos now) {
     nanos left = meter_backlog(meter, NULL, now).left;
     /* An open span's thread is inside its launch, so that context is not the one that ends. */
     for (struct lane *lane = meter->lanes; lane; lane = lane->next) {
-        while (lane->first && !lane->last->is_open && !lane->first->is_open) {
+        while (lane->first && !lane->first->is_open) {
             retire_first(lane, now);
         }
     }

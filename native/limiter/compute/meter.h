@@ -20,6 +20,7 @@ struct meter {
     nanos counted_until;
     nanos busy_from, busy_until; /* as in struct doings */
     nanos latest_expected;
+    int good_forecasts; /* since the last that was far too low */
     struct pace pace;
     struct kernels kernels;
 };
@@ -36,7 +37,9 @@ struct backlog {
 void meter_expect_work(struct meter *meter, nanos now);
 /* Call these around a launch, from its thread. */
 int meter_open_span(struct meter *meter, struct place place, uint64_t key, struct span **span);
-void meter_close_span(struct meter *meter, struct span *span, nanos call_time, bool launched);
+/* An open span is its thread's alone, so this one needs no lock and is never late for one. */
+void meter_end_span(const struct meter *meter, struct span *span, nanos called_at, bool launched);
+void meter_close_span(struct span *span);
 
 /* Returns the process's own time since the last reading. `may_enter` contexts: not in a tenant's
  * thread. */

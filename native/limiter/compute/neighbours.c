@@ -123,18 +123,22 @@ bool neighbours_have_rights(const struct neighbourhood *around, struct terms own
     return false;
 }
 
-/* Returns the age of the youngest notice. */
-static nanos add_rivals(struct neighbourhood *around, const struct board *board, int count,
-                        struct rival rival, const struct notice *own, nanos now) {
-    nanos youngest = NEVER;
+/* One that is resting at its cap has lost its latency already. */
+static bool may_come_in_a_hurry(const struct rival *rival, nanos age) {
+    bool is_resting =
+        has_cap(rival->terms) && rival->doings.claim != WITHIN_SHARE && age < STALE_AFTER;
+    return rival->terms.high_priority && age < LATELY && !is_resting;
+}
+
+static void add_rivals(struct neighbourhood *around, const struct board *board, int count,
+                       struct rival rival, const struct notice *own, nanos now) {
     for (const struct notice *notice = board->notices; count-- > 0; notice++) {
         nanos age = notice == own ? NEVER : notice_read(notice, &rival.doings, now);
-        youngest = least(youngest, age);
+        around->high_priority_nearby |= may_come_in_a_hurry(&rival, age);
         if (age < STALE_AFTER && around->rival_count < MAX_RIVALS) {
             around->rivals[around->rival_count++] = rival;
         }
     }
-    return youngest;
 }
 
 /* Returns how many notices were copied. A board of another format has none that we can read. */
@@ -168,7 +172,6 @@ void neighbours_look(struct neighbourhood *around, const struct card *card, cons
         const struct board *mapped = each->mapping;
         struct rival rival = {.terms = each->terms,
                               .bell = {mapped ? &mapped->bell : NULL, around->copy.bell}};
-        nanos age = add_rivals(around, &around->copy, count, rival, NULL, now);
-        around->high_priority_nearby |= each->terms.high_priority && age < LATELY;
+        add_rivals(around, &around->copy, count, rival, NULL, now);
     }
 }

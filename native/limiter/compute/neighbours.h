@@ -20,7 +20,7 @@ struct neighbourhood {
     struct neighbour *neighbours;
     nanos listed_at, seen_at;
     bool has_commons;
-    bool high_priority_nearby; /* such a neighbour has lately used the chip */
+    bool high_priority_nearby; /* such a process may want the chip at any moment */
     int rival_count;
     struct rival rivals[MAX_RIVALS];
     struct board copy; /* too large for a guest to put on the stack */

@@ -1,6 +1,6 @@
 #include "turns.h"
 
-/* Long enough that handing over costs about a hundredth of the chip's time. */
+/* Long enough that handing over costs little. */
 #define QUANTUM (20 * MS)
 /* How long one turn can hold up an equal. Its kernel may be waiting for ours, on another node. */
 #define PATIENCE (120 * MS)
@@ -8,6 +8,8 @@
 #define LONG_WAIT (200 * MS)
 /* Whatever the others claim, nobody waits longer. */
 #define LONGEST_WAIT (2 * SECOND)
+/* About what it takes to wake and launch, so that the chip does not idle between turns. */
+#define HEAD_START (150 * US)
 
 /* Those that come first here go first. */
 enum rank { OWED_AND_URGENT, OWED, URGENT, ORDINARY };
@@ -29,7 +31,7 @@ enum claim turn_borrowers_claim(const struct doings *self, nanos now) {
 }
 
 static bool ends_turn(const struct rival *self, const struct rival *other, nanos now) {
-    if (other->doings.stance == AWAY) {
+    if (other->doings.stance == AWAY || other->doings.stance == LEAVING) {
         return false;
     }
     if (rank_of(other) != rank_of(self)) {
@@ -47,6 +49,10 @@ bool turn_goes_on(const struct rival *self, const struct neighbourhood *around, 
         }
     }
     return true;
+}
+
+nanos turn_handover_time(const struct rival *holder) {
+    return holder->doings.stance == LEAVING ? holder->doings.busy_until - HEAD_START : NEVER;
 }
 
 static bool is_ahead(const struct rival *other, const struct rival *self) {
@@ -75,7 +81,9 @@ const struct rival *turn_obstacle(const struct rival *self, const struct neighbo
         if (other->doings.stance == WAITING && is_ahead(other, self)) {
             return other;
         }
-        if (other->doings.stance == HOLDING && must_wait_for_holder(self, other, in_a_hurry, now)) {
+        bool holds = other->doings.stance == HOLDING ||
+                     (other->doings.stance == LEAVING && turn_handover_time(other) > now);
+        if (holds && must_wait_for_holder(self, other, in_a_hurry, now)) {
             obstacle = other;
         }
     }

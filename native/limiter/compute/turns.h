@@ -16,5 +16,8 @@ bool turn_goes_on(const struct rival *self, const struct neighbourhood *around, 
 const struct rival *turn_obstacle(const struct rival *self, const struct neighbourhood *around,
                                   bool in_a_hurry, nanos now);
 
+/* When the next process may start, if that is known; else NEVER. */
+nanos turn_handover_time(const struct rival *holder);
+
 /* The claim of a process that has no credit. */
 enum claim turn_borrowers_claim(const struct doings *self, nanos now);
