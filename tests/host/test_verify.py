@@ -1,5 +1,6 @@
 import json
 import os
+import re
 import signal
 import socket
 import subprocess
@@ -29,6 +30,11 @@ PRIVATE_SLICES = """#!/bin/sh
 copy=$(mktemp -d) && cp /etc/kubexpu-slice/l* "$copy" && : >"$copy/usage"
 exec unshare --map-root-user --mount sh -c \
     'mount --bind "$0" /etc/kubexpu-slice && exec "$@"' "$copy" {probe} "$@"
+"""
+# Takes the share out of the slice's limits, and leaves its memory.
+WITHOUT_SHARES = """#!/bin/sh
+sed -i 's/core_percent=[0-9]*/core_percent=0/' /etc/kubexpu-slice/limits 2>/dev/null
+exec {probe} "$@"
 """
 
 
@@ -64,6 +70,24 @@ def with_verdict(verdict, report):
     return {
         check["name"]: check["detail"] for check in report["checks"] if check["verdict"] == verdict
     }
+
+
+@pytest.mark.parametrize("model", ["910b", pytest.param("a100", marks=pytest.mark.slow)])
+def test_it_passes_on_simulated_cards(host, model):
+    status, report = host.verify(model, seconds=3)
+    assert (status, report["cards"], report["model"]) == (0, "simulated", model), report
+    assert with_verdict("passed", report).keys() == {check["name"] for check in report["checks"]}
+    assert with_verdict("passed", report).keys() > MEMORY_CHECKS | SHARE_CHECKS
+    assert not re.search(rf"GPU-|{host.temporary}|\b{socket.gethostname()}\b", json.dumps(report))
+
+
+@pytest.mark.slow
+def test_it_fails_when_only_the_shares_do_not_hold(host):
+    host.replace(
+        "workload/cardprobe", WITHOUT_SHARES.format(probe=native_path("workload/cardprobe"))
+    )
+    status, report = host.verify("910b")
+    assert (status, with_verdict("failed", report).keys()) == (1, SHARE_CHECKS)
 
 
 def test_it_fails_when_the_limiter_holds_nothing(host):
@@ -104,6 +128,16 @@ def test_a_host_without_cann_fails_with_advice(host):
         "a whole card opens": "libascendcl.so does not load; install CANN and source its set_env.sh"
     }
     assert with_verdict("passed", report).keys() == {"discovery"}
+
+
+def test_the_report_for_people_says_what_it_ran_on(host):
+    host.replace("simcard/libcuda.so.1", "not a library")
+    result = subprocess.run([*host.command, "--simulate", "v100"], capture_output=True, text=True)
+    headline, *lines = result.stdout.splitlines()
+    assert "on simulated cards (v100); nothing ran on real hardware" in headline
+    assert {"NVIDIA driver:  550.107.02", "FAILED       nvidia: a whole card opens"} < set(lines)
+    assert (result.returncode, lines[-1]) == (1, "1 passed, 1 failed, 7 not checked")
+    assert "Checking nvidia: discovery" in result.stderr
 
 
 def test_a_workload_that_dies_is_a_failure_with_its_last_words(host):

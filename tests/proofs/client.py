@@ -81,12 +81,12 @@ def fill():
 
 
 def compute():
-    """The part of three seconds that its kernels got."""
+    """The part of five seconds that its kernels got."""
     module = must(cuda.cuModuleLoadData(b"a simulated card reads no code\0"))
     kernel = must(cuda.cuModuleGetFunction(module, b"spin"))
     parameters = (KERNEL_NANOSECONDS,), (ctypes.c_uint64,)
     launches, start = 0, time.monotonic()
-    while (elapsed := time.monotonic() - start) < 3:
+    while (elapsed := time.monotonic() - start) < 5:
         for _ in range(10):
             must(cuda.cuLaunchKernel(kernel, 1, 1, 1, 1, 1, 1, 0, 0, parameters, 0))
             launches += 1

@@ -41,3 +41,9 @@ def test_both_packages_see_the_slice():
     assert seen["totals"] == [CAP_MIB * MIB] * 4
     assert seen["free"] == [CAP_MIB * MIB - seen["driver_counts"]] * 3
     assert seen["driver_counts"] > 512 * MIB
+
+
+@pytest.mark.slow
+@pytest.mark.usefixtures("either_stream")
+def test_launches_are_held_to_the_share():
+    assert in_slice("compute", "--cores 30") == pytest.approx(0.30, abs=0.05)

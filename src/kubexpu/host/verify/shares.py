@@ -7,7 +7,9 @@ from kubexpu.host.verify.tenants import Step, TenantError, Tenants
 from kubexpu.model.chips import Chip
 
 # Wider than the limiter's own error, since throughput also moves with clocks and context switches.
-TOLERANCE_POINTS = 5
+_TOLERANCE_POINTS = 5
+# A share is evened out over about this long, which counts for more in a short measurement.
+_UNEVEN_SECONDS = 0.1
 _ALONE, _CONTENDED = (25,), (30, 60)
 _MEMORY = "--memory 1536Mi"
 # CANN's operator library: a parameter that this chip does not support, or no binary for it.
@@ -20,6 +22,7 @@ class ShareChecks:
     def __init__(self, tenants: Tenants, seconds: int) -> None:
         self._tenants = tenants
         self._seconds = seconds
+        self._tolerance = max(_TOLERANCE_POINTS, round(100 * _UNEVEN_SECONDS / seconds))
         # The first second loads the kernel and raises the clocks.
         self._script = f'"$@" libraries work 1 wait work {seconds} wait'
         self._baseline: tuple[Chip, float] | None = None
@@ -78,9 +81,9 @@ class ShareChecks:
         got = {share: 100 * rate / whole_rate for share, rate in zip(shares, rates, strict=True)}
         results = " and ".join(f"{share}% got {percent:.1f}%" for share, percent in got.items())
         return judged(
-            all(abs(percent - share) <= TOLERANCE_POINTS for share, percent in got.items()),
+            all(abs(percent - share) <= self._tolerance for share, percent in got.items()),
             f"on card {chip.index}, {results} of the whole card's throughput; "
-            f"expected within {TOLERANCE_POINTS} points",
+            f"expected within {self._tolerance} points",
             **{f"percent_at_{share}": round(percent, 1) for share, percent in got.items()},
         )
 
