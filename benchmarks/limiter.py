@@ -105,6 +105,8 @@ def call_figures(host: Host) -> Iterator[Figure]:
         ("  with 100,000 live", 0, f"allocate {4 << 20} 100000", 150),
         ("allocate and free 4 KiB", 0, "allocate 4096 1", 150),
         ("  with 100,000 live", 0, "allocate 4096 100000", 150),
+        ("the same from a pool", 0, "pooled 4096 1", 150),
+        ("  with 100,000 live", 0, "pooled 4096 100000", 150),
     ]
     for case, cores, arguments, target in cases:
         measure = partial(printed, [host.directory / "calls", *arguments.split()])

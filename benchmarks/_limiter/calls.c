@@ -3,6 +3,7 @@
  *
  *     calls launch
  *     calls allocate SIZE LIVE    frees allocations chosen at random, and replaces them
+ *     calls pooled SIZE LIVE      the same from a pool
  *     calls start|idle [memory]   uses the card once, or never; may print its resident KiB
  */
 #include <dlfcn.h>
@@ -16,8 +17,10 @@
 
 enum { BATCHES = 15, CALLS_PER_BATCH = 50000, MOST_FREED_AT_ONCE = 1000 };
 
-static int (*driver_allocate)(void **out, size_t size, int policy), (*driver_free)(void *address);
-static void *driver_launch;
+/* The plain calls take fewer parameters than those of pools, and are passed zeros for the rest. */
+static int (*driver_allocate)(void **out, size_t size, void *pool, void *stream);
+static int (*driver_free)(void *address, void *stream);
+static void *library, *driver_launch, *pool;
 
 static void must(int code) {
     if (code != 0) {
@@ -28,12 +31,19 @@ static void must(int code) {
 
 #if ASCEND
 static void open_card(void) {
-    void *library = dlopen("libascendcl.so", RTLD_NOW);
+    library = dlopen("libascendcl.so", RTLD_NOW);
     must(((int (*)(char *))dlsym(library, "aclInit"))(NULL));
     must(((int (*)(int))dlsym(library, "aclrtSetDevice"))(0));
     driver_allocate = dlsym(library, "aclrtMalloc");
     driver_free = dlsym(library, "aclrtFree");
     driver_launch = dlsym(library, "aclrtLaunchKernel");
+}
+
+static void use_pool(void) {
+    int on_device_0[22] = {[3] = 1};
+    must(((int (*)(void **, int *))dlsym(library, "aclrtMemPoolCreate"))(&pool, on_device_0));
+    driver_allocate = dlsym(library, "aclrtMemPoolMallocAsync");
+    driver_free = dlsym(library, "aclrtMemPoolFreeAsync");
 }
 
 static void launch(void) {
@@ -43,13 +53,21 @@ static void launch(void) {
 }
 #else
 static void open_card(void) {
-    void *library = dlopen("libcuda.so.1", RTLD_NOW), *context;
+    void *context;
+    library = dlopen("libcuda.so.1", RTLD_NOW);
     must(((int (*)(int))dlsym(library, "cuInit"))(0));
     must(((int (*)(void **, int))dlsym(library, "cuDevicePrimaryCtxRetain"))(&context, 0));
     must(((int (*)(void *))dlsym(library, "cuCtxSetCurrent"))(context));
     driver_allocate = dlsym(library, "cuMemAlloc_v2");
     driver_free = dlsym(library, "cuMemFree_v2");
     driver_launch = dlsym(library, "cuLaunchKernel");
+}
+
+static void use_pool(void) {
+    int on_device_0[22] = {[2] = 1};
+    must(((int (*)(void **, int *))dlsym(library, "cuMemPoolCreate"))(&pool, on_device_0));
+    driver_allocate = dlsym(library, "cuMemAllocFromPoolAsync");
+    driver_free = dlsym(library, "cuMemFreeAsync");
 }
 
 static void launch(void) {
@@ -84,10 +102,10 @@ static void allocate_batch(void) {
     for (size_t done = 0; done < CALLS_PER_BATCH; done += at_once) {
         first = first + 2 * at_once <= live ? first + at_once : 0;
         for (size_t i = first; i < first + at_once; i++) {
-            must(driver_free(held[i]));
+            must(driver_free(held[i], NULL));
         }
         for (size_t i = first; i < first + at_once; i++) {
-            must(driver_allocate(&held[i], size, 0));
+            must(driver_allocate(&held[i], size, pool, NULL));
         }
     }
 }
@@ -130,19 +148,22 @@ int main(int argc, char **argv) {
     if (strcmp(argv[1], "idle") != 0) {
         open_card();
     }
+    if (strcmp(argv[1], "pooled") == 0) {
+        use_pool();
+    }
     if (strcmp(argv[1], "launch") == 0) {
         time_batches(launch_batch);
-    } else if (strcmp(argv[1], "allocate") == 0) {
+    } else if (strcmp(argv[1], "allocate") == 0 || pool) {
         size = atol(argv[2]);
         held = calloc(live = atol(argv[3]), sizeof *held);
         for (size_t i = 0; i < live; i++) {
-            must(driver_allocate(&held[i], size, 0));
+            must(driver_allocate(&held[i], size, pool, NULL));
         }
         shuffle();
         time_batches(allocate_batch);
     } else if (strcmp(argv[1], "start") == 0) {
         void *address;
-        must(driver_allocate(&address, 4 << 20, 0));
+        must(driver_allocate(&address, 4 << 20, NULL, NULL));
         launch();
     }
     if (strcmp(argv[argc - 1], "memory") == 0) {

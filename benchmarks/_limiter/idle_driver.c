@@ -16,13 +16,15 @@
         return 0;                                                                                  \
     }
 
+#define FIRST_ADDRESS ((uintptr_t)1 << 44)
+
 enum { BLOCK = 2 << 20, CONTEXT_BYTES = 100 << 20, MOST_FREED = 1 << 17 };
 
-static char context, event;
+static char context, event, pool;
 static int open_contexts;
 
 /* One size is in use at a time. Small ones lie side by side, and freed addresses are used again. */
-static uintptr_t next_address = (uintptr_t)1 << 44, freed[MOST_FREED];
+static uintptr_t next_address = FIRST_ADDRESS, freed[MOST_FREED];
 static size_t freed_count;
 
 static void *allocate(size_t size) {
@@ -37,6 +39,10 @@ static void release(void *address) {
     freed[freed_count++] = (uintptr_t)address;
 }
 
+static uint64_t pool_bytes(void) {
+    return next_address - FIRST_ADDRESS;
+}
+
 // clang-format off
 #if ASCEND
 struct process { int pid; uint64_t bytes; };
@@ -45,6 +51,10 @@ SUCCEEDS(aclInit)
 ANSWERS(aclrtSetDevice, (int device), open_contexts = 1)
 ANSWERS(aclrtMalloc, (void **out, size_t size), *out = allocate(size + 32))
 ANSWERS(aclrtFree, (void *address), release(address))
+ANSWERS(aclrtMemPoolCreate, (void **out), *out = &pool)
+ANSWERS(aclrtMemPoolMallocAsync, (void **out, size_t size), *out = allocate(size))
+ANSWERS(aclrtMemPoolFreeAsync, (void *address), release(address))
+ANSWERS(rtMemPoolGetAttr, (void *asked, int attribute, uint64_t *bytes), *bytes = pool_bytes())
 SUCCEEDS(aclrtLaunchKernel)
 ANSWERS(rtGetDevice, (int *device), *device = 0)
 ANSWERS(rtGetDevicePhyIdByIndex, (int device, int *physical_id), *physical_id = device)
@@ -70,6 +80,11 @@ ANSWERS(cuDevicePrimaryCtxRetain, (void **out), (*out = &context, open_contexts 
 SUCCEEDS(cuCtxSetCurrent)
 ANSWERS(cuMemAlloc_v2, (void **out, size_t size), *out = allocate(size))
 ANSWERS(cuMemFree_v2, (void *address), release(address))
+ANSWERS(cuMemPoolCreate, (void **out), *out = &pool)
+ANSWERS(cuMemAllocFromPoolAsync, (void **out, size_t size), *out = allocate(size))
+ANSWERS(cuMemFreeAsync, (void *address), release(address))
+ANSWERS(cuMemPoolGetAttribute, (void *asked, int attribute, uint64_t *bytes), *bytes = pool_bytes())
+ANSWERS(cuStreamGetCaptureInfo_v2, (void *stream, int *status), *status = 0)
 SUCCEEDS(cuLaunchKernel)
 ANSWERS(cuDeviceGetUuid, (char *uuid), memset(uuid, 0, 16))
 ANSWERS(cuCtxGetCurrent, (void **out), *out = &context)

@@ -74,6 +74,14 @@ class Slice:
             "LD_LIBRARY_PATH": ":".join(map(str, server.library_dirs)),
         }
 
+    def with_quirk(self, definition):
+        """Puts quirks.c between the limiter and the driver."""
+        source, shim = Path(__file__).with_name("quirks.c"), self.directory / "quirks.so"
+        options = ["-shared", "-fPIC", f"-D{definition}", "-ldl"]
+        subprocess.run(["cc", source, "-o", shim, *options], check=True)
+        self.environment["LD_PRELOAD"] += f":{shim}"
+        return self
+
     def start(self, *command, **options):
         pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
         process = subprocess.Popen(command, env=self.environment, text=True, **pipes, **options)
@@ -102,11 +110,7 @@ class Slice:
         script = Path(__file__).with_name("puppet.py")
         library = "libascendcl.so" if ascend else "libcuda.so.1"
         puppet = Puppet(self.start(sys.executable, "-IS", script, library))
-        puppet.must("aclInit" if ascend else "cuInit", 0)
-        if opened and ascend:
-            puppet.must("aclrtSetDevice", 0)
-        elif opened:
-            puppet.must("cuCtxSetCurrent", puppet.must("cuDevicePrimaryCtxRetain", OUT, 0))
+        puppet.open(self.server.vendor, with_context=opened)
         return puppet
 
 
@@ -125,6 +129,14 @@ class Puppet:
     def __init__(self, process):
         self.process = process
         assert process.stdout.readline(), process.stderr.read()
+
+    def open(self, vendor, *, with_context=True):
+        ascend = vendor is Vendor.ASCEND
+        self.call("aclInit" if ascend else "cuInit", 0)
+        if with_context and ascend:
+            self.must("aclrtSetDevice", 0)
+        elif with_context:
+            self.must("cuCtxSetCurrent", self.must("cuDevicePrimaryCtxRetain", OUT, 0))
 
     def call(self, function, *arguments):
         """Returns the code, and after it the outputs."""

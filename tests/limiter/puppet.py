@@ -62,6 +62,13 @@ def fork_and_linger():
     return [0]
 
 
+def become_child():
+    """The child answers from now on. Its parent answers the `end_child`, and takes over again."""
+    if child := os.fork():
+        os.waitpid(child, 0)
+    return [0]
+
+
 def exec_again():
     os.execv(sys.executable, [sys.executable, "-IS", *sys.argv])
 
@@ -78,7 +85,14 @@ def home_of(address):
     return [0, found[0].decode().rpartition("/")[2]]
 
 
-ACTIONS = {"home": home_of, "fork": fork_and_linger, "exec": exec_again, "close": close_descriptors}
+ACTIONS = {
+    "become_child": become_child,
+    "end_child": lambda: os._exit(0),
+    "home": home_of,
+    "fork": fork_and_linger,
+    "exec": exec_again,
+    "close": close_descriptors,
+}
 
 print("[0]", flush=True)
 for line in sys.stdin:

@@ -119,6 +119,28 @@ def test_what_a_pool_returns_is_free_for_other_processes(ascend, ending):
     assert tenant.free_mib() == room
 
 
+def test_a_pool_that_grows_though_it_had_idle_memory_is_shrunk_again(ascend):
+    puppet = ascend.slice(LIMIT).with_quirk("SCATTERED_POOLS").puppet()
+    stream = puppet.must("aclrtCreateStream", OUT)
+    pool = puppet.must("aclrtMemPoolCreate", OUT, acl_pool())
+    assert puppet.fill("aclrtMemPoolMallocAsync", OUT, SIZE, pool, stream)[0] == 207001
+    assert ascend.used_mib() <= LIMIT < ascend.peak_mib() <= LIMIT + 32
+    assert uncharged_mib(puppet, ascend) == 0
+
+
+def test_the_chips_size_is_the_slices_before_it_is_opened(layered):
+    puppet = layered.slice(LIMIT).puppet(opened=False)
+    assert puppet.must("aclrtGetDeviceInfo", 0, 301, OUT) == LIMIT * MIB
+    assert puppet.must("rtsDeviceGetInfo", 1, 301, OUT) == 0
+    assert puppet.must("aclrtGetDeviceInfo", 1, 101, OUT) > 0
+
+
+def test_dcmi_names_the_chip_if_the_runtime_does_not(ascend):
+    tenant = ascend.slice({2: 512, 5: LIMIT}).with_quirk("NO_PHYSICAL_IDS")
+    tenant.environment["ASCEND_RT_VISIBLE_DEVICES"] = "2,5"
+    assert [tenant.probe(f"--device {n} info")[0]["total_mib"] for n in (0, 1)] == [512, LIMIT]
+
+
 def test_imports_are_charged_to_the_exporter_alone(layered):
     exporter, importer = layered.slice(4096).puppet(), layered.slice(LIMIT).puppet()
     pointer = exporter.must("aclrtMallocAlign32", OUT, 2048 * MIB, 0)

@@ -22,6 +22,10 @@ def allocation(server, mib):
     return "cuMemAlloc_v2", OUT, mib << 20
 
 
+def release_call(server):
+    return "aclrtFree" if server.vendor is Vendor.ASCEND else "cuMemFree_v2"
+
+
 def hold_mib(puppet, server, mib):
     return puppet.must(*allocation(server, mib))
 
@@ -114,18 +118,12 @@ def test_tenants_that_start_together_measure_their_own_contexts(server):
 
 
 @pytest.mark.parametrize("pid", ["pid + 40000", "0"])
-def test_a_context_is_measured_whatever_pids_the_driver_lists(server, tmp_path, pid):
-    source, shim = Path(__file__).with_name("foreign_pids.c"), tmp_path / "foreign_pids.so"
-    subprocess.run(
-        ["cc", "-shared", "-fPIC", f"-DSHOWN={pid}", source, "-o", shim, "-ldl"], check=True
-    )
+def test_a_context_is_measured_whatever_pids_the_driver_lists(server, pid):
     server.slice(LIMIT).probe("hold")
     server.slice(LIMIT).probe("alloc 300 hold")
     neighbours_mib = server.used_mib()
 
-    tenant = server.slice(LIMIT)
-    tenant.environment["LD_PRELOAD"] += f":{shim}"
-    (info,) = tenant.probe("info hold")
+    (info,) = server.slice(LIMIT).with_quirk(f"LISTED_PID={pid}").probe("info hold")
     assert info["free_mib"] == LIMIT - (server.used_mib() - neighbours_mib)
 
 
@@ -163,7 +161,7 @@ def test_when_the_chip_runs_out_first_its_answer_stands_and_nothing_stays_charge
         assert puppet.call("cuMemAllocAsync", OUT, 512 << 20, 0)[0] == server.out_of_memory
     assert tenant.probe("alloc 1")[0]["code"] == server.out_of_memory  # No room for its context.
 
-    greedy.must("aclrtFree" if server.vendor is Vendor.ASCEND else "cuMemFree_v2", hog)
+    greedy.must(release_call(server), hog)
     assert free_mib(puppet, server) == room
     hold_mib(puppet, server, room)
 
@@ -205,6 +203,22 @@ def test_memory_comes_back_when_a_process_ends(server, ending):
         puppet.process.kill()
         puppet.process.wait()
     assert tenant.room_mib() == room
+
+
+def test_a_forked_child_pays_for_itself_and_leaves_its_parents_charge_alone(server):
+    tenant = server.slice(4096)
+    puppet = tenant.puppet()
+    inherited = hold_mib(puppet, server, 1024)
+    room = free_mib(puppet, server)
+
+    puppet.must("become_child")
+    puppet.open(server.vendor)
+    assert puppet.call(release_call(server), inherited)[0] != 0
+    assert puppet.fill(*allocation(server, 64))[0] == server.out_of_memory
+    assert 4096 - 64 < server.used_mib() <= server.peak_mib() <= 4096
+
+    puppet.must("end_child")
+    assert free_mib(puppet, server) == room
 
 
 def test_a_process_that_closes_every_descriptor_stays_charged(server):

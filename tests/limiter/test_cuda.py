@@ -179,6 +179,13 @@ def test_what_takes_no_card_memory_is_not_charged(nvidia):
     assert uncharged_mib(puppet, nvidia) == 0
 
 
+def test_a_pool_that_grows_though_it_had_idle_memory_is_shrunk_again(nvidia):
+    puppet = nvidia.slice(LIMIT).with_quirk("SCATTERED_POOLS").puppet()
+    assert puppet.fill("cuMemAllocAsync", OUT, SIZE, 0)[0] == 2
+    assert nvidia.used_mib() <= LIMIT < nvidia.peak_mib() <= LIMIT + 32
+    assert uncharged_mib(puppet, nvidia) == 0
+
+
 def test_a_default_pool_of_managed_memory_is_charged(nvidia):
     puppet = nvidia.slice(LIMIT).puppet()
     pool = puppet.must("cuMemGetDefaultMemPool", OUT, packed("ii", ON_DEVICE, 0), 2)

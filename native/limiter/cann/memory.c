@@ -12,6 +12,7 @@ enum {
     RT_PLACE_BITS = 0x3FF,
     RT_PLACE_HOST = 0x81,
     RT_GIB_PAGE_BITS = 0x30000,
+    TOTAL_MEMORY_ATTRIBUTE = 301,
 };
 
 static uint64_t paged(uint64_t size, int policy) {
@@ -40,6 +41,18 @@ static int show_slice(int code, size_t *free, size_t *total) {
     }
     return code;
 }
+
+/* Programs ask this of every device, so another's chip is no error yet. */
+static void show_size(uint32_t device, int attribute, int64_t *value) {
+    const struct card *card;
+    if (attribute == TOTAL_MEMORY_ATTRIBUTE) {
+        *value = cann_card((int32_t)device, &card) == 0 ? smaller(*value, card->memory_bytes) : 0;
+    }
+}
+
+#define DESCRIBER(function, parameters)                                                            \
+    CANN_AFTER(function, parameters, (device, attribute, value),                                   \
+               show_size(device, attribute, value))
 
 #define ALLOCATOR(function, size, parameters, arguments)                                           \
     CANN_ALLOCATOR(function, POINTER, CURRENT_DEVICE, size, parameters, arguments)
@@ -92,4 +105,6 @@ WITH_IMPL(QUERY, aclrtGetMemInfo, (int kind, size_t *free, size_t *total), (kind
 QUERY(rtMemGetInfoEx, (int kind, size_t *free, size_t *total), (kind, free, total))
 QUERY(rtsMemGetInfo, (int kind, size_t *free, size_t *total), (kind, free, total))
 QUERY(rtMemGetInfo, (size_t *free, size_t *total), (free, total))
+WITH_IMPL(DESCRIBER, aclrtGetDeviceInfo, (uint32_t device, int attribute, int64_t *value))
+DESCRIBER(rtsDeviceGetInfo, (uint32_t device, int attribute, int64_t *value))
 // clang-format on

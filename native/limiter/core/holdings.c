@@ -111,9 +111,6 @@ static void end_if_unused(struct entry *entry) {
 }
 
 void holding_add(struct holding holding, struct name backing) {
-    if (holding.name.kind == POINTER) {
-        holding.name.key = pointer_add_link(&holding);
-    }
     LOCKED(&lock);
     insert((struct entry){.holding = holding, .handles = 1, .backing = newest(backing)});
 }
@@ -122,14 +119,6 @@ const struct card *holding_card(struct name name) {
     LOCKED(&lock);
     struct entry *entry = newest(name);
     return entry ? entry->holding.card : NULL;
-}
-
-void holding_set_bytes(struct name name, uint64_t bytes) {
-    LOCKED(&lock);
-    struct entry *entry = newest(name);
-    if (entry) {
-        entry->holding.bytes = bytes;
-    }
 }
 
 void holding_retain(struct name name) {
@@ -141,8 +130,8 @@ void holding_retain(struct name name) {
 }
 
 uint64_t holding_release(struct name name) {
-    if (name.kind == POINTER && !(name.key = pointer_release(name.key))) {
-        return 0;
+    if (name.kind == POINTER) {
+        return pointer_release(name.key);
     }
     LOCKED(&lock);
     struct entry *entry = oldest(name);

@@ -12,7 +12,7 @@
 
 #include "slice.h"
 
-enum holding_kind { NOTHING, POINTER, PHYSICAL, MAPPING, ARRAY, POOL, CONTEXT };
+enum holding_kind { NOTHING, POINTER, PHYSICAL, MAPPING, ARRAY, CONTEXT };
 
 struct name {
     enum holding_kind kind;
@@ -29,16 +29,17 @@ struct holding {
     uint64_t span;    /* in addresses */
 };
 
-/* `backing` then lasts at least as long. Without host memory to note it, a charge just stays. */
+/*
+ * `backing` then lasts at least as long. Without host memory to note it, a charge just stays.
+ * Pointers are added by pointers.h, and released here like the rest.
+ */
 void holding_add(struct holding holding, struct name backing);
 
 /* Null if the name is unknown. */
 const struct card *holding_card(struct name name);
-/* Notes that the holding's charge has been changed. */
-void holding_set_bytes(struct name name, uint64_t bytes);
 
 /* One more release is then needed. */
 void holding_retain(struct name name);
-/* Ignores an unknown name. Returns the span that holding_add was given. */
+/* Ignores an unknown name. Returns the span of a mapping, or of a graph's pointer. */
 uint64_t holding_release(struct name name);
 void holding_release_context(uint64_t context);

@@ -12,14 +12,18 @@
 
 enum { ALIGNMENT = 256, MOST_OWNERS = UINT16_MAX, NO_OWNER = -1 };
 
-/* What the value of a pointer's slot is. */
-enum form { BLOCK_COUNT, PACKED_SIZE, LINK_NUMBER };
+/* What the value of a pointer's slot is: blocks, bytes, nothing, or units of the alignment. */
+enum form { BLOCK_COUNT, PACKED_SIZE, IN_POOL, GRAPH_UNITS };
 
 /* What many pointers have in common. One with no card can be used again. */
 struct owner {
     const struct card *card;
     uint64_t context;
+    const void *pool; /* DESTROYED_POOL once its handle may be given again */
+    uint64_t pooled_pointers, destroyed_pools_bytes;
 };
+
+#define DESTROYED_POOL ((const void *)-1)
 
 /* A pointer that is aligned and lies within the block has no slot, only a bit where it starts. */
 struct block {
@@ -34,7 +38,6 @@ static struct books {
     struct owner *owners;
     int owner_count;
     struct block *spare_block;
-    uint32_t last_link;
 } books;
 
 IN_FORKED_CHILD(start_afresh) {
@@ -42,10 +45,11 @@ IN_FORKED_CHILD(start_afresh) {
     books = (struct books){0};
 }
 
-static int owner_of(const struct card *card, uint64_t context) {
+static int owner_of(const struct card *card, uint64_t context, const void *pool) {
     int unused = books.owner_count;
     for (int i = 0; i < books.owner_count; i++) {
-        if (books.owners[i].card == card && books.owners[i].context == context) {
+        if (books.owners[i].card == card && books.owners[i].context == context &&
+            books.owners[i].pool == pool) {
             return i;
         }
         unused = books.owners[i].card ? unused : i;
@@ -59,7 +63,7 @@ static int owner_of(const struct card *card, uint64_t context) {
         books.owners = more;
         books.owner_count++;
     }
-    books.owners[unused] = (struct owner){card, context};
+    books.owners[unused] = (struct owner){card, context, .pool = pool};
     return unused;
 }
 
@@ -140,15 +144,16 @@ static bool add_packed(const struct holding *holding, int owner) {
 }
 
 /* NO_OWNER if the pointer cannot be noted. It may need a slot, and one for each of two blocks. */
-static int prepare(const struct holding *holding) {
+static int prepare(const struct holding *holding, const void *pool) {
     bool is_key = holding->name.key != 0 && holding->name.key % 2 == 0;
-    return is_key && table_make_room(&books.table, 3) ? owner_of(holding->card, holding->context)
-                                                      : NO_OWNER;
+    return is_key && table_make_room(&books.table, 3)
+               ? owner_of(holding->card, holding->context, pool)
+               : NO_OWNER;
 }
 
 void pointer_add(const struct holding *holding) {
     LOCKED(&lock);
-    int owner = prepare(holding);
+    int owner = prepare(holding, NULL);
     if (owner != NO_OWNER && (holding->span > LARGEST_PACKED || !add_packed(holding, owner))) {
         uint32_t blocks = holding->bytes / BLOCK_BYTES;
         table_insert(&books.table,
@@ -156,18 +161,50 @@ void pointer_add(const struct holding *holding) {
     }
 }
 
-uint32_t pointer_add_link(const struct holding *holding) {
+void pointer_add_pooled(const struct holding *holding, const void *pool) {
     LOCKED(&lock);
-    int owner = prepare(holding);
-    if (owner == NO_OWNER) {
-        return 0;
+    int owner = prepare(holding, pool);
+    if (owner != NO_OWNER) {
+        books.owners[owner].pooled_pointers++;
+        table_insert(&books.table, (struct slot){holding->name.key, .form = IN_POOL, owner});
     }
-    uint32_t link = books.last_link = books.last_link % UINT32_MAX + 1;
-    table_insert(&books.table, (struct slot){holding->name.key, .value = link, LINK_NUMBER, owner});
-    return link;
 }
 
-static uint32_t release(struct slot *slot) {
+void pointer_add_for_graph(const struct holding *holding) {
+    LOCKED(&lock);
+    int owner = prepare(holding, NULL);
+    uint32_t units = round_up(holding->span, ALIGNMENT) / ALIGNMENT;
+    if (owner != NO_OWNER) {
+        table_insert(&books.table,
+                     (struct slot){holding->name.key, .value = units, GRAPH_UNITS, owner});
+    }
+}
+
+static void dismiss(struct owner *owner) {
+    usage_refund(owner->card, owner->destroyed_pools_bytes);
+    *owner = (struct owner){0};
+}
+
+static void dismiss_if_ended(struct owner *owner) {
+    if (owner->pool == DESTROYED_POOL && owner->pooled_pointers == 0) {
+        dismiss(owner);
+    }
+}
+
+void pointers_end_pool(const void *pool, const struct card *card, uint64_t bytes) {
+    LOCKED(&lock);
+    for (int i = 0; i < books.owner_count; i++) {
+        if (books.owners[i].pool == pool) {
+            books.owners[i].pool = DESTROYED_POOL;
+            books.owners[i].destroyed_pools_bytes = bytes;
+            dismiss_if_ended(&books.owners[i]);
+            return;
+        }
+    }
+    usage_refund(card, bytes);
+}
+
+static uint64_t release(struct slot *slot) {
     struct slot pointer = *slot;
     table_erase(&books.table, slot);
     if (pointer.form == BLOCK_COUNT) {
@@ -178,11 +215,14 @@ static uint32_t release(struct slot *slot) {
         if (block_key(last) != block_key(pointer.key)) {
             leave_block(last);
         }
+    } else if (pointer.form == IN_POOL) {
+        books.owners[pointer.owner].pooled_pointers--;
+        dismiss_if_ended(&books.owners[pointer.owner]);
     }
-    return pointer.form == LINK_NUMBER ? pointer.value : 0;
+    return pointer.form == GRAPH_UNITS ? (uint64_t)pointer.value * ALIGNMENT : 0;
 }
 
-uint32_t pointer_release(uint64_t address) {
+uint64_t pointer_release(uint64_t address) {
     LOCKED(&lock);
     struct block *block = block_at(address);
     if (block && *start_word(block, address) & start_bit(address)) {
@@ -216,7 +256,7 @@ void pointers_release_context(uint64_t context) {
     }
     for (int i = 0; i < books.owner_count; i++) {
         if (books.owners[i].context == context) {
-            books.owners[i] = (struct owner){0};
+            dismiss(&books.owners[i]);
         }
     }
 }

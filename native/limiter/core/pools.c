@@ -4,7 +4,7 @@
 #include <string.h>
 
 #include "bytes.h"
-#include "holdings.h"
+#include "pointers.h"
 #include "process.h"
 #include "usage.h"
 
@@ -38,7 +38,7 @@ static struct pool *_Atomic *link_to(void *handle) {
 static void unlink_pool(struct pool *_Atomic *link) {
     struct pool *pool = *link;
     *link = pool->next;
-    holding_release(NAME(POOL, pool->handle));
+    pointers_end_pool(pool->handle, pool->card, pool->charged);
     free(pool);
 }
 
@@ -49,8 +49,6 @@ bool pool_add(const struct pool_driver *driver, void *handle, const struct card 
     struct pool *pool = *link ? NULL : malloc(sizeof *pool);
     if (pool) {
         *pool = (struct pool){.driver = driver, .handle = handle, .card = card, .context = context};
-        struct holding holding = {.name = NAME(POOL, handle), .card = card, .context = context};
-        holding_add(holding, NAME(NOTHING, 0));
         *link = pool;
     }
     return *link != NULL;
@@ -89,16 +87,10 @@ static uint64_t read_bytes(const struct pool *pool, int attribute) {
     return pool->driver->read(pool->handle, attribute, &bytes) == 0 ? bytes : pool->charged;
 }
 
-static void note_charge(struct pool *pool, uint64_t bytes) {
-    if (bytes != pool->charged) {
-        holding_set_bytes(NAME(POOL, pool->handle), pool->charged = bytes);
-    }
-}
-
 static void review(struct pool *pool) {
     uint64_t bytes = read_bytes(pool, RESERVED_BYTES);
     usage_force(pool->card, pool->charged, bytes);
-    note_charge(pool, bytes);
+    pool->charged = bytes;
 }
 
 static void review_all(bool trim) {
@@ -146,7 +138,7 @@ static int allocate_in(struct pool *pool, const struct pool_request *request) {
     if (!fits) {
         usage_force(pool->card, reserved, bytes);
     }
-    note_charge(pool, bytes);
+    pool->charged = bytes;
     if (code != 0) {
         return code;
     }
@@ -158,7 +150,7 @@ static int allocate_in(struct pool *pool, const struct pool_request *request) {
     }
     memcpy(&address, request->out, sizeof address);
     struct holding holding = {NAME(POINTER, address), pool->card, .context = pool->context};
-    holding_add(holding, NAME(POOL, pool->handle));
+    pointer_add_pooled(&holding, pool->handle);
     return 0;
 }
 

@@ -1,4 +1,4 @@
-/* The calls by which a graph comes to own memory, apart from capture. */
+/* The calls that build graphs node by node, and those that run them. */
 #include "cuda.h"
 #include "launches.h"
 

@@ -1,5 +1,6 @@
 /* Stream-ordered memory. On a stream that is being captured, it is a graph's and no pool's. */
 #include "core/pools.h"
+#include "core/pointers.h"
 #include "cuda.h"
 
 #define LIBRARY CUDA
@@ -86,7 +87,7 @@ static int allocate_for_graph(struct capture capture, const struct card *card,
     if (code == 0 && (code = request->ask(request)) == 0) {
         graph_note_allocation(capture.graph, card, request->size);
         struct name name = NAME(POINTER, *(device_pointer *)request->out);
-        holding_add((struct holding){name, card, .span = request->size}, NAME(NOTHING, 0));
+        pointer_add_for_graph(&(struct holding){name, card, .span = request->size});
     }
     return code;
 }

@@ -7,6 +7,8 @@ CALL(aclFinalize, (void), ())
 CALL(aclrtGetDeviceCount, (uint32_t *count), (count))
 RELAY(aclrtSetDevice, (int32_t device), (device), rtSetDevice)
 RELAY(aclrtGetDevice, (int32_t *device), (device), rtGetDevice)
+RELAY(aclrtGetDeviceInfo, (uint32_t device, int attribute, int64_t *value),
+      (device, attribute, value), rtsDeviceGetInfo)
 RELAY(aclrtResetDevice, (int32_t device), (device), rtDeviceReset)
 RELAY(aclrtResetDeviceForce, (int32_t device), (device), rtDeviceResetForce)
 RELAY(aclrtSynchronizeDevice, (void), (), rtDeviceSynchronize)

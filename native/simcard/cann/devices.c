@@ -104,6 +104,16 @@ EXPORT int rtGetDevicePhyIdByIndex(uint32_t device, uint32_t *physical_id) {
     return RT_SUCCESS;
 }
 
+EXPORT int rtsDeviceGetInfo(uint32_t device, int attribute, int64_t *value) {
+    enum { AI_CORES = 101, TOTAL_MEMORY = 301 };
+    ENTER_DEVICE(chip, value);
+    if (attribute != AI_CORES && attribute != TOTAL_MEMORY)
+        return RT_NOT_SUPPORTED;
+    *value = attribute == AI_CORES ? server.cores
+                                   : (int64_t)((chip->memory_mib - chip->reserved_mib) * MIB);
+    return RT_SUCCESS;
+}
+
 EXPORT int rtGetDevice(int32_t *device) {
     ENTER_CONTEXT(context, device);
     *device = view_number(&process.devices, context->chip);

@@ -89,6 +89,7 @@ int rtGetDeviceCount(int32_t *count);
 int rtGetSocVersion(char *text, uint32_t size);
 int rtSetDevice(int32_t device);
 int rtGetDevice(int32_t *device);
+int rtsDeviceGetInfo(uint32_t device, int attribute, int64_t *value);
 int rtDeviceReset(int32_t device);
 int rtDeviceResetForce(int32_t device);
 int rtDeviceSynchronize(void);
