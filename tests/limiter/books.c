@@ -80,7 +80,34 @@ static void end_context(uint64_t context) {
     pointers_release_context(context);
 }
 
+/* A destroyed pool's bytes go with its last pointer, though its handle has been given again. */
+static bool pools_outlive_their_handles(void) {
+    static const uint64_t offsets[] = {0, 32, 512, 512, MIB, BLOCK_BYTES + 256};
+    const int count = sizeof offsets / sizeof *offsets, handle = 0;
+    for (uint64_t base = GIB; base <= 2 * GIB; base += GIB) {
+        for (int i = 0; i < count; i++) {
+            pointer_add_pooled(&(struct holding){NAME(POINTER, base + offsets[i]), &card}, &handle);
+        }
+        charged += base;
+        pointers_end_pool(&handle, &card, base);
+    }
+    for (uint64_t base = GIB; base <= 2 * GIB; base += GIB) {
+        uint64_t before = charged;
+        for (int i = 0; i < count; i++) {
+            pointer_release(base + offsets[i]);
+            if (charged != before - (i == count - 1 ? base : 0)) {
+                return false;
+            }
+        }
+    }
+    return true;
+}
+
 int main(void) {
+    if (!pools_outlive_their_handles()) {
+        puts("a pool was refunded at the wrong time");
+        return EXIT_FAILURE;
+    }
     for (int step = 1; step <= STEPS; step++) {
         if (step % 7001 == 0) {
             end_context(1 + step % CONTEXTS);

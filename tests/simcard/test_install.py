@@ -1,5 +1,6 @@
 import os
 import stat
+import subprocess
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -98,3 +99,20 @@ def test_a_bad_fault_is_refused(make_host, model, chip, code, message):
 def test_accounts_need_a_state(tmp_path):
     with pytest.raises(KubexpuError, match="holds no simulated server"):
         cards.accounts(tmp_path)
+
+
+@pytest.mark.parametrize(
+    ("release", "seen"),
+    [("8.0", {"rtMalloc"}), ("8.5", {"aclrtMallocImpl", "rtMalloc"}), ("9.2", {"aclrtMallocImpl"})],
+)
+def test_each_cann_release_crosses_the_dynamic_linker_where_the_real_one_does(
+    tmp_path, release, seen
+):
+    libraries = cards.install_cann(tmp_path, release=release).glob("*.so")
+    imported = subprocess.check_output(["nm", "-Du", *libraries], text=True).split()
+    assert {"aclrtMallocImpl", "rtMalloc"}.intersection(imported) == seen
+
+
+def test_an_unknown_cann_release_is_refused(tmp_path):
+    with pytest.raises(UsageError, match=r"these are: 8\.0, 8\.5, 9\.2"):
+        cards.install_cann(tmp_path, release="7")

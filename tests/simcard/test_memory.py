@@ -27,6 +27,17 @@ def test_the_chip_charges_a_context_and_whole_pages(host, runtime):
 
 
 @isolated
+def test_one_small_allocation_keeps_its_whole_page(host, runtime):
+    card = runtime(host)
+    overhead = host.processes()[0].memory_bytes
+    held = [allocate(card, MIB // 2 - 512) for _ in range(12)]
+    assert len({address // (2 * MIB) for address in held}) == 3
+    for address in set(held) - set(held[::4]):
+        assert card.free(address) == 0
+    assert host.processes()[0].memory_bytes == overhead + 6 * MIB
+
+
+@isolated
 def test_a_full_chip_refuses_with_the_vendors_code_and_costs_the_host_nothing(host, runtime):
     card = runtime(host)
     free, total = card.memory_info()

@@ -25,7 +25,7 @@ struct owner {
 
 #define DESTROYED_POOL ((const void *)-1)
 
-/* A pointer that is aligned and lies within the block has no slot, only a bit where it starts. */
+/* Most pointers into a shared block have no slot, only a bit where they start. */
 struct block {
     int owner;
     unsigned pointers;
@@ -67,6 +67,27 @@ static int owner_of(const struct card *card, uint64_t context, const void *pool)
     return unused;
 }
 
+static void dismiss(struct owner *owner) {
+    usage_refund(owner->card, owner->destroyed_pools_bytes);
+    *owner = (struct owner){0};
+}
+
+static void dismiss_if_ended(struct owner *owner) {
+    if (owner->pool == DESTROYED_POOL && owner->pooled_pointers == 0) {
+        dismiss(owner);
+    }
+}
+
+static void leave_pool(struct owner *owner) {
+    owner->pooled_pointers--;
+    dismiss_if_ended(owner);
+}
+
+/* A pool's blocks are paid for with the pool. */
+static uint64_t block_charge(int owner) {
+    return books.owners[owner].pool ? 0 : BLOCK_BYTES;
+}
+
 static uint64_t block_key(uint64_t address) {
     return address / BLOCK_BYTES * BLOCK_BYTES + 1;
 }
@@ -95,7 +116,7 @@ static struct block *enter_block(uint64_t address, int owner, uint64_t *new_byte
         books.spare_block = NULL;
         block->owner = owner;
         table_insert(&books.table, (struct slot){block_key(address), .block = block});
-        *new_bytes += BLOCK_BYTES;
+        *new_bytes += block_charge(owner);
     }
     if (!block || block->owner != owner) {
         return NULL;
@@ -111,11 +132,21 @@ static void leave_block(uint64_t address) {
         return;
     }
     table_erase(&books.table, slot);
-    usage_refund(books.owners[block->owner].card, BLOCK_BYTES);
+    usage_refund(books.owners[block->owner].card, block_charge(block->owner));
     if (books.spare_block) {
         free(books.spare_block);
     }
     books.spare_block = block;
+}
+
+/* A bit is released before a slot, so it is not set while an older pointer has either. */
+static bool mark_start(struct block *block, uint64_t address) {
+    uint64_t *word = start_word(block, address), bit = start_bit(address) & ~*word;
+    if (!bit || table_find(&books.table, address)) {
+        return false;
+    }
+    *word |= bit;
+    return true;
 }
 
 /* False, with the reservation as it was, if the pointer cannot share its blocks. */
@@ -131,11 +162,7 @@ static bool add_packed(const struct holding *holding, int owner) {
     if (!block) {
         return false;
     }
-    /* A bit is released before a slot, so it must not be set while an older pointer has one. */
-    uint64_t *word = start_word(block, first), bit = start_bit(first) & ~*word;
-    if (bit && !straddles && !table_find(&books.table, first)) {
-        *word |= bit;
-    } else {
+    if (straddles || !mark_start(block, first)) {
         table_insert(&books.table,
                      (struct slot){first, .value = holding->span, PACKED_SIZE, owner});
     }
@@ -164,10 +191,20 @@ void pointer_add(const struct holding *holding) {
 void pointer_add_pooled(const struct holding *holding, const void *pool) {
     LOCKED(&lock);
     int owner = prepare(holding, pool);
-    if (owner != NO_OWNER) {
-        books.owners[owner].pooled_pointers++;
-        table_insert(&books.table, (struct slot){holding->name.key, .form = IN_POOL, owner});
+    if (owner == NO_OWNER) {
+        return;
     }
+    books.owners[owner].pooled_pointers++;
+    /* One at the start of a block may well have all of it, and is cheaper as a slot. */
+    uint64_t address = holding->name.key, nothing = 0;
+    struct block *block = address % BLOCK_BYTES ? enter_block(address, owner, &nothing) : NULL;
+    if (block && mark_start(block, address)) {
+        return;
+    }
+    if (block) {
+        leave_block(address);
+    }
+    table_insert(&books.table, (struct slot){address, .form = IN_POOL, owner});
 }
 
 void pointer_add_for_graph(const struct holding *holding) {
@@ -177,17 +214,6 @@ void pointer_add_for_graph(const struct holding *holding) {
     if (owner != NO_OWNER) {
         table_insert(&books.table,
                      (struct slot){holding->name.key, .value = units, GRAPH_UNITS, owner});
-    }
-}
-
-static void dismiss(struct owner *owner) {
-    usage_refund(owner->card, owner->destroyed_pools_bytes);
-    *owner = (struct owner){0};
-}
-
-static void dismiss_if_ended(struct owner *owner) {
-    if (owner->pool == DESTROYED_POOL && owner->pooled_pointers == 0) {
-        dismiss(owner);
     }
 }
 
@@ -216,8 +242,7 @@ static uint64_t release(struct slot *slot) {
             leave_block(last);
         }
     } else if (pointer.form == IN_POOL) {
-        books.owners[pointer.owner].pooled_pointers--;
-        dismiss_if_ended(&books.owners[pointer.owner]);
+        leave_pool(&books.owners[pointer.owner]);
     }
     return pointer.form == GRAPH_UNITS ? (uint64_t)pointer.value * ALIGNMENT : 0;
 }
@@ -226,8 +251,12 @@ uint64_t pointer_release(uint64_t address) {
     LOCKED(&lock);
     struct block *block = block_at(address);
     if (block && *start_word(block, address) & start_bit(address)) {
+        struct owner *owner = &books.owners[block->owner];
         *start_word(block, address) &= ~start_bit(address);
         leave_block(address);
+        if (owner->pool) {
+            leave_pool(owner);
+        }
         return 0;
     }
     struct slot *slot = table_find(&books.table, address);
@@ -240,9 +269,13 @@ static const struct owner *owner_in(const struct slot *slot) {
 
 /* A pointer and its blocks have one owner, so they all go, and in any order. */
 static void discard(struct slot *slot) {
-    uint64_t blocks = is_block(slot) ? 1 : slot->form == BLOCK_COUNT ? slot->value : 0;
-    usage_refund(owner_in(slot)->card, blocks * BLOCK_BYTES);
-    free(is_block(slot) ? slot->block : NULL);
+    const struct card *card = owner_in(slot)->card;
+    if (is_block(slot)) {
+        usage_refund(card, block_charge(slot->block->owner));
+        free(slot->block);
+    } else if (slot->form == BLOCK_COUNT) {
+        usage_refund(card, slot->value * BLOCK_BYTES);
+    }
     table_erase(&books.table, slot);
 }
 
