@@ -100,10 +100,15 @@ class Server:
 
     @contextlib.contextmanager
     def hosting(
-        self, tenants: Sequence[Tenant], first_chip: int = 0, *, limited: bool = True
+        self,
+        tenants: Sequence[Tenant],
+        first_chip: int = 0,
+        *,
+        limited: bool = True,
+        commons: Path | None = None,
     ) -> Iterator[list[Running]]:
         """The tenants share chips from `first_chip` on. Each is ready, and starts at its `go`."""
-        commons = Path(tempfile.mkdtemp(dir=self.directory))
+        commons = commons or Path(tempfile.mkdtemp(dir=self.directory))
         with contextlib.ExitStack() as cleanup:
             started = []
             for tenant in tenants:

@@ -13,7 +13,7 @@ from pathlib import Path
 
 from msgspec import Struct, to_builtins
 
-from kubexpu.limiter import LIBRARY_NAME, CardLimit, write_slice
+from kubexpu.limiter import LIBRARY_NAME, CardLimit, link_slice, write_slice
 from kubexpu.model.chips import Vendor
 from kubexpu.native import native_path
 from kubexpu.sandbox import cards
@@ -51,7 +51,9 @@ class Host:
     def slice(self, cores: int = 0) -> Environment:
         directory = Path(tempfile.mkdtemp(dir=self.directory))
         card = CardLimit(uuid=self.uuid, index=0, memory_mib=1 << 20, core_percent=cores)
-        write_slice(directory, self.vendor, [card])
+        # As in a pod, where a tenant with cores of 0 must keep looking out for neighbours.
+        mounts = write_slice(directory, self.vendor, [card], commons=directory / "commons")
+        link_slice(directory, mounts)
         return self.unlimited | {"LD_PRELOAD": str(directory / LIBRARY_NAME)}
 
 

@@ -60,12 +60,16 @@ class Tenant:
     def paid_until(self):
         return struct.unpack_from("<q", (self.directory / "turns-0").read_bytes(), 16)[0]
 
-    def is_charged_for(self, call, wall_time_ns):
-        before, deadline = self.paid_until(), time.monotonic() + 3
-        self.must(*call)
-        while self.paid_until() - before < wall_time_ns and time.monotonic() < deadline:
+    def has_paid_until(self, moment):
+        deadline = time.monotonic() + 3
+        while self.paid_until() < moment and time.monotonic() < deadline:
             time.sleep(0.002)
-        return self.paid_until() - before >= wall_time_ns
+        return self.paid_until() >= moment
+
+    def is_charged_for(self, call, wall_time_ns):
+        before = self.paid_until()
+        self.must(*call)
+        return self.has_paid_until(before + wall_time_ns)
 
     def threads(self):
         return list(Path(f"/proc/{self.puppet.process.pid}/task").iterdir())
@@ -137,6 +141,22 @@ def test_every_way_to_launch_is_charged(host):
         assert tenant.is_charged_for(call, 40 * MS), call[0]
 
 
+def test_streams_that_wait_for_each_other_are_charged_one_after_the_other(tmp_path):
+    with running("a100", tmp_path) as host:
+        tenant = Tenant(host, cores=1)
+        first, second = tenant.stream(), tenant.stream()
+        event = tenant.must("cuEventCreate", OUT, 0)
+        tenant.launch(first, 0)
+        before = tenant.paid_until()
+        tenant.launch(first, 15 * MS)
+        tenant.must("cuEventRecord", event, first)
+        tenant.must("cuStreamWaitEvent", second, event, 0)
+        tenant.launch(second, 15 * MS)
+
+        # At 1%, the two take three seconds to earn. Laid over each other, they would take half.
+        assert tenant.has_paid_until(before + 2700 * MS)
+
+
 def test_a_capture_survives_the_timing_of_other_streams(host):
     tenant = Tenant(host, cores=50)
     captured, other = tenant.stream(), tenant.stream()
@@ -150,6 +170,19 @@ def test_a_capture_survives_the_timing_of_other_streams(host):
     assert tenant.end_capture(captured)
     # Nothing that was captured has run, so there is no debt of minutes.
     assert tenant.paid_until() < time.monotonic_ns() + 10_000 * MS
+
+
+def test_a_model_is_charged_when_it_runs_and_not_while_it_is_built(tmp_path):
+    with running("910b", tmp_path) as host:
+        tenant = Tenant(host, cores=2)
+        bound, plain = tenant.stream(), tenant.stream()
+        model = tenant.must("rtModelCreate", OUT, 0)
+        tenant.must("rtModelBindStream", model, bound, 0)
+        assert tenant.launch(bound, MS) == 0
+        tenant.must("rtModelUnbindStream", model, bound)
+        tenant.launch(plain, 0)
+
+        assert tenant.is_charged_for(("rtModelExecute", model, bound, 0), 40 * MS)
 
 
 def test_a_debt_outlives_the_context_that_ran_it_up(host):

@@ -1,9 +1,10 @@
 """A busy host can only lower a share, so the ranges reach much further down than up."""
 
 import statistics
+import time
 
 import pytest
-from compute.scenes import at_work, measure, outside, shares_of
+from compute.scenes import WARM_UP_S, at_work, measure, outside, shares_of
 from msgspec.structs import replace
 
 from benchmarks._share_cases import CASES
@@ -97,6 +98,18 @@ def test_collectives_on_shared_cards_both_make_progress(server):
         made = [end - start for start, end in zip(before[name], after[name], strict=True)]
         assert min(made) >= 10, (name, made)
         assert max(shares[name]) < 45, (name, shares[name])
+
+
+def test_a_newcomer_is_not_charged_for_a_queue_that_was_there_before(one_server, tmp_path):
+    commons = tmp_path / "commons"
+    with one_server.hosting([Tenant(0, Load(20_000))], commons=commons) as [hog]:
+        hog.go()
+        one_server.shares([hog], 0.2)
+        with one_server.hosting([Tenant(30, STEADY)], commons=commons) as [newcomer]:
+            newcomer.go()
+            time.sleep(WARM_UP_S)
+            [[share]] = one_server.shares([newcomer], 2)
+    assert 20 < share < 38
 
 
 @pytest.mark.slow

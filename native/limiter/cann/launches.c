@@ -233,4 +233,14 @@ BINDER(rtModelBindStream)
 UNBINDER(aclmdlRIUnbindStream)
 UNBINDER(aclmdlRIUnbindStreamImpl)
 UNBINDER(rtModelUnbindStream)
+
+/* The handle may come back as that of an ordinary stream. */
+#define STREAM_ENDER(function)                                                                     \
+    CANN_AFTER(function, (void *stream), (stream), note_unbinding(stream))
+STREAM_ENDER(aclrtDestroyStream)
+STREAM_ENDER(aclrtDestroyStreamImpl)
+STREAM_ENDER(aclrtDestroyStreamForce)
+STREAM_ENDER(aclrtDestroyStreamForceImpl)
+STREAM_ENDER(rtStreamDestroy)
+STREAM_ENDER(rtStreamDestroyForce)
 // clang-format on

@@ -13,10 +13,11 @@ static nanos blend(nanos mean, nanos sample) {
     return mean ? mean + (sample - mean) / 4 : sample;
 }
 
-void kernel_ran(struct kernel *kernel, nanos wall, nanos shared, nanos own) {
+void kernel_ran(struct kernel *kernel, nanos wall, nanos shared, nanos own, nanos now) {
     kernel->expected = most(blend(kernel->expected, own), most(own, US));
     if (shared <= wall / 64) {
         kernel->alone = blend(kernel->alone, wall);
+        kernel->alone_at = now;
     }
     /* It creeps up, so that a kernel that has grown is not taken for overdue for good. */
     nanos crept = kernel->shortest + kernel->shortest / 32 + 1;

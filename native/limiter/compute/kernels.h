@@ -13,8 +13,9 @@ enum { KNOWN_KERNELS = 1024 };
 /* A duration is 0 until it has been seen. */
 struct kernel {
     uint64_t key;
-    nanos expected;       /* of the chip's time; quick to rise and slow to fall */
-    nanos alone;          /* the mean of the runs that had the chip to themselves */
+    nanos expected; /* of the chip's time; quick to rise and slow to fall */
+    nanos alone;    /* the mean of the runs that had the chip to themselves */
+    nanos alone_at;
     nanos shortest;       /* of late, in wall time */
     bool is_asynchronous; /* its last launch returned well before it ended */
 };
@@ -30,4 +31,4 @@ static inline uint64_t kernel_key(const void *function, uint64_t variant) {
 /* An entry lasts until the next call, since a newcomer takes the place of any other. */
 struct kernel *kernel_find(struct kernels *kernels, uint64_t key);
 /* `shared` is the part of `wall` in which a neighbour was busy too, and `own` what was charged. */
-void kernel_ran(struct kernel *kernel, nanos wall, nanos shared, nanos own);
+void kernel_ran(struct kernel *kernel, nanos wall, nanos shared, nanos own, nanos now);

@@ -5,7 +5,7 @@
 #include "core/process.h"
 #include "watcher.h"
 
-#define REVIEW_EVERY (100 * MS)
+#define REVIEW_EVERY (50 * MS)
 
 _Atomic nanos launches_are_free_until;
 

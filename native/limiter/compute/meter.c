@@ -234,7 +234,7 @@ static void learn(struct meter *meter, const struct neighbourhood *around, const
     nanos own = pace_own_time(&meter->pace, around, wall, shared, ended_at);
     bool was_far_out = own > 2 * span->expected + FORECAST_SLACK;
     meter->good_forecasts = was_far_out ? 0 : (int)least(meter->good_forecasts + 1, INT16_MAX);
-    kernel_ran(kernel, wall, shared, own);
+    kernel_ran(kernel, wall, shared, own, ended_at);
     meter->latest_expected = kernel->expected;
 }
 
@@ -308,14 +308,14 @@ nanos meter_read(struct meter *meter, const struct neighbourhood *around, bool m
         return 0;
     }
     nanos now = clock_now();
-    int mode = meter->runtime->swap_capture_mode(CAPTURE_MODE_RELAXED);
     for (struct lane *lane = meter->lanes; lane; lane = lane->next) {
         if (may_enter) {
             meter->runtime->enter(lane->place.context);
         }
+        int mode = meter->runtime->swap_capture_mode(CAPTURE_MODE_RELAXED);
         read_lane(meter, around, lane, now);
+        meter->runtime->swap_capture_mode(mode);
     }
-    meter->runtime->swap_capture_mode(mode);
     nanos used = count_stretches(meter, around, now);
     drop_empty_lanes(meter);
     return used;

@@ -41,8 +41,10 @@ int meter_open_span(struct meter *meter, struct place place, uint64_t key, struc
 void meter_end_span(const struct meter *meter, struct span *span, nanos called_at, bool launched);
 void meter_close_span(struct span *span);
 
-/* Returns the process's own time since the last reading. `may_enter` contexts: not in a tenant's
- * thread. */
+/*
+ * Returns the process's own time since the last reading. Only a thread of our own `may_enter` the
+ * streams' contexts.
+ */
 nanos meter_read(struct meter *meter, const struct neighbourhood *around, bool may_enter);
 /* Of one stream, or with no place the worst of all. */
 struct backlog meter_backlog(const struct meter *meter, const struct place *place, nanos now);

@@ -11,6 +11,8 @@
 
 #define LIST_EVERY (50 * MS)
 #define LATELY (2 * SECOND)
+/* A blocking open would wait for a lease that the neighbour has taken on its file. */
+#define BOARD_ACCESS (O_RDONLY | O_CLOEXEC | O_NONBLOCK)
 
 struct neighbour {
     struct neighbour *next;
@@ -42,7 +44,7 @@ static struct neighbour *meet(int directory, const struct dirent *entry, size_t 
     strcpy(met.name, entry->d_name);
     snprintf(board_name, sizeof board_name, "%.*s.turns", (int)stem_length, met.name);
     if (!read_terms(directory, met.name, &met.terms) ||
-        (met.board_file = openat(directory, board_name, O_RDONLY | O_CLOEXEC)) < 0) {
+        (met.board_file = openat(directory, board_name, BOARD_ACCESS)) < 0) {
         return NULL;
     }
     struct neighbour *neighbour = malloc(sizeof *neighbour);

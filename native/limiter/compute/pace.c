@@ -1,6 +1,6 @@
 #include "pace.h"
 
-#define REMEMBERED_FOR SECOND
+#define REMEMBERED_FOR (200 * MS)
 #define SAMPLE_SIZE (200 * MS)
 /* No chip keeps a process waiting for longer than this on account of one other. */
 #define LONGEST_TIME_SLICE (5 * MS)
@@ -19,10 +19,21 @@ nanos pace_shared_time(struct pace *pace, const struct neighbourhood *around, na
     return least(sum, to - from);
 }
 
+/*
+ * 0 if unknown. An old figure, or the shortest run, may have had an unseen neighbour in it, so it
+ * tells something only if it is much less than this run took.
+ */
+static nanos time_alone(const struct kernel *kernel, nanos wall, nanos now) {
+    if (kernel->alone && now - kernel->alone_at < REMEMBERED_FOR) {
+        return kernel->alone;
+    }
+    nanos best = kernel->alone ? kernel->alone : kernel->shortest;
+    return best < wall / 2 ? best : 0;
+}
+
 void pace_learn(struct pace *pace, const struct kernel *kernel, nanos wall, nanos shared,
                 nanos now) {
-    /* A kernel that has never run alone tells something only if it has run much faster. */
-    nanos alone = kernel->alone || kernel->shortest > wall / 2 ? kernel->alone : kernel->shortest;
+    nanos alone = time_alone(kernel, wall, now);
     if (shared == 0 || alone == 0) {
         return;
     }

@@ -121,6 +121,24 @@ EXPORT int rtsLaunchHostFunc(struct stream *handle, void (*function)(void *), vo
     return callback_queue(stream, function, argument);
 }
 
+EXPORT int rtModelCreate(struct graph **model, uint32_t flags) {
+    ENTER(true);
+    return graph_create(GRAPH, model);
+}
+
+EXPORT int rtModelBindStream(struct graph *model, struct stream *handle, uint32_t flags) {
+    ENTER_STREAM(stream, handle && object_find(model, GRAPH));
+    stream->model = model;
+    return RT_SUCCESS;
+}
+
+EXPORT int rtModelUnbindStream(struct graph *model, struct stream *handle) {
+    ENTER_STREAM(stream, handle);
+    TRY(check(stream->model == model));
+    stream->model = NULL;
+    return RT_SUCCESS;
+}
+
 EXPORT int rtModelExecute(struct graph *model, struct stream *handle, uint32_t flags) {
     ENTER_STREAM(stream, object_find(model, GRAPH));
     return stream_submit(stream, graph_task(model));

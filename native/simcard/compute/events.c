@@ -81,6 +81,8 @@ int event_record(struct event *event, struct stream *stream) {
     if (!object_find(event, EVENT) || !object_find(stream, STREAM) ||
         event_chip(event) != stream_chip(stream))
         return errors.bad_handle;
+    if (stream->model)
+        return errors.not_supported;
     if (stream->capture)
         return capture_record(stream, &event->captured);
     TRY(stream_order(stream));

@@ -76,7 +76,16 @@ static int wait_for_room(struct stream *stream) {
     return object_find(stream, STREAM) ? 0 : errors.bad_handle;
 }
 
+static int add_to_model(struct stream *stream, struct task task) {
+    struct node *node;
+    if (!object_find(stream->model, GRAPH))
+        return errors.bad_handle;
+    return graph_add(stream->model, task, stream->model->duration, &node);
+}
+
 int stream_submit(struct stream *stream, struct task task) {
+    if (stream->model)
+        return add_to_model(stream, task);
     if (stream->capture)
         return task.group_size ? errors.not_supported : capture_task(stream, task);
     TRY(wait_for_room(stream));

@@ -27,6 +27,7 @@ struct stream {
     uint64_t launches;
     uint64_t ends[QUEUE_DEPTH]; // of the latest launches
 
+    struct graph *model; // on CANN, one that it is bound to: its tasks go there, and do not run
     struct capture *capture;
     uint64_t capture_tail; // from the start of the graph
     uint64_t captured_steps, joined_steps;
