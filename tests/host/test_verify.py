@@ -11,10 +11,13 @@ from pathlib import Path
 import pytest
 from host.conftest import CALLERS
 from proofs.installs import Install
+from simcard.rig import in_child
 
+from kubexpu.host.verify.discovery import discover
 from kubexpu.host.verify.report import anonymous
 from kubexpu.model.chips import Chip
 from kubexpu.native import native_path
+from kubexpu.sandbox import cards
 
 MEMORY_CHECKS = {
     "a slice shows its own size",
@@ -140,6 +143,20 @@ def test_the_report_for_people_says_what_it_ran_on(host):
     assert "Checking nvidia: discovery" in result.stderr
 
 
+@pytest.mark.parametrize(
+    ("model", "complaint"),
+    [("a100", "GPU 2 is left out"), ("910b", "is left out"), (None, "found no NVIDIA or Ascend")],
+)
+def test_a_lost_card_or_none_at_all_fails_discovery(tmp_path, model, complaint):
+    root, state = tmp_path / "root", tmp_path / "state"
+    if model:
+        cards.install(cards.server(model), root, state, seed="verify", plain=True)
+        cards.inject_fault(state, 2, "lost")
+    # In a child, since a vendor's library never leaves the process that loads it.
+    problems = in_child(lambda: discover(root)[1])
+    assert [(each.verdict, complaint in each.detail) for each in problems] == [("failed", True)]
+
+
 def test_a_workload_that_dies_is_a_failure_with_its_last_words(host):
     host.replace(
         "workload/cardprobe", f"#!/bin/sh\necho no luck on {socket.gethostname()} >&2\nexit 3\n"
@@ -164,7 +181,8 @@ def test_an_interruption_leaves_nothing(host, stop):
                 continue
         return found
 
-    command = [*host.command, "--simulate", "a100", "--seconds", "200"]
+    # A shell starts its background jobs with SIGINT ignored, and these tests may be one.
+    command = ["env", "--default-signal", *host.command, "--simulate", "a100", "--seconds", "200"]
     pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
     with subprocess.Popen(command, env=host.environment, text=True, **pipes) as process:
         assert any("throughput" in line for line in process.stderr)

@@ -11,11 +11,14 @@ from proofs.downloads import REPOSITORY
 
 pytestmark = [pytest.mark.slow, pytest.mark.timeout(3600)]
 
-NATIVE_TESTS = ("tests/limiter", "tests/runtime", "tests/simcard")
+NATIVE_TESTS = ("tests/compute", "tests/limiter", "tests/runtime", "tests/simcard")
 # These are about how the released library fits an image, which no other build is made for.
 IMAGES = {"test_images": "they need a library and programs that stand alone"}
 NOT_SANITIZED = IMAGES | {
     "test_the_library_asks_only_for_libc": "this build also asks for the sanitizer's runtime",
+}
+NOT_THREAD_SANITIZED = NOT_SANITIZED | {
+    "test_the_watcher_takes_no_signal": "it counts threads, and the sanitizer has one",
 }
 NOT_EMULATED = IMAGES | {
     "test_a_shell_hears_nothing": "the shell is the host's",
@@ -24,6 +27,9 @@ NOT_EMULATED = IMAGES | {
     "test_no_link_leads_out_through_the_containers_proc": "ldconfig is the host's",
     "test_the_wrapper_never_runs_itself": "the wrapper does not know the launcher for itself",
     "test_memory_comes_back_when_a_process_ends and fork": "qemu ignores MADV_DONTFORK",
+    "test_the_watcher_takes_no_signal": "it counts threads, and qemu has one",
+    "test_a_lone_tenant_with_no_cap_is_not_timed": "it counts threads, and qemu has one",
+    "test_runs_of_one_state_take_turns": "kubexpu run must start with one thread",
     "test_a_full_chip_refuses": "qemu spends memory on each page of address space",
 }
 
@@ -69,7 +75,9 @@ def test_under_sanitizer(sanitizer, tmp_path):
     subprocess.run(tenant, env={"LD_PRELOAD": install.native / "libkubexpu.so"})
     assert FINDINGS[sanitizer] in take_reports(reports)
 
-    status = run_native_tests(install, NOT_SANITIZED)
+    status = run_native_tests(
+        install, NOT_THREAD_SANITIZED if sanitizer == "thread" else NOT_SANITIZED
+    )
     assert take_reports(reports) == ""
     assert status == 0
 

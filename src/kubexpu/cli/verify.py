@@ -2,6 +2,7 @@
 
 import signal
 import sys
+from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -71,7 +72,8 @@ def _verify(model: str | None, seconds: int) -> "Report":
             return verify_host(root, run, seconds=seconds, progress=show)
     finally:
         if model is None and default_directory().is_dir():
-            State(default_directory()).tidy()
+            with suppress(UsageError):  # The report already says that it cannot be written.
+                State(default_directory()).tidy()
 
 
 def _headline(model: str | None) -> str:
