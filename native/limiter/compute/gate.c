@@ -85,6 +85,9 @@ void gate_tend(struct gate *gate, bool from_watcher) {
     nanos used = meter_read(&gate->meter, &gate->around, from_watcher);
     nanos now = gate->tended_at = clock_now();
     self->overdue = meter_backlog(&gate->meter, NULL, now).overdue > 0;
+    if (self->overdue && *gate->other_boards) {
+        gate->meter.pace.peer_awaited_at = now;
+    }
     charge(gate, used, now);
     bool is_within_share = has_floor(gate->self.terms) && !gate->is_spent;
     self->claim = is_within_share ? WITHIN_SHARE : turn_borrowers_claim(self, now);

@@ -236,6 +236,9 @@ static void learn(struct meter *meter, const struct neighbourhood *around, const
     meter->good_forecasts = was_far_out ? 0 : (int)least(meter->good_forecasts + 1, INT16_MAX);
     kernel_ran(kernel, wall, shared, own, ended_at);
     meter->latest_expected = kernel->expected;
+    if (span->next && span->next->key == span->key) {
+        span->next->shortest = kernel->shortest;
+    }
 }
 
 static void retire_first(struct lane *lane, nanos ended_at) {

@@ -34,7 +34,7 @@ static nanos time_alone(const struct kernel *kernel, nanos wall, nanos now) {
 void pace_learn(struct pace *pace, const struct kernel *kernel, nanos wall, nanos shared,
                 nanos now) {
     nanos alone = time_alone(kernel, wall, now);
-    if (shared == 0 || alone == 0) {
+    if (shared == 0 || alone == 0 || now - pace->peer_awaited_at < SECOND) {
         return;
     }
     if (!pace_known(pace, now)) {
@@ -58,24 +58,24 @@ int pace_known(const struct pace *pace, nanos now) {
     return (int)most(pace->own * WHOLE_PACE / pace->shared, 1);
 }
 
-static int left_by_others(const struct pace *pace, const struct neighbourhood *around, nanos now) {
-    int left = WHOLE_PACE, unknown = 1 + pace->crowd;
-    for (int i = 0; i < around->rival_count && unknown > 1; i++) {
+/* The chip is never idle while two have work for it, so their paces add up to the whole at least.
+ */
+static int reconciled(const struct pace *pace, const struct neighbourhood *around, nanos now) {
+    int own = pace_known(pace, now), others = 0, unknown = pace->crowd;
+    for (int i = 0; i < around->rival_count && unknown > 0; i++) {
         const struct doings *other = &around->rivals[i].doings;
         if (other->pace && other->busy_until > now - LONGEST_TIME_SLICE) {
-            left -= other->pace;
+            others += other->pace;
             unknown--;
         }
     }
-    return (int)most(left / unknown, WHOLE_PACE / (1 + pace->crowd));
+    if (!own) {
+        return (int)most((WHOLE_PACE - others) / (1 + unknown), WHOLE_PACE / (1 + pace->crowd));
+    }
+    return unknown ? own : (int)most(own, own * WHOLE_PACE / (own + others));
 }
 
 nanos pace_own_time(const struct pace *pace, const struct neighbourhood *around, nanos wall,
                     nanos shared, nanos now) {
-    if (shared == 0) {
-        return wall;
-    }
-    int known = pace_known(pace, now);
-    return wall - shared +
-           shared * (known ? known : left_by_others(pace, around, now)) / WHOLE_PACE;
+    return shared ? wall - shared + shared * reconciled(pace, around, now) / WHOLE_PACE : wall;
 }

@@ -13,6 +13,8 @@
 struct pace {
     nanos own, shared; /* sums in which old kernels fade */
     nanos learnt_at;
+    /* When the tenant last seemed to run collectives, which take no set time even alone. */
+    nanos peer_awaited_at;
     int crowd; /* how many others were busy when time was last shared */
 };
 
