@@ -69,6 +69,10 @@ def _by_policy() -> Iterator[Case]:
     yield Case("70 beside cores 0", (Tenant(70, load), Tenant(0, load)), (70, 30))
     yield Case("20 beside elastic", (Tenant(20, load), elastic), (20, 80))
     yield Case("70 beside best-effort", (Tenant(70, load), spare), (70, 30))
+    uneven = Tenant(
+        20, Load(100, other_kernel_us=20_000, cards=2, one_thread=True), Policy.BEST_EFFORT
+    )
+    yield Case("70 beside uneven best-effort on 2 cards", (Tenant(70, load), uneven), (70, None))
     yield Case("elastic 30 and 70", (elastic, Tenant(70, load, Policy.ELASTIC)))
     yield Case("high 30, low 70", (Tenant(30, load, priority=Priority.HIGH), Tenant(70, load)))
 

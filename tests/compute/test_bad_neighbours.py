@@ -1,3 +1,4 @@
+import contextlib
 import os
 import random
 import signal
@@ -8,7 +9,7 @@ import time
 from compute.scenes import at_work, outside, shares_of
 
 from benchmarks._tenants import Load, Tenant
-from kubexpu.model.request import Priority
+from kubexpu.model.request import Policy, Priority
 
 BOARD_BYTES = 16384
 HOLDING, WITHIN_SHARE = 2, 2
@@ -30,11 +31,25 @@ def claim_the_chip(board, _):
     os.pwrite(board, header + notice, 0)
 
 
-def keep_spoiling(boards, done):
-    generator = random.Random(0)
-    while not done.wait(0.005):
-        for spoil, board in boards.items():
+@contextlib.contextmanager
+def spoiling(tenant, spoil):
+    """Kills the tenant's process and keeps writing to its board in its place."""
+    tenant.processes[0].kill()
+    board, done = os.open(tenant.directory / "turns-0", os.O_RDWR), threading.Event()
+
+    def keep_spoiling():
+        generator = random.Random(0)
+        while not done.wait(0.005):
             spoil(board, generator)
+
+    spoiler = threading.Thread(target=keep_spoiling)
+    spoiler.start()
+    try:
+        yield
+    finally:
+        done.set()
+        spoiler.join()
+        os.close(board)
 
 
 def test_no_neighbour_can_stall_a_tenant(one_server):
@@ -43,27 +58,30 @@ def test_no_neighbour_can_stall_a_tenant(one_server):
     spoilers = {"scribbles": scribble, "truncates": truncate, "lies": claim_the_chip}
     scenes = {name: [Tenant(40, Load(10_000)), bully] for name in ("frozen", "killed", *spoilers)}
 
-    with at_work(one_server, scenes) as hosted:
-        for name, (_, neighbour) in hosted.items():
-            neighbour.processes[0].send_signal(
-                signal.SIGSTOP if name == "frozen" else signal.SIGKILL
-            )
-        boards = {
-            spoil: os.open(hosted[name][1].directory / "turns-0", os.O_RDWR)
-            for name, spoil in spoilers.items()
-        }
-        done = threading.Event()
-        spoiler = threading.Thread(target=keep_spoiling, args=(boards, done))
-        spoiler.start()
-        try:
-            shares = shares_of(one_server, {name: both[:1] for name, both in hosted.items()})
-        finally:
-            done.set()
-            spoiler.join()
-            for board in boards.values():
-                os.close(board)
+    with at_work(one_server, scenes) as hosted, contextlib.ExitStack() as stack:
+        hosted["frozen"][1].processes[0].send_signal(signal.SIGSTOP)
+        hosted["killed"][1].processes[0].kill()
+        for name, spoil in spoilers.items():
+            stack.enter_context(spoiling(hosted[name][1], spoil))
+        shares = shares_of(one_server, {name: both[:1] for name, both in hosted.items()})
 
     assert outside(shares, {name: [(25, 50)] for name in scenes}) == {}
+
+
+def test_a_liar_stalls_no_tenant_that_lacks_a_floor(one_server):
+    victims = {
+        "cores 0": Tenant(0, Load(10_000)),
+        "best-effort": Tenant(20, Load(10_000), Policy.BEST_EFFORT),
+        "elastic": Tenant(20, Load(10_000), Policy.ELASTIC),
+    }
+    scenes = {name: [victim, Tenant(5, Load(5000))] for name, victim in victims.items()}
+    with at_work(one_server, scenes) as hosted, contextlib.ExitStack() as stack:
+        for _, liar in hosted.values():
+            stack.enter_context(spoiling(liar, claim_the_chip))
+        measured = {name: both[:1] for name, both in hosted.items()}
+        shares_of(one_server, measured)  # It is believed for a second.
+        shares = shares_of(one_server, measured)
+    assert outside(shares, {name: [(50, 101)] for name in scenes}) == {}
 
 
 def test_a_tenant_recovers_from_a_scribble_on_its_own_board(one_server):

@@ -107,6 +107,11 @@ def cann_launches(tenant, word, model, stream):
     yield "rtKernelLaunchWithFlagV2", KERNEL, 1, described, 0, stream, 0, 0
     yield "rtKernelLaunchWithHandle", KERNEL, 0, 1, described, 0, stream, 0
     yield "rtKernelLaunchWithHandleV2", KERNEL, 0, 1, described, 0, stream, 0
+    yield "rtVectorCoreKernelLaunch", KERNEL, 1, described, 0, stream, 0, 0
+    yield "rtVectorCoreKernelLaunchWithHandle", KERNEL, 0, 1, described, 0, stream, 0
+    yield "rtLaunchKernelByFuncHandle", KERNEL, 1, word, stream
+    yield "rtLaunchKernelByFuncHandleV2", KERNEL, 1, word, stream, 0
+    yield "rtsLaunchCpuKernel", KERNEL, 1, stream, 0, for_aicpu
     yield "rtKernelLaunchEx", word, 8, 0, stream
     yield "rtAicpuKernelLaunchWithFlag", KERNEL, 1, described, 0, stream, 0
     yield "rtAicpuKernelLaunchExWithArgs", 0, "name", 1, for_aicpu, 0, stream, 0
@@ -172,14 +177,15 @@ def test_a_capture_survives_the_timing_of_other_streams(host):
     assert tenant.paid_until() < time.monotonic_ns() + 10_000 * MS
 
 
-def test_a_model_is_charged_when_it_runs_and_not_while_it_is_built(tmp_path):
+@pytest.mark.parametrize("prefix", ["rt", "rts"])
+def test_a_model_is_charged_when_it_runs_and_not_while_it_is_built(tmp_path, prefix):
     with running("910b", tmp_path) as host:
         tenant = Tenant(host, cores=2)
         bound, plain = tenant.stream(), tenant.stream()
         model = tenant.must("rtModelCreate", OUT, 0)
-        tenant.must("rtModelBindStream", model, bound, 0)
+        tenant.must(f"{prefix}ModelBindStream", model, bound, 0)
         assert tenant.launch(bound, MS) == 0
-        tenant.must("rtModelUnbindStream", model, bound)
+        tenant.must(f"{prefix}ModelUnbindStream", model, bound)
         tenant.launch(plain, 0)
 
         assert tenant.is_charged_for(("rtModelExecute", model, bound, 0), 40 * MS)
@@ -199,6 +205,36 @@ def test_a_debt_outlives_the_context_that_ran_it_up(host):
 
     assert tenant.launch(tenant.stream(), MS) == 0
     assert time.monotonic() - start > 0.4
+
+
+def test_a_release_that_ends_no_context_forgives_no_work(host):
+    tenant = Tenant(host, cores=2)
+    stream = tenant.stream()
+    tenant.launch(stream, 0)
+    before = tenant.paid_until()
+    tenant.launch(stream, 200 * MS)
+    if tenant.is_cuda:
+        tenant.must("cuDevicePrimaryCtxRetain", OUT, 0)
+        tenant.must("cuDevicePrimaryCtxRelease_v2", 0)
+    else:
+        tenant.must("aclrtSetDevice", 0)
+        tenant.must("aclrtResetDevice", 0)
+
+    # At 2% that takes ten seconds to earn. Running far past its forecast excuses none of it.
+    assert tenant.has_paid_until(before + 9000 * MS)
+
+
+def test_other_streams_go_on_while_a_kernel_waits_for_its_peer(host):
+    tenant = Tenant(host, cores=30)
+    receiving, computing = tenant.stream(), tenant.stream()
+    group_of_two = 0xC011 << 48 | 1 << 40 | 2 << 32
+    tenant.launch(receiving, group_of_two | MS)
+
+    # The peer never comes. Held for the 250 ms of a stuck kernel each, these would take 50 s.
+    deadline = time.monotonic() + 25
+    assert all(
+        tenant.launch(computing, 50_000) == 0 and time.monotonic() < deadline for _ in range(200)
+    )
 
 
 def test_launches_are_refused_if_the_share_cannot_be_kept(host):

@@ -50,11 +50,20 @@ static bool is_bound(void *stream) {
     return false;
 }
 
-/* A release that cannot say whether a stream is being captured has no capture. */
+/* By the first launch the runtime is loaded, and looking again for what it lacks takes a lock. */
+static bool has_capture(void) {
+    static _Atomic enum { UNKNOWN, HAS, LACKS } known;
+    if (known == UNKNOWN) {
+        known = symbol_find(&rtStreamGetCaptureInfo_symbol) ? HAS : LACKS;
+    }
+    return known == HAS;
+}
+
 static bool is_captured(void *stream) {
     int status;
     void *model;
-    return stream && REAL(rtStreamGetCaptureInfo)(stream, &status, &model) == 0 && status != 0;
+    return stream && has_capture() && REAL(rtStreamGetCaptureInfo)(stream, &status, &model) == 0 &&
+           status != 0;
 }
 
 static bool locate(void *stream, struct place *place) {
@@ -73,7 +82,9 @@ static void enter(void *context) {
 }
 
 static int swap_capture_mode(int mode) {
-    REAL(rtThreadExchangeCaptureMode)(&mode);
+    if (has_capture()) {
+        REAL(rtThreadExchangeCaptureMode)(&mode);
+    }
     return mode;
 }
 
@@ -164,10 +175,13 @@ LAUNCHER(rtKernelLaunch, KERNEL,
              (kernel, blocks, values, cache, stream, flags))
 FLAGGED_LAUNCHER(rtKernelLaunchWithFlag)
 FLAGGED_LAUNCHER(rtAicpuKernelLaunchWithFlag)
-LAUNCHER(rtKernelLaunchWithFlagV2, KERNEL,
-         (const void *kernel, uint32_t blocks, void *values, void *cache, void *stream,
-          uint32_t flags, const void *config),
-         (kernel, blocks, values, cache, stream, flags, config))
+#define CONFIGURED_LAUNCHER(function)                                                              \
+    LAUNCHER(function, KERNEL,                                                                     \
+             (const void *kernel, uint32_t blocks, void *values, void *cache, void *stream,        \
+              uint32_t flags, const void *config),                                                 \
+             (kernel, blocks, values, cache, stream, flags, config))
+CONFIGURED_LAUNCHER(rtKernelLaunchWithFlagV2)
+CONFIGURED_LAUNCHER(rtVectorCoreKernelLaunch)
 #define TILED_LAUNCHER(function)                                                                   \
     LAUNCHER(function, TILED_KERNEL,                                                               \
              (void *kernel, uint64_t tiling, uint32_t blocks, void *values, void *cache,           \
@@ -175,6 +189,7 @@ LAUNCHER(rtKernelLaunchWithFlagV2, KERNEL,
              (kernel, tiling, blocks, values, cache, stream, config))
 TILED_LAUNCHER(rtKernelLaunchWithHandle)
 TILED_LAUNCHER(rtKernelLaunchWithHandleV2)
+TILED_LAUNCHER(rtVectorCoreKernelLaunchWithHandle)
 LAUNCHER(rtKernelLaunchEx, ANY_TASK, (void *values, uint32_t size, uint32_t flags, void *stream),
          (values, size, flags, stream))
 LAUNCHER(rtAicpuKernelLaunchExWithArgs, KERNEL,
@@ -185,6 +200,15 @@ LAUNCHER(rtCpuKernelLaunchWithFlag, KERNEL,
          (const void *library, const void *kernel, uint32_t blocks, const void *values,
           void *cache, void *stream, uint32_t flags),
          (library, kernel, blocks, values, cache, stream, flags))
+LAUNCHER(rtsLaunchCpuKernel, KERNEL,
+         (void *kernel, uint32_t blocks, void *stream, const void *config, void *values),
+         (kernel, blocks, stream, config, values))
+LAUNCHER(rtLaunchKernelByFuncHandle, KERNEL,
+         (void *kernel, uint32_t blocks, void *values, void *stream),
+         (kernel, blocks, values, stream))
+LAUNCHER(rtLaunchKernelByFuncHandleV2, KERNEL,
+         (void *kernel, uint32_t blocks, void *values, void *stream, const void *config),
+         (kernel, blocks, values, stream, config))
 LAUNCHER(rtLaunchKernelByFuncHandleV3, KERNEL,
          (void *kernel, uint32_t blocks, const void *values, void *stream, const void *config),
          (kernel, blocks, values, stream, config))
@@ -230,13 +254,22 @@ BLOCKING_EXECUTOR(rtsModelExecute)
 BINDER(aclmdlRIBindStream)
 BINDER(aclmdlRIBindStreamImpl)
 BINDER(rtModelBindStream)
+BINDER(rtsModelBindStream)
 UNBINDER(aclmdlRIUnbindStream)
 UNBINDER(aclmdlRIUnbindStreamImpl)
 UNBINDER(rtModelUnbindStream)
+UNBINDER(rtsModelUnbindStream)
 
-/* The handle may come back as that of an ordinary stream. */
+/* CANN looks up an event's stream to query it, and the handle may come back as another stream's. */
 #define STREAM_ENDER(function)                                                                     \
-    CANN_AFTER(function, (void *stream), (stream), note_unbinding(stream))
+    CANN_HOOK(function, (void *stream), (stream)) {                                                \
+        launches_forget_stream(&CANN_RUNTIME, stream);                                             \
+        int code = REAL(function)(stream);                                                         \
+        if (code == 0) {                                                                           \
+            note_unbinding(stream);                                                                \
+        }                                                                                          \
+        return code;                                                                               \
+    }
 STREAM_ENDER(aclrtDestroyStream)
 STREAM_ENDER(aclrtDestroyStreamImpl)
 STREAM_ENDER(aclrtDestroyStreamForce)

@@ -5,7 +5,10 @@
 /* How much work a stream may have queued. What is queued cannot be held back any more. */
 #define HORIZON (5 * MS)
 #define HORIZON_NEAR_HIGH_PRIORITY (600 * US)
-enum { MOST_SPANS = 64, MOST_SPANS_AHEAD_OF_PEER = 16, FORECASTS_TO_TRUST = 4 };
+/* The same, if every kernel took the longest that it has lately. */
+#define WORST_HORIZON (100 * MS)
+enum { MOST_SPANS = 64, MOST_SPANS_AHEAD_OF_PEER = 16, MOST_SPANS_STUCK = 256 };
+enum { FORECASTS_TO_TRUST = 4 };
 
 /* A spent tenant rests until it has earned for this long, so that its turns are not slivers. */
 #define SHORTEST_REST (15 * MS)
@@ -17,6 +20,12 @@ enum { MOST_SPANS = 64, MOST_SPANS_AHEAD_OF_PEER = 16, FORECASTS_TO_TRUST = 4 };
 #define LONGEST_REST_FOR_WAITING (2 * SECOND)
 /* A kernel this overdue may be waiting for the very launch that we hold back. */
 #define STUCK (250 * MS)
+/* A launch behind it on its only stream cannot be, but what the program does next may. */
+#define STUCK_ALONE (2 * SECOND)
+/* How long a borrower leaves the chip to a tenant that is owed it, although a peer may wait. */
+#define BORROWERS_PATIENCE (120 * MS)
+/* How long the end of a context waits to see what its kernels cost. */
+#define LONGEST_FAREWELL SECOND
 
 #define SHORTEST_SLEEP (30 * US)
 #define LONGEST_SLEEP (2 * MS)
@@ -54,7 +63,7 @@ static void charge(struct gate *gate, nanos used, nanos now) {
     nanos deepest_debt = NEVER;
     if (!has_cap(gate->self.terms)) {
         deepest_debt = DEEPEST_CREDIT; /* idle time is borrowed for free */
-    } else if (gate->self.doings.overdue) {
+    } else if (meter_backlog(&gate->meter, NULL, now).overdue > STUCK) {
         deepest_debt = budget_earned_in(gate->budget, LONGEST_REST_FOR_WAITING);
     }
     budget_charge(gate->budget, used, deepest_debt, now);
@@ -81,7 +90,7 @@ void gate_publish(struct gate *gate, nanos now) {
 
 void gate_tend(struct gate *gate, bool from_watcher) {
     struct doings *self = &gate->self.doings;
-    neighbours_look(&gate->around, gate->card, &gate->post, clock_now());
+    neighbours_look(&gate->around, gate->card, &gate->post, self->stance, clock_now());
     nanos used = meter_read(&gate->meter, &gate->around, from_watcher);
     nanos now = gate->tended_at = clock_now();
     self->overdue = meter_backlog(&gate->meter, NULL, now).overdue > 0;
@@ -107,13 +116,26 @@ void gate_keep_up(struct gate *gate) {
     }
 }
 
-static bool may_overdraw(const struct gate *gate) {
-    return !has_cap(gate->self.terms) || gate->credit > -OVERDRAFT;
+/* One launch's way through the gate. */
+struct attempt {
+    struct place place;
+    nanos since;
+    bool has_rested;
+    struct bell bell;
+};
+
+static bool may_overdraw(const struct gate *gate, const struct attempt *attempt, nanos now) {
+    if (has_floor(gate->self.terms) && gate->credit > -OVERDRAFT) {
+        return true;
+    }
+    bool harms_nobody = !neighbours_have_rights(&gate->around, gate->self.terms);
+    return !has_cap(gate->self.terms) &&
+           (harms_nobody || now - attempt->since > BORROWERS_PATIENCE);
 }
 
 /* Whether a kernel on another of the tenant's cards seems to be waiting for its peer. */
-static bool is_summoned(const struct gate *gate, nanos now) {
-    if (!may_overdraw(gate)) {
+static bool is_summoned(const struct gate *gate, const struct attempt *attempt, nanos now) {
+    if (!*gate->other_boards || !may_overdraw(gate, attempt, now)) {
         return false;
     }
     for (struct board *const *board = gate->other_boards; *board; board++) {
@@ -147,7 +169,10 @@ static nanos time_to_room(const struct gate *gate, struct place place, nanos now
     nanos ahead = backlog.left + backlog.overrun;
     nanos horizon = is_beside_high_priority(gate) ? HORIZON_NEAR_HIGH_PRIORITY : HORIZON;
     /* The queue deepens only as forecasts come true. */
-    if (backlog.spans < clamp(gate->meter.good_forecasts + 1, 2, MOST_SPANS) && ahead < horizon) {
+    bool is_shallow =
+        backlog.spans < 2 || (backlog.spans <= gate->meter.good_forecasts &&
+                              backlog.spans < MOST_SPANS && backlog.at_worst < WORST_HORIZON);
+    if (is_shallow && ahead < horizon) {
         return 0;
     }
     return clamp(ahead / 2, SHORTEST_SLEEP, LONGEST_SLEEP);
@@ -157,21 +182,32 @@ static nanos time_to_room(const struct gate *gate, struct place place, nanos now
  * A thread that drives several cards may queue a few collectives on one before it turns to the
  * next. Holding it here would keep it from launching the peer that this card waits for.
  */
-static bool holds_up_own_peer(const struct gate *gate, struct place place, nanos now) {
-    if (!drives_several_cards || !gate->self.doings.overdue || !may_overdraw(gate)) {
+static bool holds_up_own_peer(const struct gate *gate, const struct attempt *attempt, nanos now) {
+    if (!drives_several_cards || !gate->self.doings.overdue || !may_overdraw(gate, attempt, now)) {
         return false;
     }
     return gate->meter.latest_expected &&
-           meter_backlog(&gate->meter, &place, now).spans < MOST_SPANS_AHEAD_OF_PEER;
+           meter_backlog(&gate->meter, &attempt->place, now).spans < MOST_SPANS_AHEAD_OF_PEER;
 }
 
-/* One launch's way through the gate. */
-struct attempt {
-    struct place place;
-    nanos since;
-    bool has_rested;
-    struct bell bell;
-};
+/*
+ * While a kernel waits for its peer it keeps the chip busy, so work on other streams costs nothing
+ * more. That work may be what the peer is waiting for, as when a receive is posted early.
+ */
+static bool may_free_stuck_kernel(const struct gate *gate, const struct attempt *attempt,
+                                  nanos now) {
+    struct backlog all = meter_backlog(&gate->meter, NULL, now);
+    if (all.overdue <= STUCK) {
+        return false;
+    }
+    struct backlog own = meter_backlog(&gate->meter, &attempt->place, now);
+    nanos waited = now - attempt->since;
+    if (all.spans == own.spans && !drives_several_cards) {
+        return waited > STUCK && (*gate->other_boards || all.overdue > STUCK_ALONE);
+    }
+    return time_to_room(gate, attempt->place, now) == 0 || waited > STUCK ||
+           (own.overdue > STUCK && own.spans < MOST_SPANS_STUCK);
+}
 
 /* Returns whom to wait for, or null. */
 static const struct rival *ask_for_turn(struct gate *gate, const struct attempt *attempt,
@@ -180,7 +216,7 @@ static const struct rival *ask_for_turn(struct gate *gate, const struct attempt 
         /* Of two that ask at once, at least one sees the other. */
         take_stance(gate, WAITING, now);
         gate_publish(gate, now);
-        neighbours_look(&gate->around, gate->card, &gate->post, now);
+        neighbours_look(&gate->around, gate->card, &gate->post, WAITING, now);
     }
     return turn_obstacle(&gate->self, &gate->around, !attempt->has_rested, now);
 }
@@ -188,17 +224,15 @@ static const struct rival *ask_for_turn(struct gate *gate, const struct attempt 
 /* 0 if the launch may go now. */
 static nanos delay_of(struct gate *gate, struct attempt *attempt, nanos now) {
     attempt->bell = (struct bell){0};
-    bool is_stuck =
-        now - attempt->since > STUCK && meter_backlog(&gate->meter, NULL, now).overdue > STUCK;
-    if (is_stuck || holds_up_own_peer(gate, attempt->place, now)) {
+    if (may_free_stuck_kernel(gate, attempt, now) || holds_up_own_peer(gate, attempt, now)) {
         return 0;
     }
     if (gate->self.doings.stance == HOLDING) {
-        return may_go_on(gate, now) || is_summoned(gate, now)
+        return may_go_on(gate, now) || is_summoned(gate, attempt, now)
                    ? time_to_room(gate, attempt->place, now)
                    : time_to_drain(gate, now);
     }
-    if (is_summoned(gate, now) || is_pressed(gate)) {
+    if (is_summoned(gate, attempt, now) || is_pressed(gate)) {
         return 0;
     }
     if (is_capped_out(gate)) {
@@ -253,8 +287,26 @@ nanos gate_next_check(const struct gate *gate, nanos now) {
     return most(time_to_drain(gate, now), may_go_on(gate, now) ? linger(gate) / 2 : 0);
 }
 
+/* Unfinished work would be charged by its forecast alone, which need never have been right. */
+static void see_out(struct gate *gate, const struct place *place) {
+    nanos deadline = clock_now() + LONGEST_FAREWELL;
+    while (gate_tend(gate, false),
+           gate->tended_at < deadline &&
+               meter_backlog(&gate->meter, place, gate->tended_at).spans > 0) {
+        nanos delay = time_to_drain(gate, gate->tended_at);
+        pthread_mutex_unlock(&gate->lock);
+        bell_wait((struct bell){0}, delay);
+        pthread_mutex_lock(&gate->lock);
+    }
+}
+
+void gate_clear_stream(struct gate *gate, struct place place) {
+    see_out(gate, &place);
+    charge(gate, meter_drop(&gate->meter, &place, gate->tended_at), gate->tended_at);
+}
+
 void gate_clear(struct gate *gate) {
-    gate_tend(gate, false);
+    see_out(gate, NULL);
     int mode = gate->meter.runtime->swap_capture_mode(CAPTURE_MODE_RELAXED);
     charge(gate, meter_clear(&gate->meter, gate->tended_at), gate->tended_at);
     gate->meter.runtime->swap_capture_mode(mode);

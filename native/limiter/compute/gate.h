@@ -34,5 +34,6 @@ void gate_wait(struct gate *gate, struct place place);
 void gate_publish(struct gate *gate, nanos now);
 /* How soon a holder whose threads launch nothing more should be tended again. */
 nanos gate_next_check(const struct gate *gate, nanos now);
-/* Stops measuring what is unfinished, and charges the forecast for it. */
+/* Waits a while for what is unfinished, then stops measuring it and charges its forecast. */
 void gate_clear(struct gate *gate);
+void gate_clear_stream(struct gate *gate, struct place place);

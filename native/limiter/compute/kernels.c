@@ -15,6 +15,7 @@ static nanos blend(nanos mean, nanos sample) {
 
 void kernel_ran(struct kernel *kernel, nanos wall, nanos shared, nanos own, nanos now) {
     kernel->expected = most(blend(kernel->expected, own), most(own, US));
+    kernel->longest = most(kernel->longest - kernel->longest / 512, most(own, US));
     if (shared <= wall / 64) {
         kernel->alone = blend(kernel->alone, wall);
         kernel->alone_at = now;

@@ -17,6 +17,7 @@ struct kernel {
     nanos alone;    /* the mean of the runs that had the chip to themselves */
     nanos alone_at;
     nanos shortest;       /* of late, in wall time */
+    nanos longest;        /* of late, of the chip's time */
     bool is_asynchronous; /* its last launch returned well before it ended */
 };
 

@@ -163,3 +163,16 @@ void launches_forget(void) {
         }
     }
 }
+
+void launches_forget_stream(const struct runtime *runtime, void *stream) {
+    struct place place;
+    if (state != OPEN || !runtime->locate(stream, &place)) {
+        return;
+    }
+    FOR_EACH_GATE(gate) {
+        LOCKED(&gate->lock);
+        if (meter_is_busy(&gate->meter)) {
+            gate_clear_stream(gate, place);
+        }
+    }
+}

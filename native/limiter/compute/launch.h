@@ -26,6 +26,8 @@ int launch_begin(struct launch *launch, const struct runtime *runtime, void *str
 void launch_end(struct launch *launch, bool launched);
 /* Call before any context may end, since its events go with it. */
 void launches_forget(void);
+/* Call before a stream ends, where its events cannot be asked about afterwards. */
+void launches_forget_stream(const struct runtime *runtime, void *stream);
 
 /* The body of a hook that returns the result of `call`, which launches on `stream`. */
 #define RETURN_GATED(runtime, stream, key, call)                                                   \

@@ -12,6 +12,7 @@
 /* A shorter pause does not end a run of work. */
 #define SHORT_PAUSE (200 * US)
 #define UNKNOWN_KERNEL (10 * MS)
+#define UNKNOWN_KERNEL_AT_WORST (50 * MS)
 #define FORECAST_SLACK (5 * MS)
 
 struct span {
@@ -20,7 +21,7 @@ struct span {
     void *start, *end; /* events */
     uint64_t key;
     bool is_open, has_begun, failed;
-    nanos expected, shortest;
+    nanos expected, shortest, longest;
     nanos submitted_at, call_time, open_time;
     nanos started_at; /* of the first event */
     nanos began_at;   /* of the kernel */
@@ -41,8 +42,8 @@ struct lane {
     struct timeline *timeline;
     struct span *first, *last;
     int count;
-    nanos expected;    /* of all its spans */
-    nanos first_since; /* when the first span came to the front */
+    nanos expected, longest; /* of all its spans */
+    nanos first_since;       /* when the first span came to the front */
 };
 
 struct stretch {
@@ -122,12 +123,14 @@ int meter_open_span(struct meter *meter, struct place place, uint64_t key, struc
         .is_open = true,
         .expected = kernel->expected ? kernel->expected : guess,
         .shortest = kernel->shortest,
+        .longest = kernel->longest ? kernel->longest : UNKNOWN_KERNEL_AT_WORST,
         .submitted_at = now,
     };
     *(lane->first ? &lane->last->next : &lane->first) = span;
     lane->last = *opened = span;
     lane->count++;
     lane->expected += span->expected;
+    lane->longest += span->longest;
     return 0;
 }
 
@@ -247,6 +250,7 @@ static void retire_first(struct lane *lane, nanos ended_at) {
     lane->first_since = lane->first ? most(ended_at, lane->first->submitted_at) : ended_at;
     lane->count--;
     lane->expected -= span->expected;
+    lane->longest -= span->longest;
     span->next = lane->timeline->spares;
     lane->timeline->spares = span;
 }
@@ -334,6 +338,7 @@ struct backlog meter_backlog(const struct meter *meter, const struct place *plac
         nanos ran = now - most(lane->first_since, first->began_at) - first->shared / 2;
         worst.spans += lane->count;
         worst.left = most(worst.left, lane->expected - least(ran, first->expected));
+        worst.at_worst = most(worst.at_worst, lane->longest);
         worst.overrun = most(worst.overrun, ran - first->expected);
         worst.overdue = most(worst.overdue, ran - first->shortest * 3 / 2 - 2 * MS);
     }
@@ -347,15 +352,20 @@ static void destroy_event(const struct meter *meter, void **event) {
     }
 }
 
-nanos meter_clear(struct meter *meter, nanos now) {
-    nanos left = meter_backlog(meter, NULL, now).left;
-    /* An open span's thread is inside its launch, so that context is not the one that ends. */
+nanos meter_drop(struct meter *meter, const struct place *place, nanos now) {
+    nanos left = meter_backlog(meter, place, now).left;
+    /* An open span's thread is inside its launch, so that stream is not one that ends. */
     for (struct lane *lane = meter->lanes; lane; lane = lane->next) {
-        while (lane->first && !lane->first->is_open) {
+        while ((!place || is_at(lane, place)) && lane->first && !lane->first->is_open) {
             retire_first(lane, now);
         }
     }
     drop_empty_lanes(meter);
+    return left;
+}
+
+nanos meter_clear(struct meter *meter, nanos now) {
+    nanos left = meter_drop(meter, NULL, now);
     for (struct timeline *timeline = meter->timelines; timeline; timeline = timeline->next) {
         destroy_event(meter, &timeline->anchor);
         for (struct span *span; (span = timeline->spares); free(span)) {

@@ -28,9 +28,10 @@ struct meter {
 /* What is forecast of unfinished work. */
 struct backlog {
     int spans;
-    nanos left;    /* 0 once all should have finished */
-    nanos overrun; /* by how much the running kernel has passed its forecast */
-    nanos overdue; /* the same, against a generous multiple of its shortest run */
+    nanos left;     /* 0 once all should have finished */
+    nanos at_worst; /* if each took the longest that it has lately */
+    nanos overrun;  /* by how much the running kernel has passed its forecast */
+    nanos overdue;  /* the same, against a generous multiple of its shortest run */
 };
 
 /* Starts a run of work, or carries on the last. */
@@ -48,7 +49,10 @@ void meter_close_span(struct span *span);
 nanos meter_read(struct meter *meter, const struct neighbourhood *around, bool may_enter);
 /* Of one stream, or with no place the worst of all. */
 struct backlog meter_backlog(const struct meter *meter, const struct place *place, nanos now);
-/* Destroys the events, and returns the time that their work is still expected to take. */
+/* Stops measuring one stream or all, and returns the time that the work is still expected to take.
+ */
+nanos meter_drop(struct meter *meter, const struct place *place, nanos now);
+/* Drops all, and destroys the events. */
 nanos meter_clear(struct meter *meter, nanos now);
 
 static inline bool meter_is_busy(const struct meter *meter) {

@@ -11,6 +11,9 @@
 
 #define LIST_EVERY (50 * MS)
 #define LATELY (2 * SECOND)
+/* Even with all its credit, a share of up to 90% cannot rightly keep another waiting this long. */
+#define STUBBORN SECOND
+enum { LARGEST_DOUBTED_SHARE = 90 };
 /* A blocking open would wait for a lease that the neighbour has taken on its file. */
 #define BOARD_ACCESS (O_RDONLY | O_CLOEXEC | O_NONBLOCK)
 
@@ -21,7 +24,9 @@ struct neighbour {
     bool is_listed;
     struct terms terms;
     int board_file, notice_count;
-    void *mapping; /* only to name the bell to the kernel */
+    uint64_t stances;   /* a digest of its processes' */
+    nanos kept_waiting; /* how long we have waited since they last changed */
+    void *mapping;      /* only to name the bell to the kernel */
 };
 
 static bool read_terms(int directory, const char *name, struct terms *terms) {
@@ -159,9 +164,26 @@ static int copy_board(struct neighbour *neighbour, struct board *copy) {
     return neighbour->notice_count;
 }
 
+/* One that goes on claiming the chip and never gives way is disregarded, until it does. */
+static void doubt(struct neighbour *neighbour, struct rival *rivals, int count, nanos waited) {
+    uint64_t stances = 0;
+    for (int i = 0; i < count; i++) {
+        stances = stances * 5 + rivals[i].doings.stance + 1;
+    }
+    neighbour->kept_waiting = stances == neighbour->stances ? neighbour->kept_waiting + waited : 0;
+    neighbour->stances = stances;
+    if (neighbour->kept_waiting > STUBBORN &&
+        neighbour->terms.core_percent <= LARGEST_DOUBTED_SHARE) {
+        for (int i = 0; i < count; i++) {
+            rivals[i].doings.stance = AWAY;
+        }
+    }
+}
+
 void neighbours_look(struct neighbourhood *around, const struct card *card, const struct post *own,
-                     nanos now) {
+                     enum stance own_stance, nanos now) {
     neighbours_list(around, card, now);
+    nanos waited = own_stance == WAITING ? least(now - around->seen_at, STALE_AFTER) : 0;
     around->seen_at = now;
     around->rival_count = 0;
     around->high_priority_nearby = false;
@@ -174,6 +196,8 @@ void neighbours_look(struct neighbourhood *around, const struct card *card, cons
         const struct board *mapped = each->mapping;
         struct rival rival = {.terms = each->terms,
                               .bell = {mapped ? &mapped->bell : NULL, around->copy.bell}};
+        int first = around->rival_count;
         add_rivals(around, &around->copy, count, rival, NULL, now);
+        doubt(each, around->rivals + first, around->rival_count - first, waited);
     }
 }

@@ -32,4 +32,4 @@ void neighbours_list(struct neighbourhood *around, const struct card *card, nano
 bool neighbours_have_rights(const struct neighbourhood *around, struct terms own);
 /* Brings the rivals up to date. */
 void neighbours_look(struct neighbourhood *around, const struct card *card, const struct post *own,
-                     nanos now);
+                     enum stance own_stance, nanos now);

@@ -43,6 +43,7 @@ EXPORT int rtKernelLaunchWithFlagV2(const void *stub, uint32_t blocks,
                                     struct stream *handle, uint32_t flags, const void *config) {
     return launch_described(stub, arguments, handle);
 }
+ALIAS(rtVectorCoreKernelLaunch, rtKernelLaunchWithFlagV2);
 
 EXPORT int rtKernelLaunchWithHandle(const void *binary, uint64_t tiling_key, uint32_t blocks,
                                     const struct rt_arguments *arguments, void *cache,
@@ -50,6 +51,7 @@ EXPORT int rtKernelLaunchWithHandle(const void *binary, uint64_t tiling_key, uin
     return launch_described(binary, arguments, handle);
 }
 ALIAS(rtKernelLaunchWithHandleV2, rtKernelLaunchWithHandle);
+ALIAS(rtVectorCoreKernelLaunchWithHandle, rtKernelLaunchWithHandle);
 
 EXPORT int rtKernelLaunchEx(const void *arguments, uint32_t size, uint32_t flags,
                             struct stream *handle) {
@@ -79,6 +81,23 @@ EXPORT int rtLaunchKernelByFuncHandleV3(const void *function, uint32_t blocks,
 EXPORT int rtsLaunchKernelWithConfig(const void *function, uint32_t blocks, struct stream *handle,
                                      const void *config, const void *arguments, void *reserve) {
     return launch(function, arguments, UNKNOWN_SIZE, handle);
+}
+
+EXPORT int rtLaunchKernelByFuncHandle(const void *function, uint32_t blocks, const void *arguments,
+                                      struct stream *handle) {
+    return launch(function, arguments, UNKNOWN_SIZE, handle);
+}
+
+EXPORT int rtLaunchKernelByFuncHandleV2(const void *function, uint32_t blocks,
+                                        const void *arguments, struct stream *handle,
+                                        const void *config) {
+    return launch(function, arguments, UNKNOWN_SIZE, handle);
+}
+
+EXPORT int rtsLaunchCpuKernel(const void *function, uint32_t blocks, struct stream *handle,
+                              const void *config, const struct aicpu_arguments *arguments) {
+    TRY(check(arguments));
+    return launch(function, arguments->data, arguments->size, handle);
 }
 
 EXPORT int rtsLaunchKernelWithDevArgs(const void *function, uint32_t blocks, struct stream *handle,
@@ -163,3 +182,5 @@ EXPORT int rtModelDestroy(struct graph *model) {
     ENTER(true);
     return handle_destroy(model, GRAPH);
 }
+ALIAS(rtsModelBindStream, rtModelBindStream);
+ALIAS(rtsModelUnbindStream, rtModelUnbindStream);
