@@ -78,3 +78,10 @@ def _by_policy() -> Iterator[Case]:
 
 
 CASES = (*_by_kernel(), *_by_shape(), *_by_policy())
+
+_SHORT_WAITS = Load(50, batch=1)
+OUT_OF_REACH = (
+    _pair("contended, 50 us, wait each, full card", _SHORT_WAITS, _SHORT_WAITS),
+    _pair("50 us waits beside 50 ms, full card", _SHORT_WAITS, Load(50_000)),
+)
+"""Reported with the rest. They fall short, since a full card has no time for the gaps."""

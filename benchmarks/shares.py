@@ -14,7 +14,7 @@ from msgspec import Struct
 from rich.console import Console
 from rich.table import Table
 
-from benchmarks._share_cases import CASES, Case
+from benchmarks._share_cases import CASES, OUT_OF_REACH, Case
 from benchmarks._tenants import Load, Running, Server, Tenant, build_load
 from kubexpu.model.request import Policy, Priority
 
@@ -168,7 +168,7 @@ def main() -> None:
     parser.add_argument("--json", action="store_true")
     parser.add_argument("--only", default="", help="cases with this in their name; draws no plot")
     options = parser.parse_args()
-    cases = [case for case in CASES if options.only in case.name]
+    cases = [case for case in (*CASES, *OUT_OF_REACH) if options.only in case.name]
     if not cases:
         parser.error(f"no case has {options.only!r} in its name")
     rows, latencies = [], []
