@@ -32,9 +32,10 @@ static void check(int code, const char *name) {
 // Every parameter of these calls is an integer or a pointer.
 #define CALL(name, ...)                                                                            \
     do {                                                                                           \
-        static int (*_Atomic function)();                                                          \
+        static int (*_Atomic found)();                                                             \
+        int (*function)() = found; /* GCC reads it plainly if it is called in place. */            \
         if (!function)                                                                             \
-            function = (int (*)())dlsym(library, #name);                                           \
+            found = function = (int (*)())dlsym(library, #name);                                   \
         check(function(__VA_ARGS__), #name);                                                       \
     } while (0)
 

@@ -30,6 +30,7 @@ NOT_EMULATED = IMAGES | {
     "test_the_watcher_takes_no_signal": "it counts threads, and qemu has one",
     "test_a_lone_tenant_with_no_cap_is_not_timed": "it counts threads, and qemu has one",
     "test_runs_of_one_state_take_turns": "kubexpu run must start with one thread",
+    "test_physical_memory_lives_until_its_last": "it reads through two mappings; see mremap.c",
     "test_a_full_chip_refuses": "qemu spends memory on each page of address space",
 }
 
@@ -78,7 +79,8 @@ def test_under_sanitizer(sanitizer, tmp_path):
     status = run_native_tests(
         install, NOT_THREAD_SANITIZED if sanitizer == "thread" else NOT_SANITIZED
     )
-    assert take_reports(reports) == ""
+    if findings := take_reports(reports):
+        pytest.fail(findings, pytrace=False)
     assert status == 0
 
 
