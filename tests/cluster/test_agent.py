@@ -84,6 +84,11 @@ def test_the_agent_runs_on_its_service_accounts_rights_which_are_few(sandbox):
 def test_bookings_outlive_the_agent_and_the_scheduler(space, sandbox):
     space.create(pod("before", container(vnpu(40, 5)), on=ASCEND_910B))
     space.started("before")
+    space.create(pod("damaged", container(vnpu(1, 5)), on=ASCEND_910B))
+    uid = space.started("damaged")["metadata"]["uid"]
+    record = sandbox.layout.node(ASCEND_910B) / f"var/lib/kubexpu/ledger/{uid}.json"
+    intact = record.read_text()
+    record.write_text(intact[:20])
     killed = {
         leaf: sandbox.pid_of(leaf, word)
         for leaf, word in ((ASCEND_910B, "agent"), ("hub", "scheduler"))
@@ -103,6 +108,8 @@ def test_bookings_outlive_the_agent_and_the_scheduler(space, sandbox):
         return routed == "kubexpu" and report[ASCEND] == "7" and log.count("registered") == 4
 
     eventually(is_back)
+    eventually(lambda: record.exists() and record.read_text() == intact)
+    record.with_suffix(".damaged").unlink()
     space.create(pod("scheduled", container(vnpu(40, 5)), on=ASCEND_910B))
     space.create(pod("pinned", container(vnpu(40, 5)), nodeName=ASCEND_910B, labels=STOCK))
     chips = {
