@@ -28,7 +28,6 @@ class MountFlag(enum.IntFlag):
     BIND = 0x1000
     RECURSIVE = 0x4000
     PRIVATE = 0x40000
-    SLAVE = 0x80000
     SHARED = 0x100000
 
 

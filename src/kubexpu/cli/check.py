@@ -1,12 +1,13 @@
 """`kubexpu check`: what manifests ask for, and what the webhook would refuse."""
 
 import contextlib
-import json
 import sys
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
+
+from kubexpu.cli.output import print_json
 
 if TYPE_CHECKING:
     from kubexpu.kube.checking import Accepted
@@ -45,7 +46,7 @@ def check(
             status = max(status, int(result.refused))
 
     if as_json:
-        print(json.dumps(rows, indent=2))
+        print_json(rows)
     elif rows:
         _print_table(rows)
     elif not status:

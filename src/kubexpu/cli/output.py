@@ -4,9 +4,6 @@ import json
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
-from rich.console import Console
-from rich.text import Text
-
 
 def print_json(value: object) -> None:
     print(json.dumps(value, indent=2))
@@ -15,6 +12,9 @@ def print_json(value: object) -> None:
 @contextmanager
 def progress() -> Iterator[Callable[[str], None]]:
     """A spinner on a terminal; elsewhere, a line for each new step. Always on standard error."""
+    from rich.console import Console
+    from rich.text import Text
+
     console = Console(stderr=True)
     shown: set[str] = set()
     with console.status("") as status:

@@ -10,6 +10,7 @@ from kubexpu.kube.manifests import pod_templates
 from kubexpu.model.chips import Topology, Vendor
 from kubexpu.model.cluster import Node
 from kubexpu.model.dialects import rewrite, vet
+from kubexpu.model.dialects.containers import GROUPS, SIDES
 from kubexpu.model.request import Request
 from kubexpu.placement.chips import refuse_count
 from kubexpu.scheduler.owners import inherited_annotations
@@ -118,11 +119,11 @@ def _scheduler_of(spec: Json) -> str:
 
 def _rewrite_resources(metadata: Json, spec: Json, advertised: Advertised) -> Iterator[Json]:
     changes = rewrite(metadata, spec, advertised=advertised)
-    for group in ("initContainers", "containers"):
+    for group in GROUPS:
         for position, container in enumerate(spec.get(group, ())):
             if not (own := [each for each in changes if each.container == container["name"]]):
                 continue
-            for side in ("limits", "requests"):
+            for side in SIDES:
                 amounts = dict(container["resources"].get(side, {}))
                 for change in own:
                     amounts.pop(change.resource, None)

@@ -11,14 +11,13 @@ import pynvml
 from msgspec import Struct
 
 from kubexpu.model.chips import Chip
+from kubexpu.model.units import MIB
 from kubexpu.vendors.driver import DriverError
 from kubexpu.vendors.hostfiles import HostFiles, pci_address
 from kubexpu.vendors.patience import unless_hung
 
 log = logging.getLogger(__name__)
 T = TypeVar("T")
-
-_MIB = 1 << 20
 
 
 class Gpu(Struct, frozen=True, kw_only=True):
@@ -68,12 +67,12 @@ def _read_gpu(host: HostFiles, index: int) -> Gpu:
             index=index,
             uuid=gpu_uuid,
             model=pynvml.nvmlDeviceGetName(handle),
-            memory_mib=(total - reserved) // _MIB,
+            memory_mib=(total - reserved) // MIB,
             numa=host.numa_node(address),
         ),
         minor=pynvml.nvmlDeviceGetMinorNumber(handle),
         pci_address=address,
-        total_mib=total // _MIB,
+        total_mib=total // MIB,
         capability=if_known(pynvml.nvmlDeviceGetCudaComputeCapability, handle),
         mig_capable=if_known(pynvml.nvmlDeviceGetMigMode, handle) is not None,
         is_vgpu=virtualization == pynvml.NVML_GPU_VIRTUALIZATION_MODE_VGPU,
