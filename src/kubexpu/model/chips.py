@@ -30,6 +30,10 @@ class Chip(Struct, frozen=True, kw_only=True):
     memory_ratio: float = 1
     """Above 1, the slices on it may together be promised more memory than it has."""
     core_ratio: float = 1
+    address: str | None = None
+    """On the network between nodes: an Ascend chip's RoCE address."""
+    super_device_id: int | None = None
+    """Its id within a super pod."""
 
     @property
     def bookable_mib(self) -> int:
@@ -69,6 +73,8 @@ class Inventory(Struct, frozen=True, kw_only=True):
     """The name under which whole chips are advertised."""
     topology: Topology = Topology()
     chips: tuple[Chip, ...]
+    super_pod: int | None = None
+    """Servers with the same number share one interconnect."""
 
     @property
     def shape(self) -> tuple[int, int]:

@@ -59,6 +59,17 @@ class Pod(Struct, frozen=True, kw_only=True):
         return f"{self.namespace}/{self.name}"
 
 
+class Fault(Struct, frozen=True, kw_only=True):
+    code: str
+    """As its vendor spells it: `80E18402`, `Xid 79`; or `lost`."""
+    meaning: str
+    network_only: bool = False
+    """The chip computes, but cannot reach chips on other nodes."""
+
+    def __str__(self) -> str:
+        return f"{self.code} ({self.meaning})"
+
+
 class NodeReport(Struct, frozen=True, kw_only=True):
     """What an agent publishes on its Node."""
 
@@ -68,6 +79,8 @@ class NodeReport(Struct, frozen=True, kw_only=True):
     """Chips that kubelet does not offer whole. A whole-card pod bound to one would fail."""
     departing: dict[str, Usage] = {}
     """What pods that were deleted by force still hold, by chip."""
+    faults: dict[str, Fault] = {}
+    """By chip. A faulty chip stays in its inventory, and is given to nobody."""
 
 
 class Node(Struct, frozen=True, kw_only=True):

@@ -39,6 +39,17 @@ class Priority(enum.StrEnum):
     LOW = "low"
 
 
+class Packing(enum.StrEnum):
+    """Which of the nodes, or chips, with room a container goes to."""
+
+    LEAST_WASTE = "least-waste"
+    """Where it leaves the most that later pods can use."""
+    BINPACK = "binpack"
+    """The fullest."""
+    SPREAD = "spread"
+    """The emptiest."""
+
+
 class ChipFilter(Struct, frozen=True, kw_only=True):
     """Which chips a container accepts."""
 
@@ -78,6 +89,8 @@ class Request(Struct, frozen=True, kw_only=True):
     """100 keeps the card to this container; 0 shares it with no cap."""
     policy: Policy = Policy.FIXED_SHARE
     priority: Priority = Priority.LOW
+    node_packing: Packing = Packing.LEAST_WASTE
+    chip_packing: Packing = Packing.LEAST_WASTE
     time_sliced: bool = False
     """NVIDIA's plain `gpu.shared`: no memory of its own, so it shares only with its like."""
     partition: str | None = None
