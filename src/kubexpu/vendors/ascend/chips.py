@@ -19,7 +19,7 @@ T = TypeVar("T")
 
 
 class Family(Row, frozen=True, kw_only=True):
-    """A generation of chips. docs/hardware.md describes the fields."""
+    """A generation of chips. docs/profiles.md describes the fields."""
 
     resource: str
     cce_resource: str | None = None
