@@ -131,6 +131,7 @@ def test_a_refusal_groups_nodes_and_puts_the_nearest_miss_first():
     assert place(pod(whole(2)), loads).lasting
     loads.append(NodeLoad(node("busy", chips=2), [on("c0", sliced())]))
     assert place(pod(whole(2)), loads).reason == (
-        "0/6 nodes fit now. busy: container main needs 2 chips to itself; 1 of 2 are free. "
-        "small-0, small-1, small-2 and 2 more: container main needs 2 chips, out of 1 here"
+        "0/6 nodes fit now. It would fit busy with 1 chip. "
+        "busy: container main needs 2 chips to itself; 1 of 2 are free. "
+        "small-0 and 4 more: container main needs 2 chips, out of 1 here"
     )

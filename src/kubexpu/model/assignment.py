@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 from kubexpu.model.chips import Chip, Inventory
 from kubexpu.model.request import Request, Role
-from kubexpu.model.usage import IDLE, Usage, total
+from kubexpu.model.usage import Usage, total
 
 Assignment = Mapping[str, tuple[str, ...]]
 """Chip ids by container name. It holds no amounts: those come from the pod's resources alone."""
@@ -38,5 +38,5 @@ def booking_of(
             if chip_id in chips
         )
         for chip_id, usage in together.items():
-            booking[chip_id] = booking.get(chip_id, IDLE).peak(usage)
+            booking[chip_id] = booking[chip_id].peak(usage) if chip_id in booking else usage
     return booking

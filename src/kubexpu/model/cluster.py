@@ -3,6 +3,7 @@
 from typing import Literal
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from kubexpu.model.assignment import Assignment
 from kubexpu.model.chips import Inventory
@@ -54,6 +55,15 @@ class Pod(Struct, frozen=True, kw_only=True):
     repels: tuple[PodTerm, ...] = ()
     unjudged: tuple[str, ...] = ()
     """Its hard constraints that placement cannot evaluate."""
+
+    @property
+    def card_requests(self) -> tuple[Request, ...]:
+        """Without hard splits, which other plugins serve."""
+        return tuple(request for request in self.requests if request.partition is None)
+
+    def on(self, node: str, assignment: Assignment | None) -> "Pod":
+        """As the API server will show it once it is bound."""
+        return replace(self, node=node, assignment=assignment or None)
 
     def __str__(self) -> str:
         return f"{self.namespace}/{self.name}"

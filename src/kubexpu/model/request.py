@@ -3,6 +3,7 @@
 import enum
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from kubexpu.model.chips import Chip, Vendor
 
@@ -118,3 +119,20 @@ class Request(Struct, frozen=True, kw_only=True):
         if self.memory_mib is not None:
             return self.memory_mib
         return chip.memory_mib * self.memory_percent // WHOLE
+
+
+class ChipModel(Struct, frozen=True):
+    """All that a request can ask of a chip, but for its id."""
+
+    vendor: Vendor
+    resource: str
+    name: str
+    kinds: tuple[str, ...]
+
+    def serves(self, request: Request) -> bool:
+        chip = Chip(id="", index=0, uuid="", model=self.name, kinds=self.kinds, memory_mib=0)
+        return (
+            self.vendor is request.vendor
+            and not request.resources.isdisjoint((self.resource, SLICE_RESOURCES[self.vendor]))
+            and replace(request.chips, uuids=(), excluded_uuids=()).accepts(chip)
+        )

@@ -37,14 +37,19 @@ class Usage(Struct, frozen=True, kw_only=True):
         return self.slices + self.whole
 
     def __add__(self, other: Self) -> Self:
-        return self._with(map(int.__add__, astuple(self), astuple(other)))
+        return type(self)(
+            memory_mib=self.memory_mib + other.memory_mib,
+            core_percent=self.core_percent + other.core_percent,
+            slices=self.slices + other.slices,
+            whole=self.whole + other.whole,
+            exclusive=self.exclusive + other.exclusive,
+            time_sliced=self.time_sliced + other.time_sliced,
+        )
 
     def peak(self, other: Self) -> Self:
         """What must be booked for two uses that follow each other."""
-        return self._with(map(max, astuple(self), astuple(other)))
-
-    def _with(self, values: Iterable[int]) -> Self:
-        return type(self)(**dict(zip(self.__struct_fields__, values, strict=True)))
+        peaks = map(max, astuple(self), astuple(other))
+        return type(self)(**dict(zip(self.__struct_fields__, peaks, strict=True)))
 
 
 IDLE = Usage()
@@ -57,5 +62,5 @@ def total(bookings: Iterable[Booking]) -> dict[str, Usage]:
     result: dict[str, Usage] = {}
     for booking in bookings:
         for chip_id, usage in booking.items():
-            result[chip_id] = result.get(chip_id, IDLE) + usage
+            result[chip_id] = result[chip_id] + usage if chip_id in result else usage
     return result

@@ -1,86 +1,139 @@
-"""The checks on a node that have nothing to do with cards."""
+"""The rules on a single node that have nothing to do with cards."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
+from typing import ClassVar
 
-from kubexpu.model.cluster import Node, Pod
+import numpy as np
+
+from kubexpu.model.cluster import HostPort, Node, Pod
 from kubexpu.model.dialects import is_card_resource
-from kubexpu.model.request import SLICE_RESOURCES
-from kubexpu.model.selectors import Taint
+from kubexpu.model.selectors import NodeTerm, Requirement, Taint, Toleration
 from kubexpu.model.units import format_amount
+from kubexpu.placement.columns import Integers, Mask
 from kubexpu.placement.load import NodeLoad
-from kubexpu.placement.refusal import Refusal
+from kubexpu.placement.rules import Miss, Rule
+from kubexpu.placement.view import View
 
-Domains = dict[tuple[str, str], Pod]
-"""Topology domains, as label and value, each with the pod that claims it."""
+HARD_EFFECTS = ("NoSchedule", "NoExecute")
 
 
-def refuse_node(pod: Pod, node: Node) -> Refusal | None:
+def node_rules(pod: Pod) -> Iterator[Rule]:
     for key, value in pod.node_selector.items():
-        if node.labels.get(key) != value:
-            return Refusal(f"lacks the label {key}={value}", lasting=True)
-    if pod.node_terms is not None and not any(
-        term.matches(node.name, node.labels) for term in pod.node_terms
-    ):
-        return Refusal("does not match the pod's node affinity", lasting=True)
-    for taint in untolerated(pod, node):
-        if taint.effect != "PreferNoSchedule":
-            return Refusal(f"has the taint {taint}", lasting=True)
-    return None
+        yield NodeSelector(key, value)
+    if pod.node_terms is not None:
+        yield NodeAffinity(pod.node_terms)
+    yield Taints(pod.tolerations)
 
 
-def untolerated(pod: Pod, node: Node) -> Iterator[Taint]:
-    for taint in node.taints:
-        if not any(toleration.tolerates(taint) for toleration in pod.tolerations):
-            yield taint
-
-
-def refuse_resources(pod: Pod, load: NodeLoad) -> Refusal | None:
-    """Counts as kubelet does at admission, where a refusal would be permanent."""
-    served = {
-        name
-        for inventory in load.node.report.inventories
-        for name in (inventory.resource, SLICE_RESOURCES[inventory.vendor])
-    }
+def room_rules(pod: Pod) -> Iterator[Rule]:
     for resource, amount in pod.demand.items():
-        # Kubelet passes over names that the node lacks, so the one that carries the cards must be
-        # there, and the rest of a dialect need not.
-        if is_card_resource(resource) and resource not in served | load.node.allocatable.keys():
-            continue
-        capacity = load.node.allocatable.get(resource, 0)
-        free = capacity - load.demand[resource]
-        if amount > free:
-            wanted, free_text, capacity_text = (
-                format_amount(resource, figure) for figure in (amount, max(free, 0), capacity)
-            )
-            return Refusal(
-                f"has {free_text} of {capacity_text} {resource} free, and the pod needs {wanted}",
-                # The whole-card count shrinks and grows with the slices on the node.
-                lasting=amount > capacity and not is_card_resource(resource),
-            )
-    return None
+        yield Resource(resource, amount)
+    for port in pod.host_ports:
+        yield Port(port)
 
 
-def refuse_ports(pod: Pod, load: NodeLoad) -> Refusal | None:
-    for wanted in pod.host_ports:
-        if any(wanted.collides_with(port) for other in load.pods for port in other.host_ports):
-            return Refusal(f"has host port {wanted.port}/{wanted.protocol} in use")
-    return None
+class NodeSelector(Rule, frozen=True):
+    name: ClassVar[str] = "node selector"
+    lasting: ClassVar[bool] = True
+    key: str
+    value: str
+
+    def passes(self, view: View) -> Mask:
+        return view.satisfies(Requirement(self.key, "In", (self.value,)))
+
+    def explain(self, view: View) -> Miss:
+        label = f"{self.key}={self.value}"
+        return Miss(view.nearest().node.name, f"lacks the label {label}", f"no selector {label}")
 
 
-def closed_domains(pod: Pod, loads: Iterable[NodeLoad]) -> Domains:
-    """Where running pods' anti-affinity keeps this pod out, though it has no rule of its own."""
-    return {
-        (term.topology_key, load.node.labels[term.topology_key]): other
-        for load in loads
-        for other in load.pods
-        for term in other.repels
-        if term.topology_key in load.node.labels
-        and term.may_match(other.namespace, pod.namespace, pod.labels)
-    }
+class NodeAffinity(Rule, frozen=True):
+    name: ClassVar[str] = "node affinity"
+    lasting: ClassVar[bool] = True
+    terms: tuple[NodeTerm, ...]
+
+    def passes(self, view: View) -> Mask:
+        matched = view.everywhere(False)
+        for term in self.terms:
+            matched |= view.matches(term)
+        return matched
+
+    def explain(self, view: View) -> Miss:
+        reason = "does not match the pod's node affinity"
+        return Miss(view.nearest().node.name, reason, "no required node affinity")
 
 
-def refuse_domain(node: Node, closed: Domains) -> Refusal | None:
-    for (key, value), other in closed.items():
-        if node.labels.get(key) == value:
-            return Refusal(f"is ruled out by the anti-affinity of {other}")
-    return None
+class Taints(Rule, frozen=True):
+    name: ClassVar[str] = "taints"
+    lasting: ClassVar[bool] = True
+    tolerations: tuple[Toleration, ...]
+    effects: tuple[str, ...] = HARD_EFFECTS
+
+    def passes(self, view: View) -> Mask:
+        return np.logical_not(self.count(view))
+
+    def count(self, view: View) -> Integers:
+        def untolerated(node: Node) -> int:
+            return len(self._untolerated(node)) if node.taints else 0
+
+        return view.of_node(self, untolerated, np.int32)
+
+    def explain(self, view: View) -> Miss:
+        node = view.nearest(self.count(view)).node
+        taints = " and ".join(map(str, self._untolerated(node)))
+        return Miss(node.name, f"has the taint {taints}", f"a toleration for {taints}")
+
+    def _untolerated(self, node: Node) -> list[Taint]:
+        return [
+            taint
+            for taint in node.taints
+            if taint.effect in self.effects
+            and not any(toleration.tolerates(taint) for toleration in self.tolerations)
+        ]
+
+
+class Resource(Rule, frozen=True):
+    """Counts as kubelet does at admission, where a refusal would be permanent."""
+
+    name: ClassVar[str] = "resources"
+    resource: str
+    amount: int
+
+    def passes(self, view: View) -> Mask:
+        return view.free(self.resource) >= float(self.amount)
+
+    def could_pass(self, view: View) -> Mask:
+        # The whole-card count shrinks and grows with the slices on the node.
+        if is_card_resource(self.resource):
+            return view.everywhere()
+        return view.capacity(self.resource) >= float(self.amount)
+
+    def explain(self, view: View) -> Miss:
+        load = view.nearest(-view.free(self.resource))
+        free = max(int(load.free(self.resource)), 0)
+        wanted, left, capacity = (
+            format_amount(self.resource, int(figure))
+            for figure in (self.amount, free, load.capacity(self.resource))
+        )
+        adjustable = free and not is_card_resource(self.resource)
+        return Miss(
+            load.node.name,
+            f"has {left} of {capacity} {self.resource} free, and the pod needs {wanted}",
+            f"{left} {self.resource}" if adjustable else None,
+            1 - free / self.amount,
+        )
+
+
+class Port(Rule, frozen=True):
+    name: ClassVar[str] = "host ports"
+    port: HostPort
+
+    def passes(self, view: View) -> Mask:
+        def is_free(load: NodeLoad) -> bool:
+            taken = (port for pod in load.pods for port in pod.host_ports)
+            return not any(map(self.port.collides_with, taken))
+
+        return view.of_load(self, is_free, bool)
+
+    def explain(self, view: View) -> Miss:
+        port = f"host port {self.port.port}/{self.port.protocol}"
+        return Miss(view.nearest().node.name, f"has {port} in use", f"no {port}")

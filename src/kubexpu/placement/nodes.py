@@ -1,22 +1,26 @@
 """Chooses a pod's node and chips."""
 
-from collections import defaultdict
-from collections.abc import Collection
+from collections.abc import Iterable, Sequence
 
+import numpy as np
 from msgspec import Struct
 
 from kubexpu.model.assignment import Assignment
 from kubexpu.model.cluster import Pod
-from kubexpu.model.units import counted
-from kubexpu.model.usage import IDLE, Usage, total
-from kubexpu.placement import filters
-from kubexpu.placement.chips import fullness
-from kubexpu.placement.containers import assign_chips
+from kubexpu.placement.affinity import pod_rules
+from kubexpu.placement.cards import Cards
+from kubexpu.placement.chip_table import ChipTable
+from kubexpu.placement.cluster import Cluster
+from kubexpu.placement.columns import Floats, Mask, Rows
+from kubexpu.placement.explanation import Explanation, explain
+from kubexpu.placement.filters import node_rules, room_rules
 from kubexpu.placement.load import NodeLoad
+from kubexpu.placement.packing import Packer
+from kubexpu.placement.policies import SitePolicies
+from kubexpu.placement.preferences import liking
 from kubexpu.placement.refusal import Refusal
-
-NAMED_NODES = 3
-NAMED_REASONS = 6
+from kubexpu.placement.rules import Rule
+from kubexpu.placement.view import View
 
 
 class Placement(Struct, frozen=True):
@@ -24,25 +28,99 @@ class Placement(Struct, frozen=True):
     assignment: Assignment
 
 
-def place(pod: Pod, loads: Collection[NodeLoad]) -> Placement | Refusal:
-    if refusal := _refuse_pod(pod):
-        return refusal
-    closed = filters.closed_domains(pod, loads)
-    options: list[tuple[NodeLoad, Assignment]] = []
-    refused: dict[Refusal, list[str]] = defaultdict(list)
-    for load in loads:
-        outcome = _fit(pod, load, closed)
-        if isinstance(outcome, Refusal):
-            refused[outcome].append(load.node.name)
-        else:
-            options.append((load, outcome))
-    if not options:
-        return _summarise(refused)
-    load, assignment = min(options, key=lambda option: (_cost(pod, *option), option[0].node.name))
-    return Placement(load.node.name, assignment)
+class Placer:
+    """Pods that ask for the same share one ranking of the nodes, which is mended where nodes have
+    changed. So a decision costs little more in a large cluster than in a small one."""
+
+    def __init__(self, cluster: Cluster, policies: SitePolicies | None = None) -> None:
+        self.cluster = cluster
+        self.packer = Packer()
+        self._policies = policies
+
+    def observe(self, pod: Pod) -> None:
+        """Teaches the packer the mix. Call it once for each pod that arrives."""
+        self.packer.observe(pod, self.cluster)
+
+    def place(self, pod: Pod) -> Placement | Refusal:
+        return self.find(pod) or refuse_pod(pod) or self.explain(pod).refusal()
+
+    def find(self, pod: Pod, among: Mask | None = None) -> Placement | None:
+        """The best place, if need be among some of the cluster's rows. It books nothing."""
+        if refuse_pod(pod):
+            return None
+        cards = cards_of(pod)
+        view, (costs, first_chips) = self._candidates(pod, cards, among)
+        if not len(view):
+            return None
+        marks = liking(pod, view)
+        if self._policies:
+            marks += self._policies.liking(pod, view)
+        for position in view.best_first(-marks, view.pick(costs)):
+            load, row = view.load(position), view.rows[position]
+            first = [list(load.chips)[int(first_chips[row])]] if first_chips[row] >= 0 else []
+            assignment = cards.assign(load, first)
+            if not isinstance(assignment, Refusal):
+                return Placement(load.node.name, assignment)
+            costs[row] = np.inf  # It is not asked again until it changes.
+        return None
+
+    def candidates(self, pod: Pod) -> View:
+        """The nodes that pass every rule, though a few may not fit all containers together."""
+        return self._candidates(pod, cards_of(pod), None)[0]
+
+    def book(self, pod: Pod, placement: Placement) -> None:
+        self.cluster.book(pod.on(placement.node, placement.assignment), placement.node)
+
+    def explain(self, pod: Pod) -> Explanation:
+        """For a pod that `find` has no place for."""
+        cards = cards_of(pod)
+        return explain(self.rules(pod, cards), cards, View(self.cluster))
+
+    def rules(self, pod: Pod, cards: Cards) -> list[Rule]:
+        return [*node_rules(pod), cards, *room_rules(pod), *pod_rules(pod, self.cluster)]
+
+    def _candidates(self, pod: Pod, cards: Cards, among: Mask | None) -> tuple[View, Floats]:
+        rules = self.rules(pod, cards)
+        local = tuple(rule for rule in rules if rule.local and rule is not cards)
+        ranking = self.cluster.by_load.get(
+            (cards, local), lambda rows: self._rank(pod, cards, local, rows), self.packer.edition
+        )
+        open_rows = ranking[0] < np.inf
+        view = View(self.cluster, (open_rows if among is None else open_rows & among).nonzero()[0])
+        for rule in rules:
+            if not rule.local and len(view):
+                view = view.where(rule.passes(view))
+        return view, ranking
+
+    def _rank(self, pod: Pod, cards: Cards, rules: Sequence[Rule], rows: Rows) -> Floats:
+        """For each node a cost, infinite where a rule fails, and the chip to take first."""
+        ranking = np.full((2, len(rows)), np.inf)
+        view = View(self.cluster, rows)
+        chips = ChipTable(view)
+        rooms = cards.rooms(chips)
+        passed = cards.has_enough(rooms, view)
+        for rule in rules:
+            if not passed.any():
+                return ranking
+            passed &= rule.passes(view)
+        if not passed.all():
+            chips, rooms = ChipTable(view.where(passed)), [room[:, passed] for room in rooms]
+        if len(chips.view):
+            ranking[:, passed] = self.packer.rank(pod, chips, rooms)
+        return ranking
 
 
-def _refuse_pod(pod: Pod) -> Refusal | None:
+def place(pod: Pod, loads: Iterable[NodeLoad]) -> Placement | Refusal:
+    """For a single decision. A `Placer` keeps what it has worked out for the next."""
+    return Placer(Cluster.of(loads)).place(pod)
+
+
+def cards_of(pod: Pod) -> Cards:
+    return Cards(pod.card_requests)
+
+
+def refuse_pod(pod: Pod) -> Refusal | None:
+    """What no node could mend."""
     if pod.invalid:
         return Refusal(pod.invalid, lasting=True)
     if pod.unjudged:
@@ -52,62 +130,11 @@ def _refuse_pod(pod: Pod) -> Refusal | None:
             "to the default scheduler",
             lasting=True,
         )
-    for request in pod.requests:
-        if request.partition is None and not request.resources:
+    for request in pod.card_requests:
+        if not request.resources:
             return Refusal(
                 f"container {request.container} asks for cards under names that kubexpu's webhook "
                 "must translate, and the webhook did not see this pod; create it again",
                 lasting=True,
             )
     return None
-
-
-def _fit(pod: Pod, load: NodeLoad, closed: filters.Domains) -> Assignment | Refusal:
-    if refusal := filters.refuse_node(pod, load.node):
-        return refusal
-    # A withheld chip is as good as sliced until kubelet offers it whole again.
-    report = load.node.report
-    usage = load.usage
-    if any(not request.in_slots for request in pod.requests):
-        idle = [chip_id for chip_id in report.withheld if chip_id not in usage]
-        usage = total([usage, dict.fromkeys(idle, Usage(slices=1))])
-    assignment = assign_chips(pod.requests, report.inventories, usage)
-    if isinstance(assignment, Refusal):
-        return assignment
-    return (
-        filters.refuse_resources(pod, load)
-        or filters.refuse_ports(pod, load)
-        or filters.refuse_domain(load.node, closed)
-        or assignment
-    )
-
-
-def _cost(pod: Pod, load: NodeLoad, assignment: Assignment) -> tuple[float, ...]:
-    """Fills the fullest card, then the node with the fewest idle ones, to keep the rest whole."""
-    chosen = {chip_id for chip_ids in assignment.values() for chip_id in chip_ids}
-    return (
-        sum(1 for _ in filters.untolerated(pod, load.node)),
-        all(each.shape != pod.server_shape for each in load.node.report.inventories),
-        -sum(fullness(load.chips[each], load.usage.get(each, IDLE)) for each in sorted(chosen)),
-        len(load.chips) - len(load.usage),
-        load.demand["cpu"] / max(load.node.allocatable.get("cpu", 0), 1),
-    )
-
-
-def _summarise(refused: dict[Refusal, list[str]]) -> Refusal:
-    if not refused:
-        return Refusal("the cluster has no nodes", lasting=True)
-    # What time may cure comes first: it is the nearest miss.
-    ordered = sorted(refused, key=lambda each: (each.lasting, -len(refused[each]), each.reason))
-    parts = [f"{_name_some(refused[each])}: {each}" for each in ordered[:NAMED_REASONS]]
-    if rest := sum(len(refused[each]) for each in ordered[NAMED_REASONS:]):
-        parts.append(f"{counted(rest, 'more node')} for other reasons")
-    nodes = sum(map(len, refused.values()))
-    lasting = all(each.lasting for each in refused)
-    outlook = "even when empty" if lasting else "now"
-    return Refusal(f"0/{nodes} nodes fit {outlook}. {'. '.join(parts)}", lasting)
-
-
-def _name_some(nodes: list[str]) -> str:
-    named = ", ".join(sorted(nodes)[:NAMED_NODES])
-    return f"{named} and {len(nodes) - NAMED_NODES} more" if len(nodes) > NAMED_NODES else named

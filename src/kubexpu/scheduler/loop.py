@@ -6,8 +6,6 @@ from collections.abc import Collection, Coroutine
 from http import HTTPStatus
 from typing import Any
 
-from msgspec.structs import replace
-
 from kubexpu.kube.api import Api, ApiError
 from kubexpu.kube.events import Events
 from kubexpu.kube.keys import DEFAULT_SCHEDULER
@@ -15,11 +13,11 @@ from kubexpu.kube.mirror import Mirror
 from kubexpu.kube.nodes import read_node
 from kubexpu.kube.pods import read_pod
 from kubexpu.model.cluster import Node, Pod
-from kubexpu.placement.nodes import Placement, place
+from kubexpu.placement.cluster import Cluster
+from kubexpu.placement.nodes import Placement, Placer
 from kubexpu.placement.refusal import Refusal
 from kubexpu.scheduler.binder import Binder
 from kubexpu.scheduler.queue import PodQueue
-from kubexpu.scheduler.state import ClusterState
 
 UNFINISHED = "status.phase!=Succeeded,status.phase!=Failed"
 REFUSED_BIND_SECONDS = 5
@@ -29,7 +27,8 @@ log = logging.getLogger(__name__)
 
 class Scheduler:
     def __init__(self, api: Api, names: Collection[str], tasks: asyncio.TaskGroup) -> None:
-        self.state = ClusterState()
+        self.state = Cluster()
+        self._placer = Placer(self.state)
         self._names = names
         self._tasks = tasks
         self._events = Events(api, "kubexpu-scheduler")
@@ -50,12 +49,12 @@ class Scheduler:
     async def _run(self) -> None:
         while True:
             pod = await self._queue.take()
-            outcome = place(pod, self.state.loads())
+            outcome = self._placer.place(pod)
             if isinstance(outcome, Refusal):
                 self._queue.park(pod)
                 self._tell(pod, outcome.reason)
             else:
-                self.state.set_pod(replace(pod, assignment=outcome.assignment), outcome.node)
+                self._placer.book(pod, outcome)
                 self._write(pod, self._bind(pod, outcome))
             await asyncio.sleep(0)  # The watches and the webhook share this thread.
 
@@ -69,15 +68,17 @@ class Scheduler:
     def _on_pod(self, old: Pod | None, new: Pod | None) -> None:
         if new is not None and new.node is not None:
             self._settle(new)
-            self.state.set_pod(new, new.node)
+            self.state.book(new, new.node)
             if old is not None and old.node is not None:
                 self._queue.wake_parked()
         elif new is not None and not new.held_back:
-            if new.scheduler in self._names and not self.state.holds(new.uid):
+            if new.scheduler in self._names and not self.state.pod(new.uid):
                 self._queue.add(new)
         elif old is not None:
             self._settle(old)
             self._release(old)
+        if old is None and new is not None:
+            self._placer.observe(new)
         if old is None and new is not None and (problem := _missed_routing(new)):
             self._tasks.create_task(self._events.on_pod(new, "NotRouted", problem))
 
@@ -86,8 +87,8 @@ class Scheduler:
         self._told.pop(pod.uid, None)
 
     def _release(self, pod: Pod) -> None:
-        if self.state.holds(pod.uid):
-            self.state.remove_pod(pod.uid)
+        if self.state.pod(pod.uid):
+            self.state.release(pod.uid)
             self._queue.wake_parked()
 
     async def _bind(self, pod: Pod, placement: Placement) -> None:
@@ -105,7 +106,7 @@ class Scheduler:
 
     def _tell(self, pod: Pod, reason: str) -> None:
         async def report() -> None:
-            if self._told.get(pod.uid) == reason and not self.state.holds(pod.uid):
+            if self._told.get(pod.uid) == reason and not self.state.pod(pod.uid):
                 await self._binder.report_waiting(pod, reason)
 
         if self._told.get(pod.uid) != reason:

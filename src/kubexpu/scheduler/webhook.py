@@ -10,21 +10,23 @@ from aiohttp.typedefs import Handler
 
 from kubexpu.kube.api import LARGEST_OBJECT_BYTES, Json
 from kubexpu.model.dialects import InvalidRequest
+from kubexpu.placement.cluster import Cluster
 from kubexpu.scheduler.admission import Admission, Denied
-from kubexpu.scheduler.state import ClusterState
 
 LARGEST_REVIEW_BYTES = 2 * LARGEST_OBJECT_BYTES + 1024**2
 """An update's review holds the object twice. A review that we refused to read would pass."""
 
 
-def webhook_app(admission: Admission, state: ClusterState) -> web.Application:
+def webhook_app(admission: Admission, state: Cluster) -> web.Application:
     async def mutate(review: Json) -> list[Json]:
-        return await admission.patch_new_pod(review["object"], review["namespace"], state.nodes())
+        return await admission.patch_new_pod(
+            review["object"], review["namespace"], [load.node for load in state.loads]
+        )
 
     async def validate(review: Json) -> None:
         new, old = review["object"], review.get("oldObject")
         if review["kind"]["kind"] != "Pod":
-            admission.check_workload(new, old, state.nodes())
+            admission.check_workload(new, old, [load.node for load in state.loads])
         elif old is not None:
             admission.check_pod_update(new, old, review["userInfo"]["username"])
 

@@ -1,0 +1,159 @@
+"""Every node with its pods: what placement reads, and where its decisions are booked."""
+
+from collections.abc import Callable, Hashable, Iterable, Iterator
+from contextlib import contextmanager
+from typing import Generic, Self, TypeVar
+
+import numpy as np
+
+from kubexpu.model.cluster import Node, Pod
+from kubexpu.model.request import ChipModel
+from kubexpu.placement.columns import Columns, Rows
+from kubexpu.placement.load import NodeLoad
+
+T = TypeVar("T", bound=Hashable)
+
+
+class Numbering(Generic[T]):
+    """Gives each distinct value a number, so that an array can hold it."""
+
+    def __init__(self) -> None:
+        self.values: list[T] = []
+        self.numbers: dict[T, int] = {}
+
+    def __call__(self, value: T) -> int:
+        number = self.numbers.setdefault(value, len(self.values))
+        if number == len(self.values):
+            self.values.append(value)
+        return number
+
+
+class Trial:
+    """Changes to the cluster's pods that are undone unless they are kept."""
+
+    def __init__(self, undo: list[Callable[[], None]]) -> None:
+        self._undo = undo
+        self._start = len(undo)
+
+    def keep(self) -> None:
+        self._start = len(self._undo)
+
+    def roll_back(self) -> None:
+        while len(self._undo) > self._start:
+            self._undo.pop()()
+
+
+class Cluster:
+    def __init__(self) -> None:
+        self.loads: list[NodeLoad] = []
+        """A node's place in this list is its row in every column. Removing a node moves another."""
+        self.rows: dict[str, int] = {}
+        self.by_node = Columns()
+        """For what follows from a node alone."""
+        self.by_load = Columns()
+        """For what follows from a node and its pods."""
+        self.words: Numbering[Hashable] = Numbering()
+        """The label values and kinds of server that columns refer to."""
+        self.models: Numbering[ChipModel] = Numbering()
+        self.most_chips = 1
+        self._pods: dict[str, Pod] = {}
+        self._unlisted: dict[str, NodeLoad] = {}
+        self._name_order: Rows | None = None
+        self._undo: list[Callable[[], None]] | None = None
+
+    @classmethod
+    def of(cls, loads: Iterable[NodeLoad]) -> Self:
+        cluster = cls()
+        for load in loads:
+            cluster.set_node(load.node)
+            for pod in load.pods:
+                cluster.book(pod, load.node.name)
+        return cluster
+
+    def load(self, node: str) -> NodeLoad:
+        """A pod may be seen before its node is, or outlive it."""
+        if node in self.rows:
+            return self.loads[self.rows[node]]
+        return self._unlisted.get(node) or NodeLoad(Node(name=node))
+
+    def pod(self, uid: str) -> Pod | None:
+        return self._pods.get(uid)
+
+    def name_order(self) -> Rows:
+        """Each node's rank by name, which unlike its row does not depend on history."""
+        if self._name_order is None:
+            self._name_order = np.argsort([self.rows[name] for name in sorted(self.rows)])
+        return self._name_order
+
+    def set_node(self, node: Node) -> None:
+        load = NodeLoad(node, self.load(node.name).pods)
+        if node.name not in self.rows:
+            self._unlisted.pop(node.name, None)
+            self.rows[node.name] = len(self.loads)
+            self.loads.append(load)
+            self._resize()
+        self.most_chips = max(self.most_chips, len(load.chips))
+        self._store(load)
+        self.by_node.touch(self.rows[node.name])
+
+    def remove_node(self, name: str) -> None:
+        if (row := self.rows.pop(name, None)) is None:
+            return
+        self._store(self.loads[row])
+        last = self.loads.pop()
+        self._resize()
+        if last.node.name != name:
+            self.rows[last.node.name] = row
+            self._store(last)
+            self.by_node.touch(row)
+
+    def book(self, pod: Pod, node: str) -> None:
+        """Counts the pod on the node, in place of any earlier state of it."""
+        pod = pod if pod.node == node else pod.on(node, pod.assignment)
+        if self._pods.get(pod.uid) != pod:
+            self.release(pod.uid)
+            self._change(pod.uid, pod, self.load(node).plus(pod))
+
+    def release(self, uid: str) -> None:
+        if (pod := self._pods.get(uid)) and pod.node:
+            self._change(uid, None, self.load(pod.node).minus(uid))
+
+    @contextmanager
+    def trial(self) -> Iterator[Trial]:
+        """Trials nest: what an inner one keeps, the outer may still undo."""
+        outer = self._undo
+        self._undo = [] if outer is None else outer
+        trial = Trial(self._undo)
+        try:
+            yield trial
+        finally:
+            trial.roll_back()
+            self._undo = outer
+
+    def _change(self, uid: str, pod: Pod | None, load: NodeLoad) -> None:
+        if self._undo is not None:
+            before = self._pods.get(uid), self.load(load.node.name)
+            self._undo.append(lambda: self._apply(uid, *before))
+        self._apply(uid, pod, load)
+
+    def _apply(self, uid: str, pod: Pod | None, load: NodeLoad) -> None:
+        if pod is None:
+            del self._pods[uid]
+        else:
+            self._pods[uid] = pod
+        self._store(load)
+
+    def _store(self, load: NodeLoad) -> None:
+        name = load.node.name
+        if name in self.rows:
+            self.loads[self.rows[name]] = load
+            self.by_load.touch(self.rows[name])
+        elif load.pods:
+            self._unlisted[name] = load
+        else:
+            self._unlisted.pop(name, None)
+
+    def _resize(self) -> None:
+        self._name_order = None
+        self.by_node.resize(len(self.loads))
+        self.by_load.resize(len(self.loads))
