@@ -40,8 +40,10 @@ struct reading chip_read(const struct chip *chip) {
     unsigned load_watts = server.peak_watts - server.idle_watts;
     reading.milliwatts =
         server.idle_watts * 1000 + chip->index % 7 * 300 + load_watts * 10 * reading.utilization;
-    reading.millijoules =
+    uint64_t millijoules =
         server.idle_watts * (books.time / MILLISECOND) + load_watts * (books.busy / MILLISECOND);
+    reading.millijoules =
+        millijoules - smaller(millijoules, shared_chip(chip)->millijoules_at_reset);
     reading.celsius =
         IDLE_CELSIUS + chip->index % 5 + (BUSY_CELSIUS - IDLE_CELSIUS) * reading.utilization / 100;
     return reading;

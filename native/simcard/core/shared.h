@@ -50,6 +50,9 @@ struct marks {
 struct shared_chip {
     _Atomic bool share_enabled, lost, hung;
     _Atomic uint32_t faults[MAX_FAULTS];
+    _Atomic uint64_t millijoules_at_reset;
+    _Atomic bool readdressed; // the RoCE port has the next two in place of its first address
+    _Atomic uint32_t address, netmask;
     _Atomic uint64_t edition; // a serial number above the number of the current page
     struct books pages[2 * MAX_TENANTS];
     struct marks marks[MAX_TENANTS];

@@ -152,6 +152,8 @@ int dcmi_get_device_health(int card, int position, unsigned *health);
 int dcmi_get_device_network_health(int card, int position, int *result);
 int dcmi_get_device_ip(int card, int position, int port_type, int port,
                        struct dcmi_ip_addr *address, struct dcmi_ip_addr *mask);
+int dcmi_set_device_ip(int card, int position, int port_type, int port,
+                       struct dcmi_ip_addr *address, struct dcmi_ip_addr *mask);
 int dcmi_get_device_hbm_info(int card, int position, struct dcmi_hbm_info *info);
 int dcmi_get_device_memory_info_v3(int card, int position, struct dcmi_memory_info *info);
 int dcmi_get_device_utilization_rate(int card, int position, int type, unsigned *percent);

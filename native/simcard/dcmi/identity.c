@@ -82,6 +82,11 @@ EXPORT int dcmi_get_device_ip(int card, int position, int port_type, int port,
     *address = (struct dcmi_ip_addr){0};
     inet_pton(AF_INET, chip->address, address->bytes);
     *mask = (struct dcmi_ip_addr){.bytes = {255, 255, 0, 0}};
+    const struct shared_chip *state = shared_chip(chip);
+    if (state->readdressed) {
+        memcpy(address->bytes, &(uint32_t){state->address}, sizeof(uint32_t));
+        memcpy(mask->bytes, &(uint32_t){state->netmask}, sizeof(uint32_t));
+    }
     return DCMI_OK;
 }
 

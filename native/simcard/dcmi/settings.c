@@ -56,6 +56,24 @@ EXPORT int dcmi_set_multi_die_policy(unsigned policy) {
     return DCMI_OK;
 }
 
+EXPORT int dcmi_set_device_ip(int card, int position, int port_type, int port,
+                              struct dcmi_ip_addr *address, struct dcmi_ip_addr *mask) {
+    TRY(check_change(0));
+    REACH(chip, address);
+    TRY(require("roce"));
+    if (!mask || port != 0)
+        return DCMI_INVALID_PARAMETER;
+    if (port_type != DCMI_PORT_ROCE || address->ip_type != 0)
+        return DCMI_NOT_SUPPORTED;
+    uint32_t words[2];
+    memcpy(&words[0], address->bytes, sizeof words[0]);
+    memcpy(&words[1], mask->bytes, sizeof words[1]);
+    shared_chip(chip)->address = words[0];
+    shared_chip(chip)->netmask = words[1];
+    shared_chip(chip)->readdressed = true;
+    return DCMI_OK;
+}
+
 // Hard splits and resets are not simulated. The real library exports these on every product, and
 // answers as here where the product lacks them.
 static int not_supported(void) {

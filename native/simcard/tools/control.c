@@ -44,6 +44,8 @@ static int flip(const struct chip *chip, const char *word) {
     uint32_t code = 0, loss = ascend ? ASCEND_HEARTBEAT_LOST : XID_FALLEN_OFF_THE_BUS;
     bool is_code = parse_number(word, ascend ? 16 : 10, &code) && code != 0;
     if (strcmp(word, "clear") == 0) {
+        // Healing stands for a reset, after which the chip's counters start again.
+        shared_chip(chip)->millijoules_at_reset += chip_read(chip).millijoules;
         chip_heal(chip);
     } else if (strcmp(word, "hang") == 0) {
         chip_hang(chip);

@@ -48,7 +48,7 @@ def enter_private_root(layout: Layout, node: NodePlan) -> None:
     root = _tmpfs(scratch / "root")
     drivers = _directory(scratch / "drivers")
     state = layout.cards(node.name)
-    cards.install(server, drivers, state, seed=node.name)
+    cards.install(server, drivers, state, seed=node.name, serial=node.number)
 
     _mount_host(root, drivers, scratch)
     for path in ON_DISK:

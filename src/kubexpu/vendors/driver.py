@@ -4,6 +4,8 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Protocol
 
+from msgspec import Struct
+
 from kubexpu.errors import KubexpuError
 from kubexpu.model.chips import Chip, Inventory
 from kubexpu.model.edits import ContainerEdits
@@ -11,6 +13,14 @@ from kubexpu.model.edits import ContainerEdits
 
 class DriverError(KubexpuError):
     """A vendor's library is there, but refused or failed."""
+
+
+class Port(Struct, frozen=True, kw_only=True):
+    """How chips on other nodes reach a chip. None where the driver does not say."""
+
+    address: str | None = None
+    super_device_id: int | None = None
+    super_pod: int | None = None
 
 
 class Driver(Protocol):
@@ -27,6 +37,9 @@ class Driver(Protocol):
 
     def process_memory(self, chip: Chip) -> dict[int, int]:
         """Bytes by host pid. It may raise DriverError, and on a sick chip may never return."""
+
+    def port(self, chip: Chip) -> Port:
+        """Asks the chip afresh. It may raise DriverError, and on a sick chip may never return."""
 
     def device_files(self, chip: Chip) -> list[Path]:
         """The device nodes that belong to this chip alone."""

@@ -32,15 +32,18 @@ Driver_Install_Status=complete
 """
 
 
-def install(server: Server, root: Path, state: Path, *, seed: str, plain: bool = False) -> None:
+def install(
+    server: Server, root: Path, state: Path, *, seed: str, serial: int = 0, plain: bool = False
+) -> None:
     """Creates the server's state, unless it exists, and installs its driver under `root`.
 
-    `seed` decides the UUIDs. A plain install needs no root and no mounts: its device nodes are
-    regular files, and its libraries find the state through links beside them.
+    `seed` decides the UUIDs. Servers with different `serial` numbers have different RoCE addresses
+    and places in their super pod. A plain install needs no root and no mounts: its device nodes
+    are regular files, and its libraries find the state through links beside them.
     """
     _require_staging(root)
     with locked(state):
-        serial = create_state(server, state, seed=seed, plain=plain)
+        serial = create_state(server, state, seed=seed, serial=serial, plain=plain)
         make_nodes(server, _make_directory(root / "dev"), plain=plain)
         _write_sysfs(server, root / "sys")
         if server.vendor is Vendor.ASCEND:

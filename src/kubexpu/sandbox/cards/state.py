@@ -33,13 +33,13 @@ def locked(state: Path) -> Iterator[None]:
         os.close(descriptor)
 
 
-def create_state(server: Server, state: Path, *, seed: str, plain: bool) -> int:
+def create_state(server: Server, state: Path, *, seed: str, serial: int, plain: bool) -> int:
     """Returns the server's serial number. An existing state keeps its own, and its tenants."""
     description = state / "server"
     if not description.exists():
         state.chmod(0o755)
         write_atomically(state / "chips", b"", mode=0o666)
-        write_atomically(description, _describe(server, seed, plain).encode())
+        write_atomically(description, _describe(server, seed, serial, plain).encode())
 
     lines = description.read_text().splitlines()
     found = dict(line.split("=", 1) for line in lines if "=" in line)
@@ -57,8 +57,7 @@ def roce_address(serial: int, chip: SimulatedChip) -> str:
     return f"198.18.{host // 256}.{host % 256}"
 
 
-def _describe(server: Server, seed: str, plain: bool) -> str:
-    serial = int.from_bytes(_digest(seed)[:3])
+def _describe(server: Server, seed: str, serial: int, plain: bool) -> str:
     header = {
         "model": server.name,
         "vendor": server.vendor,

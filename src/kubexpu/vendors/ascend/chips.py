@@ -9,7 +9,7 @@ from msgspec import Meta, Struct, structs
 
 from kubexpu.model.chips import Chip
 from kubexpu.vendors.ascend.dcmi import NOT_SUPPORTED, Address, Dcmi, DcmiError
-from kubexpu.vendors.driver import DriverError
+from kubexpu.vendors.driver import DriverError, Port
 from kubexpu.vendors.hostfiles import HostFiles
 from kubexpu.vendors.patience import unless_hung
 from kubexpu.vendors.profiles import Hardware, Row, fill, first_match
@@ -41,6 +41,7 @@ class Npu(Struct, frozen=True, kw_only=True):
     hardware: Hardware
     ai_cores: int
     total_mib: int
+    super_pod: int | None
 
 
 def read_npus(dcmi: Dcmi, host: HostFiles, families: Sequence[Family]) -> list[Npu]:
@@ -75,6 +76,15 @@ def if_known(read: Callable[..., T], *arguments: Address) -> T | None:
         return None
 
 
+def read_port(dcmi: Dcmi, address: Address) -> Port:
+    """Raises only if the chip does not answer: a port without an address gives errors too."""
+    v4, v6 = (partial(dcmi.roce_address, v6=v6) for v6 in (False, True))
+    ip = if_known(v4, address) or if_known(v6, address)
+    super_pod, device_id = if_known(dcmi.super_pod_ids, address) or (None, None)
+    dcmi.name_and_cores(address)
+    return Port(address=ip, super_device_id=device_id, super_pod=super_pod)
+
+
 def _list_addresses(dcmi: Dcmi) -> list[Address]:
     addresses = []
     for card in dcmi.cards():
@@ -101,6 +111,7 @@ def _read_npu(
     total_mib = _total_mib(dcmi, address, family)
     chip_id = f"{family.resource.rpartition('/')[2]}-{physical_id}"
     names = {"chip_name": name}
+    port = read_port(dcmi, address)
     chip = Chip(
         id=chip_id,
         index=physical_id,
@@ -109,6 +120,8 @@ def _read_npu(
         memory_mib=total_mib - family.reserve_mib,
         kinds=tuple(kind for template in family.kinds if (kind := fill(template, names))),
         numa=host.numa_node(if_known(dcmi.pci_address, address)),
+        address=port.address,
+        super_device_id=port.super_device_id,
     )
     return Npu(
         chip=chip,
@@ -118,6 +131,7 @@ def _read_npu(
         hardware=structs.replace(hardware, family=family.name),
         ai_cores=ai_cores,
         total_mib=total_mib,
+        super_pod=port.super_pod,
     )
 
 

@@ -1,6 +1,7 @@
 """The calls of libdcmi.so that kubexpu makes. Layouts are the same on x86-64 and aarch64."""
 
 import ctypes
+import ipaddress
 from ctypes import byref, c_char, c_int, c_uint, c_uint8, c_uint64
 from typing import NamedTuple
 
@@ -32,6 +33,9 @@ _MAX_CARDS = 64
 _PROCESS_ENTRIES = 1024
 _VIRTUAL_DIE = 1
 _SINGLE_DIE_POLICY = 1
+_ROCE_PORT = (1, 0)
+_SUPER_POD_QUERY = (12, 1)
+_NOT_SET = 0xFFFFFFFF
 
 
 class DcmiError(DriverError):
@@ -100,6 +104,14 @@ class _ProcessMemory(ctypes.Structure):
     _fields_ = (("pid", c_int), ("bytes", c_uint64))
 
 
+class _IpAddress(ctypes.Structure):
+    _fields_ = (("bytes", c_uint8 * 16), ("is_v6", c_int))
+
+
+class _SuperPodInfo(ctypes.Structure):
+    _fields_ = (("device_id", c_uint), ("size", c_uint), ("id", c_uint), ("rest", c_uint * 9))
+
+
 class Dcmi:
     """Every method raises DcmiError when the driver says no."""
 
@@ -160,6 +172,20 @@ class Dcmi:
         info = _PcieInfo()
         self._call("dcmi_get_device_pcie_info_v2", *address, byref(info))
         return pci_address(info.domain, info.bus, info.device, info.function)
+
+    def roce_address(self, address: Address, *, v6: bool) -> str | None:
+        ip, mask = _IpAddress(is_v6=v6), _IpAddress(is_v6=v6)
+        self._call("dcmi_get_device_ip", *address, *_ROCE_PORT, byref(ip), byref(mask))
+        found = ipaddress.ip_address(bytes(ip.bytes[: 16 if ip.is_v6 == 1 else 4]))
+        return None if found.is_unspecified else str(found)
+
+    def super_pod_ids(self, address: Address) -> tuple[int | None, int | None]:
+        """The super pod's, and the chip's within it."""
+        info = _SuperPodInfo()
+        size = c_uint(ctypes.sizeof(info))
+        self._call("dcmi_get_device_info", *address, *_SUPER_POD_QUERY, byref(info), byref(size))
+        pod, device = (None if each == _NOT_SET else each for each in (info.id, info.device_id))
+        return pod, device
 
     def process_memory(self, address: Address) -> dict[int, int]:
         count, entries = c_int(), (_ProcessMemory * _PROCESS_ENTRIES)()

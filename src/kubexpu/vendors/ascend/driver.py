@@ -8,10 +8,10 @@ from pathlib import Path
 
 from kubexpu.model.chips import Chip, Inventory, Vendor
 from kubexpu.model.edits import ContainerEdits
-from kubexpu.vendors.ascend.chips import Family, Npu, if_known, if_supported, read_npus
+from kubexpu.vendors.ascend.chips import Family, Npu, if_known, if_supported, read_npus, read_port
 from kubexpu.vendors.ascend.dcmi import NOT_PERMITTED, NOT_SUPPORTED, Dcmi, DcmiError
 from kubexpu.vendors.ascend.installation import Installation
-from kubexpu.vendors.driver import Driver, DriverError
+from kubexpu.vendors.driver import Driver, DriverError, Port
 from kubexpu.vendors.hostfiles import HostFiles
 from kubexpu.vendors.labels import valid_labels
 from kubexpu.vendors.loader import load_library
@@ -71,6 +71,7 @@ class AscendDriver:
             resource=(family.cce_resource if cce_names else None) or family.resource,
             topology=server.topology,
             chips=tuple(npu.chip for npu in npus),
+            super_pod=self._typical.super_pod,
         )
 
     def labels(self) -> dict[str, str]:
@@ -121,6 +122,9 @@ class AscendDriver:
 
     def process_memory(self, chip: Chip) -> dict[int, int]:
         return self._dcmi.process_memory(self._npus[chip.id].address)
+
+    def port(self, chip: Chip) -> Port:
+        return read_port(self._dcmi, self._npus[chip.id].address)
 
     def device_files(self, chip: Chip) -> list[Path]:
         return [self._host.locate(_device_path(chip.index))]

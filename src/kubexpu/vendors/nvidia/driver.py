@@ -11,7 +11,7 @@ from msgspec import structs
 
 from kubexpu.model.chips import Chip, Inventory, Vendor
 from kubexpu.model.edits import ContainerEdits
-from kubexpu.vendors.driver import Driver, DriverError
+from kubexpu.vendors.driver import Driver, DriverError, Port
 from kubexpu.vendors.hostfiles import HostFiles, pci_directory
 from kubexpu.vendors.labels import valid_labels
 from kubexpu.vendors.loader import load_library
@@ -113,6 +113,10 @@ class NvidiaDriver:
             raise DriverError(f"NVML returned {error.value}: {error}") from error
         # A process of both kinds is in both lists, with its whole figure in each.
         return {process.pid: process.usedGpuMemory or 0 for process in processes}
+
+    def port(self, chip: Chip) -> Port:
+        """A GPU has no address of its own."""
+        return Port()
 
     def device_files(self, chip: Chip) -> list[Path]:
         return [self._host.locate(path) for path in self._device_paths(chip)]
