@@ -7,12 +7,24 @@ from msgspec.structs import replace
 
 from kubexpu.model.assignment import Assignment
 from kubexpu.model.chips import Inventory
+from kubexpu.model.gangs import DEFAULT_QUEUE, Membership, Rank
 from kubexpu.model.request import Request
 from kubexpu.model.selectors import NodeTerm, PodTerm, Taint, Toleration
 from kubexpu.model.usage import Usage
 
 Amounts = dict[str, int]
 """By resource name: millicores for `cpu`, bytes or a count for the rest."""
+
+
+class Named(Struct, frozen=True, kw_only=True):
+    """Any other object that placement reads."""
+
+    name: str
+    namespace: str = ""
+
+    @property
+    def key(self) -> str:
+        return f"{self.namespace}/{self.name}" if self.namespace else self.name
 
 
 class HostPort(Struct, frozen=True):
@@ -55,6 +67,11 @@ class Pod(Struct, frozen=True, kw_only=True):
     repels: tuple[PodTerm, ...] = ()
     unjudged: tuple[str, ...] = ()
     """Its hard constraints that placement cannot evaluate."""
+
+    queue: str = DEFAULT_QUEUE
+    """As the pod itself names it. A PodGroup's queue comes first: see `Cluster.queue_of`."""
+    gang: Membership | None = None
+    rank: Rank | None = None
 
     @property
     def card_requests(self) -> tuple[Request, ...]:

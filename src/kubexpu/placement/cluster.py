@@ -1,17 +1,32 @@
 """Every node with its pods: what placement reads, and where its decisions are booked."""
 
-from collections.abc import Callable, Hashable, Iterable, Iterator
+from collections import Counter, defaultdict
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
-from typing import Generic, Self, TypeVar
+from typing import Any, Generic, Protocol, Self, TypeVar
 
 import numpy as np
 
-from kubexpu.model.cluster import Node, Pod
+from kubexpu.model.cluster import Named, Node, Pod
 from kubexpu.model.request import ChipModel
 from kubexpu.placement.columns import Columns, Rows
 from kubexpu.placement.load import NodeLoad
 
 T = TypeVar("T", bound=Hashable)
+NamedT = TypeVar("NamedT", bound=Named)
+IndexT = TypeVar("IndexT", bound="Index")
+
+
+class Index(Protocol):
+    """Sums over the booked pods, which the cluster keeps current, through trials too."""
+
+    def __init__(self, cluster: "Cluster") -> None: ...
+
+    def add(self, pod: Pod) -> None:
+        """The pod is on `cluster.load(pod.node)` by now."""
+
+    def remove(self, pod: Pod) -> None:
+        """The node may have changed since `add`, so take off what was added then."""
 
 
 class Numbering(Generic[T]):
@@ -57,6 +72,9 @@ class Cluster:
         self.models: Numbering[ChipModel] = Numbering()
         self.most_chips = 1
         self._pods: dict[str, Pod] = {}
+        self._objects: dict[type, dict[str, Any]] = defaultdict(dict)
+        self._editions: Counter[type] = Counter()
+        self._indexes: dict[type, Any] = {}
         self._unlisted: dict[str, NodeLoad] = {}
         self._name_order: Rows | None = None
         self._undo: list[Callable[[], None]] | None = None
@@ -79,6 +97,34 @@ class Cluster:
     def pod(self, uid: str) -> Pod | None:
         return self._pods.get(uid)
 
+    def queue_of(self, pod: Pod) -> str:
+        return pod.queue
+
+    def objects(self, model: type[NamedT]) -> Mapping[str, NamedT]:
+        """By `Named.key`."""
+        return self._objects[model]
+
+    def edition(self, model: type[Named]) -> int:
+        """Changes when any object of the kind does."""
+        return self._editions[model]
+
+    def set_object(self, item: Named) -> None:
+        self._objects[type(item)][item.key] = item
+        self._editions[type(item)] += 1
+
+    def remove_object(self, item: Named) -> None:
+        self._objects[type(item)].pop(item.key, None)
+        self._editions[type(item)] += 1
+
+    def index(self, kind: type[IndexT]) -> IndexT:
+        """Made on first use, so one that no pod needs costs nothing."""
+        if kind not in self._indexes:
+            self._indexes[kind] = kind(self)
+            for pod in self._pods.values():
+                self._indexes[kind].add(pod)
+        index: IndexT = self._indexes[kind]
+        return index
+
     def name_order(self) -> Rows:
         """Each node's rank by name, which unlike its row does not depend on history."""
         if self._name_order is None:
@@ -95,6 +141,8 @@ class Cluster:
         self.most_chips = max(self.most_chips, len(load.chips))
         self._store(load)
         self.by_node.touch(self.rows[node.name])
+        for pod in load.pods:
+            self._reindex(pod, pod)
 
     def remove_node(self, name: str) -> None:
         if (row := self.rows.pop(name, None)) is None:
@@ -110,7 +158,9 @@ class Cluster:
     def book(self, pod: Pod, node: str) -> None:
         """Counts the pod on the node, in place of any earlier state of it."""
         pod = pod if pod.node == node else pod.on(node, pod.assignment)
-        if self._pods.get(pod.uid) != pod:
+        if pod.finished:
+            self.release(pod.uid)
+        elif self._pods.get(pod.uid) != pod:
             self.release(pod.uid)
             self._change(pod.uid, pod, self.load(node).plus(pod))
 
@@ -137,11 +187,18 @@ class Cluster:
         self._apply(uid, pod, load)
 
     def _apply(self, uid: str, pod: Pod | None, load: NodeLoad) -> None:
-        if pod is None:
-            del self._pods[uid]
-        else:
+        old = self._pods.pop(uid, None)
+        if pod is not None:
             self._pods[uid] = pod
         self._store(load)
+        self._reindex(old, pod)
+
+    def _reindex(self, old: Pod | None, new: Pod | None) -> None:
+        for index in self._indexes.values():
+            if old is not None:
+                index.remove(old)
+            if new is not None:
+                index.add(new)
 
     def _store(self, load: NodeLoad) -> None:
         name = load.node.name

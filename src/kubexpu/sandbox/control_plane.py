@@ -4,6 +4,8 @@ from kubexpu.sandbox.layout import API_PORT, HUB_ADDRESS, SERVICE_RANGE, Layout
 from kubexpu.sandbox.supervisor import with_flags
 
 ETCD = "http://127.0.0.1:2379"
+NEED_CONTROLLERS = ("ServiceAccount", "TaintNodesByCondition", "StorageObjectInUseProtection")
+"""Admission plugins that leave work to a controller, of which a cluster without nodes runs none."""
 
 
 def etcd(layout: Layout) -> list[str]:
@@ -40,6 +42,8 @@ def api_server(layout: Layout) -> list[str]:
         "kubelet-client-key": pki / "admin.key",
         "kubelet-preferred-address-types": "InternalIP",
     }
+    if not layout.read_plan().nodes:
+        flags["disable-admission-plugins"] = ",".join(NEED_CONTROLLERS)
     return with_flags("kube-apiserver", flags=flags)
 
 

@@ -57,10 +57,11 @@ async def _serve(layout: Layout, listener: socket.socket) -> None:
         await wait_until(api_is_starting, seconds=120)
         await product.install(api, layout)
 
-    supervisor.start("kubexpu-scheduler", product.scheduler(layout))
-    supervisor.start("kube-controller-manager", control_plane.controller_manager(layout))
-    supervisor.start("kube-scheduler", control_plane.stock_scheduler(layout))
-    for node in layout.read_plan().nodes:
+    if nodes := layout.read_plan().nodes:
+        supervisor.start("kubexpu-scheduler", product.scheduler(layout))
+        supervisor.start("kube-controller-manager", control_plane.controller_manager(layout))
+        supervisor.start("kube-scheduler", control_plane.stock_scheduler(layout))
+    for node in nodes:
         boot = python_module("kubexpu.sandbox.node", str(layout.directory), str(node.number))
         enter = ["nsenter", f"--net={network.namespace_of(node)}"]
         supervisor.start(node.name, [*enter, *OWN_NAMESPACES, *boot])

@@ -25,7 +25,10 @@ async def install(api: Api, layout: Layout) -> None:
         "url": f"https://{HUB_ADDRESS}:{WEBHOOK_PORT}",
         "ca": base64.b64encode((layout.pki / "ca.crt").read_bytes()).decode(),
     }
-    texts = [Template(path.read_text()).substitute(values) for path in MANIFESTS.glob("*.yaml")]
+    paths = set(MANIFESTS.glob("*.yaml"))
+    if not layout.read_plan().nodes:
+        paths.remove(MANIFESTS / "webhooks.yaml")  # No scheduler is started to answer them.
+    texts = [Template(path.read_text()).substitute(values) for path in sorted(paths)]
     create = ["kubectl", f"--kubeconfig={layout.pki / 'admin.conf'}", "--cache-dir=/run/kubectl"]
     subprocess.run(
         [*create, "create", "--validate=false", "--filename=-"],

@@ -55,6 +55,8 @@ async def wait_until_ready(layout: Layout, plan: Plan, progress: Callable[[str],
 
 async def _obstacle(api: Api, plan: Plan) -> str | None:
     nodes = {node.name: node for node in map(read_node, (await api.get("/api/v1/nodes"))["items"])}
+    if not plan.nodes:
+        return None
     for planned in plan.nodes:
         if reason := _node_obstacle(nodes.get(planned.name)):
             return f"{planned.name} {reason}"

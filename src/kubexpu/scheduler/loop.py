@@ -12,7 +12,8 @@ from kubexpu.kube.keys import DEFAULT_SCHEDULER
 from kubexpu.kube.mirror import Mirror
 from kubexpu.kube.nodes import read_node
 from kubexpu.kube.pods import read_pod
-from kubexpu.model.cluster import Node, Pod
+from kubexpu.kube.sources import SOURCES
+from kubexpu.model.cluster import Named, Node, Pod
 from kubexpu.placement.cluster import Cluster
 from kubexpu.placement.nodes import Placement, Placer
 from kubexpu.placement.refusal import Refusal
@@ -36,12 +37,14 @@ class Scheduler:
         self._queue = PodQueue()
         self._nodes = Mirror(api, "/api/v1/nodes", read_node, self._on_node)
         self._pods = Mirror(api, "/api/v1/pods", read_pod, self._on_pod, field_selector=UNFINISHED)
+        self._others = [Mirror(api, each.path, each.read, self._on_object) for each in SOURCES]
         self._told: dict[str, str] = {}
         self._last_write: dict[str, asyncio.Task[None]] = {}
 
     async def start(self) -> None:
         """Returns once the picture is complete; placing earlier could book a chip twice."""
-        for mirror in (self._nodes, self._pods):
+        mirrors: list[Mirror[Any]] = [self._nodes, self._pods, *self._others]
+        for mirror in mirrors:
             self._tasks.create_task(mirror.run())
             await mirror.synced.wait()
         self._tasks.create_task(self._run())
@@ -63,6 +66,13 @@ class Scheduler:
             self.state.set_node(new)
         elif old is not None:
             self.state.remove_node(old.name)
+        self._queue.wake_parked()
+
+    def _on_object(self, old: Named | None, new: Named | None) -> None:
+        if new is not None:
+            self.state.set_object(new)
+        elif old is not None:
+            self.state.remove_object(old)
         self._queue.wake_parked()
 
     def _on_pod(self, old: Pod | None, new: Pod | None) -> None:

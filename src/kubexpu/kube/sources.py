@@ -1,0 +1,29 @@
+"""The kinds of object, besides pods and nodes, that bear on where a pod may go."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, Generic, TypeVar
+
+from kubexpu.kube.api import Json
+from kubexpu.model.cluster import Named
+
+T = TypeVar("T", bound=Named)
+
+
+@dataclass(frozen=True)
+class Source(Generic[T]):
+    """The scheduler watches each of these, and a snapshot holds each. Rules find the objects in
+    `Cluster.objects(model)`, and waiting pods are tried again when one changes."""
+
+    path: str
+    model: type[T]
+    read: Callable[[Json], T]
+    kept: tuple[str, ...]
+    """The dotted paths that `read` needs, besides the names and labels in `metadata`. A snapshot
+    holds these and no more, so none may lead to a secret. A path runs through lists, and
+    `metadata.annotations.` is followed by one whole key."""
+    optional: bool = False
+    """Its definition may not be installed, in which case there are none."""
+
+
+SOURCES: tuple[Source[Any], ...] = ()
