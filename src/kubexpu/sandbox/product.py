@@ -8,6 +8,7 @@ from string import Template
 
 from kubexpu.kube.api import Api
 from kubexpu.kube.credentials import SERVICE_ACCOUNT_DIR
+from kubexpu.kube.definitions import install_missing
 from kubexpu.sandbox.layout import HUB_ADDRESS, WEBHOOK_PORT, Layout, NodePlan
 from kubexpu.sandbox.pki import VALIDITY
 from kubexpu.sandbox.supervisor import python_module, with_flags
@@ -36,6 +37,7 @@ async def install(api: Api, layout: Layout) -> None:
         text=True,
         check=True,
     )
+    await install_missing(api)
     for service in ("agent", "scheduler"):
         path = f"/api/v1/namespaces/kubexpu/serviceaccounts/kubexpu-{service}/token"
         reply = await api.create(
