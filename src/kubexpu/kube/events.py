@@ -27,9 +27,9 @@ class Events:
         subject = {"kind": "Pod", "namespace": pod.namespace, "name": pod.name, "uid": pod.uid}
         await self._post(subject, reason, message, warning)
 
-    async def on_node(self, node: str, reason: str, message: str) -> None:
+    async def on_node(self, node: str, reason: str, message: str, *, warning: bool = True) -> None:
         # Kubelet puts the name where the uid belongs, and `kubectl describe node` looks for that.
-        await self._post({"kind": "Node", "name": node, "uid": node}, reason, message, True)
+        await self._post({"kind": "Node", "name": node, "uid": node}, reason, message, warning)
 
     async def _post(self, subject: Json, reason: str, message: str, warning: bool) -> None:
         now = timestamp()
