@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 from msgspec import structs
 
 from kubexpu.model.chips import Vendor
-from kubexpu.vendors.ascend.chips import Family
+from kubexpu.vendors.ascend.families import Family
 from kubexpu.vendors.driver import DriverError
 from kubexpu.vendors.labels import label_value, valid_labels
 from kubexpu.vendors.profiles import Hardware, Profile, Row, first_match, load_profile, row_labels

@@ -12,16 +12,19 @@ from kubexpu.vendors.nvidia.driver import open_nvidia
 log = logging.getLogger(__name__)
 
 
-def find_drivers(root: Path = Path("/"), *, cce_names: bool = False) -> list[Driver]:
+def find_drivers(
+    root: Path = Path("/"), *, cce_names: bool = False, notes: Path | None = None
+) -> list[Driver]:
     """One driver for each vendor with chips. A vendor that fails is logged and left out.
 
     `root` is where the host's files are seen. `cce_names` advertises Ascend chips under the
-    resource names of Huawei Cloud CCE, in place of MindCluster's.
+    resource names of Huawei Cloud CCE, in place of MindCluster's. With a directory for `notes`,
+    a chip that was found since the host's boot is listed even if it does not answer now.
     """
     host = HostFiles(root)
     vendors: dict[str, Callable[[], Driver | None]] = {
-        "NVIDIA": lambda: open_nvidia(host),
-        "Ascend": lambda: open_ascend(host, cce_names=cce_names),
+        "NVIDIA": lambda: open_nvidia(host, notes),
+        "Ascend": lambda: open_ascend(host, notes, cce_names=cce_names),
     }
     drivers = []
     for name, open_driver in vendors.items():

@@ -1,6 +1,6 @@
 """The seam between kubexpu and a vendor. Drivers never lock, score or talk to Kubernetes."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Protocol
 
@@ -9,6 +9,10 @@ from msgspec import Struct
 from kubexpu.errors import KubexpuError
 from kubexpu.model.chips import Chip, Inventory
 from kubexpu.model.edits import ContainerEdits
+from kubexpu.vendors.faults import FaultTable, Reading, Symptom
+
+Listener = Callable[[Symptom | None], None]
+"""Is told of a symptom that no reading may show, or with None that it is time for a reading."""
 
 
 class DriverError(KubexpuError):
@@ -25,6 +29,7 @@ class Port(Struct, frozen=True, kw_only=True):
 
 class Driver(Protocol):
     inventory: Inventory
+    fault_table: FaultTable
 
     def labels(self) -> dict[str, str]:
         """The node labels that this vendor's own tools would set."""
@@ -37,6 +42,13 @@ class Driver(Protocol):
 
     def process_memory(self, chip: Chip) -> dict[int, int]:
         """Bytes by host pid. It may raise DriverError, and on a sick chip may never return."""
+
+    def examine(self, chip: Chip) -> Reading:
+        """It may never return. DriverError is no fault of the chip: the driver is out of reach."""
+
+    def listen(self, chip: Chip, listener: Listener) -> None:
+        """Has the chip's events delivered, in another thread, if it sends any. It may never
+        return. Calling it again costs little, and renews a subscription that has broken."""
 
     def port(self, chip: Chip) -> Port:
         """Asks the chip afresh. It may raise DriverError, and on a sick chip may never return."""

@@ -7,12 +7,15 @@ from typing import TypeVar
 
 from kubexpu.vendors.driver import DriverError
 
+PATIENCE_SECONDS = 15
+
 T = TypeVar("T")
 
 
-def unless_hung(call: Callable[[], T], seconds: float = 15) -> T:
-    """Leaves a hung call behind, in a thread that does not keep the process from ending."""
+def in_background(call: Callable[[], T]) -> Future[T]:
+    """Unlike an executor's thread, this one does not keep the process from ending."""
     outcome: Future[T] = Future()
+    outcome.set_running_or_notify_cancel()
 
     def work() -> None:
         try:
@@ -21,7 +24,12 @@ def unless_hung(call: Callable[[], T], seconds: float = 15) -> T:
             outcome.set_exception(error)
 
     threading.Thread(target=work, daemon=True).start()
+    return outcome
+
+
+def unless_hung(call: Callable[[], T], seconds: float = PATIENCE_SECONDS) -> T:
+    """Leaves a hung call behind."""
     try:
-        return outcome.result(seconds)
+        return in_background(call).result(seconds)
     except TimeoutError:
         raise DriverError(f"the driver did not answer within {seconds:g} s") from None

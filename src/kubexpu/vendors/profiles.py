@@ -11,7 +11,9 @@ import msgspec
 from msgspec import Struct
 
 from kubexpu.model.chips import Topology, Vendor
+from kubexpu.vendors.codes import read_code
 from kubexpu.vendors.driver import DriverError
+from kubexpu.vendors.faults import FaultRow
 from kubexpu.vendors.hostfiles import HostFiles
 
 OPERATOR_PROFILES = "/etc/kubexpu/profiles"
@@ -26,6 +28,7 @@ class Hardware(Struct, frozen=True, kw_only=True):
     board_id: int | None = None
     mainboard_id: int | None = None
     capability: str = ""
+    ai_cores: int = 0
 
 
 class Condition(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
@@ -74,21 +77,32 @@ class Profile(Struct, Generic[RowT], frozen=True, kw_only=True, forbid_unknown_f
     format: Literal[1]
     family: tuple[RowT, ...] = ()
     server: tuple[Server, ...] = ()
+    fault: tuple[FaultRow, ...] = ()
 
 
 def load_profile(host: HostFiles, vendor: Vendor, shape: type[Profile[RowT]]) -> Profile[RowT]:
     """The operator's rows, then the built-in ones, whose last row matches anything."""
-    packaged = resources.files(f"kubexpu.vendors.{vendor}") / "profile.toml"
-    built_in = msgspec.toml.decode(packaged.read_bytes(), type=shape)
+    package = resources.files(f"kubexpu.vendors.{vendor}")
+    hardware, codes = (
+        msgspec.toml.decode((package / name).read_bytes(), type=shape)
+        for name in ("profile.toml", "faults.toml")
+    )
+    built_in = msgspec.structs.replace(hardware, fault=codes.fault)
     path = f"{OPERATOR_PROFILES}/{vendor}.toml"
     if not host.exists(path):
         return built_in
     try:
         own = msgspec.convert(tomllib.loads(host.locate(path).read_text("utf-8-sig")), shape)
-    except (tomllib.TOMLDecodeError, msgspec.ValidationError, UnicodeDecodeError) as error:
+        faults = tuple(
+            msgspec.structs.replace(row, code=read_code(vendor, row.code)) for row in own.fault
+        )
+    except (ValueError, msgspec.ValidationError) as error:
         raise DriverError(f"{path} is not a valid hardware profile: {error}") from error
     return msgspec.structs.replace(
-        built_in, family=own.family + built_in.family, server=own.server + built_in.server
+        built_in,
+        family=own.family + built_in.family,
+        server=own.server + built_in.server,
+        fault=faults + built_in.fault,
     )
 
 

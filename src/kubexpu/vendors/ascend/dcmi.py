@@ -2,14 +2,17 @@
 
 import ctypes
 import ipaddress
-from ctypes import byref, c_char, c_int, c_uint, c_uint8, c_uint64
-from typing import NamedTuple
+from collections.abc import Callable
+from ctypes import byref, c_char, c_int, c_uint, c_uint8, c_uint16, c_uint64
+from typing import Any, NamedTuple
 
 from kubexpu.vendors.driver import DriverError
 from kubexpu.vendors.hostfiles import pci_address
 
 NOT_PERMITTED = -8002
 NOT_SUPPORTED = -8255
+NO_CHIP = range(-8012, -8005)
+"""The errors that blame the chip, and not the caller's access to the driver."""
 
 _MEANINGS = {
     -8001: "invalid parameter",
@@ -29,6 +32,9 @@ _MEANINGS = {
     NOT_SUPPORTED: "not supported by this chip or driver",
 }
 _MAX_CARDS = 64
+_MAX_FAULTS = 128
+_ALL_CHIPS = (-1, -1)
+_RECOVERED, _ONE_OFF = 0, 2
 # The call takes no length. It is documented to write 32 entries, and writes up to 64.
 _PROCESS_ENTRIES = 1024
 _VIRTUAL_DIE = 1
@@ -49,6 +55,16 @@ class Address(NamedTuple):
 
     card: int
     chip: int
+
+
+class FaultEvent(NamedTuple):
+    logic_id: int
+    code: int
+    name: str
+    severity: int
+    recovered: bool
+    one_off: bool
+    """It will not be among the chip's codes, and no recovery will follow."""
 
 
 class _ChipInfo(ctypes.Structure):
@@ -112,11 +128,36 @@ class _SuperPodInfo(ctypes.Structure):
     _fields_ = (("device_id", c_uint), ("size", c_uint), ("id", c_uint), ("rest", c_uint * 9))
 
 
+class _EventFilter(ctypes.Structure):
+    _fields_ = (("flags", c_uint64), ("criteria", c_uint8 * 40))
+
+
+class _Event(ctypes.Structure):
+    _fields_ = (
+        ("type", c_int),
+        ("padding", c_int),
+        ("code", c_uint),
+        ("logic_id", c_uint16),
+        ("node", c_uint8 * 4),
+        ("severity", c_uint8),
+        ("assertion", c_uint8),
+        ("serial_numbers", c_int * 2),
+        ("time", c_uint64),
+        ("name", c_char * 256),
+        ("rest", c_uint8 * 64),
+    )
+
+
+_EventCallback = ctypes.CFUNCTYPE(None, ctypes.POINTER(_Event))
+
+
 class Dcmi:
     """Every method raises DcmiError when the driver says no."""
 
     def __init__(self, library: ctypes.CDLL) -> None:
         self._library = library
+        self._callbacks: list[object] = []
+        """The library keeps only their addresses."""
         self._call("dcmi_init")
 
     def cards(self) -> list[int]:
@@ -191,6 +232,34 @@ class Dcmi:
         count, entries = c_int(), (_ProcessMemory * _PROCESS_ENTRIES)()
         self._call("dcmi_get_device_resource_info", *address, entries, byref(count))
         return {entry.pid: entry.bytes for entry in entries[: count.value]}
+
+    def health(self, address: Address) -> int:
+        health = c_uint()
+        self._call("dcmi_get_device_health", *address, byref(health))
+        return health.value
+
+    def fault_codes(self, address: Address) -> list[int]:
+        count, codes = c_int(), (c_uint * _MAX_FAULTS)()
+        self._call("dcmi_get_device_errorcode_v2", *address, byref(count), codes, len(codes))
+        return list(codes[: count.value])
+
+    def describe_fault(self, address: Address, code: int) -> str:
+        text = ctypes.create_string_buffer(256)
+        self._call("dcmi_get_device_errorcode_string", *address, c_uint(code), text, len(text))
+        return _text(text.value)
+
+    def subscribe(self, deliver: Callable[[FaultEvent], None]) -> None:
+        """`deliver` is called in a thread of the library's."""
+
+        def convert(pointer: Any) -> None:
+            event = pointer.contents
+            kind = (event.assertion == _RECOVERED, event.assertion == _ONE_OFF)
+            deliver(
+                FaultEvent(event.logic_id, event.code, _text(event.name), event.severity, *kind)
+            )
+
+        self._callbacks.append(callback := _EventCallback(convert))
+        self._call("dcmi_subscribe_fault_event", *_ALL_CHIPS, _EventFilter(), callback)
 
     def driver_version(self) -> str:
         version = ctypes.create_string_buffer(64)

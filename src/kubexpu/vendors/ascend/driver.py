@@ -1,23 +1,24 @@
 """The driver for Ascend chips."""
 
-import logging
 import platform
-import statistics
 from collections.abc import Sequence
+from functools import partial
 from pathlib import Path
 
 from kubexpu.model.chips import Chip, Inventory, Vendor
 from kubexpu.model.edits import ContainerEdits
-from kubexpu.vendors.ascend.chips import Family, Npu, if_known, if_supported, read_npus, read_port
+from kubexpu.vendors.ascend.chips import Npu, if_known, if_supported, read_npus, read_port
 from kubexpu.vendors.ascend.dcmi import NOT_PERMITTED, NOT_SUPPORTED, Dcmi, DcmiError
+from kubexpu.vendors.ascend.families import Family, identify, on_offer
+from kubexpu.vendors.ascend.health import AscendHealth
 from kubexpu.vendors.ascend.installation import Installation
-from kubexpu.vendors.driver import Driver, DriverError, Port
+from kubexpu.vendors.driver import Driver, DriverError, Listener, Port
+from kubexpu.vendors.faults import FaultTable, Reading
 from kubexpu.vendors.hostfiles import HostFiles
 from kubexpu.vendors.labels import valid_labels
 from kubexpu.vendors.loader import load_library
-from kubexpu.vendors.profiles import Profile, Server, first_match, load_profile, row_labels
-
-log = logging.getLogger(__name__)
+from kubexpu.vendors.profiles import Profile, first_match, load_profile, row_labels
+from kubexpu.vendors.recall import BootNote, find_chips
 
 _MANAGER_DEVICE = "/dev/davinci_manager"
 _OPTIONAL_DEVICES = ("/dev/devmm_svm", "/dev/hisi_hdc", "/dev/dvpp_cmdlist")
@@ -29,7 +30,7 @@ _SHARING_ADVICE = {
 }
 
 
-def open_ascend(host: HostFiles, *, cce_names: bool) -> Driver | None:
+def open_ascend(host: HostFiles, notes: Path | None, *, cce_names: bool) -> Driver | None:
     """None on a host without the driver, or without chips."""
     search_path = Installation(host).search_path()
     library = host.find("libdcmi.so", search_path)
@@ -37,48 +38,46 @@ def open_ascend(host: HostFiles, *, cce_names: bool) -> Driver | None:
         return None
     profile = load_profile(host, Vendor.ASCEND, Profile[Family])
     dcmi = Dcmi(load_library(host, library, search_path))
-    npus = _of_one_resource(read_npus(dcmi, host, profile.family))
-    if not npus:
-        return None
-    server = first_match(profile.server, npus[0].hardware)
-    return AscendDriver(host, dcmi, npus, server, cce_names=cce_names)
-
-
-def _of_one_resource(npus: list[Npu]) -> list[Npu]:
-    """A node advertises its Ascend chips under one name, so the commonest family has it."""
-    if not npus:
-        return []
-    resource = statistics.mode(npu.family.resource for npu in npus)
-    for npu in npus:
-        if npu.family.resource != resource:
-            log.warning("%s is left out: this node's chips are %s", npu.chip.id, resource)
-    return [npu for npu in npus if npu.family.resource == resource]
+    note = BootNote(notes / "ascend.json", list[Npu]) if notes else None
+    npus = find_chips(partial(read_npus, dcmi, host), note, lambda npu: npu.physical_id)
+    return AscendDriver(host, dcmi, npus, profile, cce_names=cce_names) if npus else None
 
 
 class AscendDriver:
     def __init__(
-        self, host: HostFiles, dcmi: Dcmi, npus: Sequence[Npu], server: Server, *, cce_names: bool
+        self,
+        host: HostFiles,
+        dcmi: Dcmi,
+        npus: Sequence[Npu],
+        profile: Profile[Family],
+        *,
+        cce_names: bool,
     ) -> None:
         self._host = host
         self._dcmi = dcmi
-        self._server = server
-        self._npus = {npu.chip.id: npu for npu in npus}
-        self._typical = npus[0]
+        self._health = AscendHealth(dcmi)
+        self._npus = {npu.physical_id: npu for npu in npus}
+        members = on_offer([identify(npu, profile.family) for npu in npus])
+        if not members:
+            raise DriverError("none of its chips has memory to offer")
+        self._typical = members[0]
+        self._server = first_match(profile.server, self._typical.hardware)
+        self.fault_table = FaultTable(profile.fault)
         family = self._typical.family
         self.inventory = Inventory(
             vendor=Vendor.ASCEND,
-            server=server.name,
+            server=self._server.name,
             resource=(family.cce_resource if cce_names else None) or family.resource,
-            topology=server.topology,
-            chips=tuple(npu.chip for npu in npus),
-            super_pod=self._typical.super_pod,
+            topology=self._server.topology,
+            chips=tuple(member.chip for member in members),
+            super_pod=self._npus[self._typical.chip.index].port.super_pod,
         )
 
     def labels(self) -> dict[str, str]:
         npu = self._typical
         values = {
             "chip_name": npu.hardware.chip_name,
-            "ai_cores": npu.ai_cores,
+            "ai_cores": npu.hardware.ai_cores,
             "memory_gib": round(npu.total_mib / 1024),
         }
         version = if_known(self._dcmi.driver_version) or Installation(self._host).version()
@@ -93,9 +92,12 @@ class AscendDriver:
 
     def enable_sharing(self, chip: Chip) -> None:
         # Reading comes first: anyone may read these settings, and only root may set them.
-        npu = self._npus[chip.id]
+        npu = self._npus[chip.index]
         try:
-            if npu.family.paired_dies and if_supported(self._dcmi.dies_go_singly) is False:
+            if (
+                self._typical.family.paired_dies
+                and if_supported(self._dcmi.dies_go_singly) is False
+            ):
                 if_supported(self._dcmi.let_dies_go_singly)
             if not if_known(self._dcmi.is_shared, npu.address):
                 self._dcmi.share(npu.address)
@@ -121,17 +123,23 @@ class AscendDriver:
         )
 
     def process_memory(self, chip: Chip) -> dict[int, int]:
-        return self._dcmi.process_memory(self._npus[chip.id].address)
+        return self._dcmi.process_memory(self._npus[chip.index].address)
+
+    def examine(self, chip: Chip) -> Reading:
+        return self._health.examine(self._npus[chip.index])
+
+    def listen(self, chip: Chip, listener: Listener) -> None:
+        self._health.listen(self._npus[chip.index], listener)
 
     def port(self, chip: Chip) -> Port:
-        return read_port(self._dcmi, self._npus[chip.id].address)
+        return read_port(self._dcmi, self._npus[chip.index].address)
 
     def device_files(self, chip: Chip) -> list[Path]:
         return [self._host.locate(_device_path(chip.index))]
 
     def visibility(self, chips: Sequence[Chip]) -> dict[str, str]:
         # CANN wants logic ids, and stops reading at the first that does not ascend.
-        logic_ids = sorted(self._npus[chip.id].logic_id for chip in chips)
+        logic_ids = sorted(self._npus[chip.index].logic_id for chip in chips)
         return {"ASCEND_RT_VISIBLE_DEVICES": ",".join(map(str, logic_ids))}
 
 

@@ -4,6 +4,7 @@ import logging
 import posixpath
 import statistics
 from collections.abc import Sequence
+from functools import partial
 from pathlib import Path
 
 import pynvml
@@ -11,12 +12,14 @@ from msgspec import structs
 
 from kubexpu.model.chips import Chip, Inventory, Vendor
 from kubexpu.model.edits import ContainerEdits
-from kubexpu.vendors.driver import Driver, DriverError, Port
+from kubexpu.vendors.driver import Driver, DriverError, Listener, Port
+from kubexpu.vendors.faults import FaultTable, Reading
 from kubexpu.vendors.hostfiles import HostFiles, pci_directory
 from kubexpu.vendors.labels import valid_labels
 from kubexpu.vendors.loader import load_library
 from kubexpu.vendors.nvidia.features import feature_labels
 from kubexpu.vendors.nvidia.gpus import Gpu, if_known, read_gpus
+from kubexpu.vendors.nvidia.health import XidEvents, examine_gpu
 from kubexpu.vendors.nvidia.installation import (
     NVML,
     driver_libraries,
@@ -25,6 +28,7 @@ from kubexpu.vendors.nvidia.installation import (
     search_path,
 )
 from kubexpu.vendors.profiles import Hardware, Profile, Row, first_match, load_profile, row_labels
+from kubexpu.vendors.recall import BootNote, find_chips
 
 log = logging.getLogger(__name__)
 
@@ -33,7 +37,7 @@ _UVM_DEVICE = "/dev/nvidia-uvm"
 _OPTIONAL_DEVICES = (_UVM_DEVICE, "/dev/nvidia-uvm-tools", "/dev/nvidia-modeset")
 
 
-def open_nvidia(host: HostFiles) -> Driver | None:
+def open_nvidia(host: HostFiles, notes: Path | None) -> Driver | None:
     """None on a host without the driver, or without GPUs."""
     directories = search_path(host)
     library = host.find(NVML, directories)
@@ -42,12 +46,14 @@ def open_nvidia(host: HostFiles) -> Driver | None:
     profile = load_profile(host, Vendor.NVIDIA, Profile[Row])
     # pynvml asks for the library by name, and so gets the one that is loaded here.
     load_library(host, library, directories)
+    note = BootNote(notes / "nvidia.json", list[Gpu]) if notes else None
     try:
         pynvml.nvmlInit()
         version = pynvml.nvmlSystemGetDriverVersion()
-        gpus = read_gpus(host)
+        gpus = find_chips(partial(read_gpus, host), note, lambda gpu: gpu.chip.uuid)
     except pynvml.NVMLError as error:
         raise DriverError(f"NVML returned {error.value}: {error}") from error
+    gpus.sort(key=lambda gpu: gpu.chip.index)
     return NvidiaDriver(host, gpus, profile, version) if gpus else None
 
 
@@ -57,6 +63,8 @@ class NvidiaDriver:
     ) -> None:
         self._host = host
         self._version = version
+        self._events = XidEvents()
+        self.fault_table = FaultTable(profile.fault)
         self._gpus = {gpu.chip.id: gpu for gpu in gpus}
         model = statistics.mode(gpu.chip.model for gpu in gpus)
         self._typical = [gpu for gpu in gpus if gpu.chip.model == model]
@@ -113,6 +121,12 @@ class NvidiaDriver:
             raise DriverError(f"NVML returned {error.value}: {error}") from error
         # A process of both kinds is in both lists, with its whole figure in each.
         return {process.pid: process.usedGpuMemory or 0 for process in processes}
+
+    def examine(self, chip: Chip) -> Reading:
+        return examine_gpu(chip.uuid)
+
+    def listen(self, chip: Chip, listener: Listener) -> None:
+        self._events.listen(chip.uuid, listener)
 
     def port(self, chip: Chip) -> Port:
         """A GPU has no address of its own."""

@@ -34,12 +34,12 @@ class Gpu(Struct, frozen=True, kw_only=True):
     clique: str | None
 
 
-def read_gpus(host: HostFiles) -> list[Gpu]:
+def read_gpus(host: HostFiles, seconds: float) -> list[Gpu]:
     """The GPUs that answer, by index."""
     gpus = []
     for index in range(pynvml.nvmlDeviceGetCount()):
         try:
-            gpus.append(unless_hung(partial(_read_gpu, host, index)))
+            gpus.append(unless_hung(partial(_read_gpu, host, index), seconds))
         except (pynvml.NVMLError, DriverError) as error:
             log.warning("GPU %d is left out: %s", index, error)
     return gpus
