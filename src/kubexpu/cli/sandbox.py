@@ -1,12 +1,15 @@
 """`kubexpu sandbox`: a real local cluster on simulated cards."""
 
 import os
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from kubexpu.cli.options import JsonOption
-from kubexpu.errors import KubexpuError
+from kubexpu.errors import KubexpuError, UsageError
+
+if TYPE_CHECKING:
+    from kubexpu.sandbox.layout import Layout
 
 app = typer.Typer(help="A real local Kubernetes with simulated cards.", no_args_is_help=True)
 
@@ -53,14 +56,36 @@ def up(
 )
 def kubectl(arguments: Annotated[list[str] | None, typer.Argument()] = None) -> None:
     """Run kubectl against the sandbox."""
-    from kubexpu.sandbox.layout import Layout
-    from kubexpu.sandbox.teardown import is_running
-
-    layout = Layout.default()
-    if not is_running(layout):
-        raise KubexpuError("no sandbox is up; start one with `kubexpu sandbox up --nodes a100`")
-    command = [*layout.kubectl(), *(arguments or ())]
+    command = [*_running().kubectl(), *(arguments or ())]
     os.execv(command[0], command)
+
+
+@app.command(epilog="Example: kubexpu sandbox fault node-0 3 80E01801")
+def fault(
+    node: Annotated[str, typer.Argument(help="Such as node-0.")],
+    chip: Annotated[str, typer.Argument(help="Its index, or its id: Ascend910-3, GPU-...")],
+    code: Annotated[
+        str, typer.Argument(help="An Ascend code in hexadecimal or an Xid; lost, hang or clear.")
+    ],
+    as_json: JsonOption = False,
+) -> None:
+    """Raise a fault on a simulated chip, or heal it."""
+    from kubexpu.cli.output import print_json
+    from kubexpu.sandbox import cards
+
+    layout = _running()
+    models = {each.name: each.model for each in layout.read_plan().nodes}
+    if node not in models:
+        raise UsageError(f"there is no node '{node}'; the sandbox has {', '.join(models)}")
+    server, state = cards.server(models[node]), layout.cards(node)
+    index = cards.find_chip(server, state, chip)
+    code = cards.spell_fault(server, code)
+    cards.inject_fault(state, index, code.removeprefix("Xid "))
+    if as_json:
+        print_json({"simulated": True, "node": node, "chip": index, "code": code})
+    else:
+        outcomes = {"clear": "is healed", "lost": "is lost", "hang": "hangs"}
+        print(f"Simulated chip {index} of {node} {outcomes.get(code, f'reports {code}')}.")
 
 
 @app.command(epilog="Example: kubexpu sandbox down")
@@ -76,6 +101,16 @@ def down(as_json: JsonOption = False) -> None:
         print_json({"removed": removed})
     else:
         print("The sandbox is removed." if removed else "There is no sandbox.")
+
+
+def _running() -> "Layout":
+    from kubexpu.sandbox.layout import Layout
+    from kubexpu.sandbox.teardown import is_running
+
+    layout = Layout.default()
+    if not is_running(layout):
+        raise KubexpuError("no sandbox is up; start one with `kubexpu sandbox up --nodes a100`")
+    return layout
 
 
 def _split(text: str) -> list[str]:

@@ -1,5 +1,6 @@
 """Reading the chips' own accounts and making chips sick, from outside the vendors' interfaces."""
 
+import re
 import subprocess
 from pathlib import Path
 
@@ -8,6 +9,8 @@ from msgspec import Struct
 
 from kubexpu.errors import KubexpuError, UsageError
 from kubexpu.native import native_path
+from kubexpu.sandbox.cards.servers import Server
+from kubexpu.vendors.codes import read_code
 
 _WRONG_USE = 2
 
@@ -44,6 +47,34 @@ def inject_fault(state: Path, chip: int, code: str) -> None:
     `lost` drops the chip off the bus, `hang` blocks every call to it, and `clear` heals it.
     """
     _control(state, "fault", str(chip), code)
+
+
+def find_chip(server: Server, state: Path, name: str) -> int:
+    """The index of the chip that has this index, id or UUID."""
+    chips = accounts(state)
+    wanted = name.strip().lower()
+    for chip in chips:
+        if wanted in (str(chip.index), chip.uuid.lower(), _chip_id(server, chip).lower()):
+            return chip.index
+    raise UsageError(
+        f"there is no chip '{name}'; give an index from 0 to {len(chips) - 1}, "
+        f"or an id such as {_chip_id(server, chips[0])}"
+    )
+
+
+def spell_fault(server: Server, written: str) -> str:
+    """A code as the agent reports it, or one of the words that `inject_fault` takes."""
+    if (word := written.strip().lower()) in ("clear", "hang", "hung"):
+        return word.replace("hung", "hang")
+    try:
+        return read_code(server.vendor, written)
+    except ValueError as error:
+        raise UsageError(f"{error}, or lost, hang or clear") from None
+
+
+def _chip_id(server: Server, chip: ChipAccount) -> str:
+    generation = re.match(r"Ascend(910|310P?)", server.silicon.soc_name)
+    return f"{generation[0]}-{chip.index}" if generation else chip.uuid
 
 
 def _control(state: Path, *arguments: str) -> bytes:
