@@ -68,3 +68,13 @@ def test_the_ledger_opens_whole_and_sets_a_damaged_file_aside(tmp_path):
 
     assert Ledger(tmp_path).grants == {kept.pod_uid: kept}
     assert (tmp_path / "other.damaged").exists()
+
+
+def test_the_agent_puts_no_slice_on_a_faulty_chip():
+    local = LocalPod(pod(sliced()), {"main": ()})
+    allocated = {"main": Allocated("ref", frozenset(SLOT["main"]))}
+    usage = {"c6": Usage.of(sliced(), SERVER.chips[6])}
+    grant = decide_grant(local, allocated, None, [SERVER], usage, faulty={"c6"})
+    assert grant.assignment != {"main": ("c6",)}
+    with pytest.raises(GrantRefused, match=r"\(none\)"):
+        decide_grant(local, allocated, None, [SERVER], {}, faulty={c.id for c in SERVER.chips})

@@ -51,15 +51,17 @@ class Allocator:
         here = f"spec.nodeName={settings.node}"
         self.pods = Mirror(api, "/api/v1/pods", read_local_pod, self._on_pod, field_selector=here)
         self._books = Bookkeeper(cards, self.pods.items, ledger, self._claims, self._kubelet)
-        self._withheld = self._books.withheld()
-        self._withheld_changed = asyncio.Event()
+        self._withheld: frozenset[str] = frozenset()
+        self._devices: dict[str, list[pb.Device]] = {}
+        self._devices_changed = asyncio.Event()
         self._stirred = asyncio.Event()
+        cards.follow(self._on_cards)
 
     async def watch_devices(self, resource: str) -> AsyncIterator[Sequence[pb.Device]]:
         sent = None
         while True:
-            changed = self._withheld_changed
-            devices = advertised_devices(self._cards.inventories, self._withheld)[resource]
+            changed = self._devices_changed
+            devices = self._devices.get(resource, [])
             if devices != sent:
                 yield (sent := devices)
             await changed.wait()
@@ -80,7 +82,9 @@ class Allocator:
             return ()
         pod, asked = candidates[0]
         booked = self._books.booked(pods, without=pod.uid)
-        return advise(pod, asked, inventory, request.available, request.must_include, booked)
+        # Kubelet may not have heard of a fault yet.
+        available = set(request.available) - self._cards.outages.keys()
+        return advise(pod, asked, inventory, available, request.must_include, booked)
 
     def allocate(self) -> pb.Allocation:
         # Kubelet writes its checkpoint only after this reply.
@@ -142,7 +146,7 @@ class Allocator:
         checkpoint = self._kubelet.checkpoint()
         allocations = allocations_in(checkpoint)
         self._books.settle(allocations)
-        self._update_withheld()
+        self._update_devices()
         unoffered = self._unoffered(checkpoint)
         withheld = tuple(sorted(self._withheld | unoffered))
         self._publisher.report(
@@ -150,6 +154,7 @@ class Allocator:
                 inventories=self._cards.inventories,
                 withheld=withheld,
                 departing=self._books.departing(),
+                faults=self._cards.faults,
             )
         )
         for pod, assignment in self._books.corrections(allocations):
@@ -180,8 +185,15 @@ class Allocator:
             self._books.release(new.pod.uid)
         self.stir()
 
-    def _update_withheld(self) -> None:
-        if (withheld := self._books.withheld()) != self._withheld:
-            self._withheld = withheld
-            self._withheld_changed.set()
-            self._withheld_changed = asyncio.Event()
+    def _on_cards(self) -> None:
+        self._update_devices()  # Kubelet is told even while the API server is away.
+        self.stir()
+
+    def _update_devices(self) -> None:
+        self._withheld = self._books.withheld()
+        if (
+            devices := advertised_devices(self._cards.inventories, self._withheld)
+        ) != self._devices:
+            self._devices = devices
+            self._devices_changed.set()
+            self._devices_changed = asyncio.Event()

@@ -58,6 +58,13 @@ class Bookkeeper:
             if (local := self._live(uid)) is None:
                 raise GrantRefused(f"pod {uid} is not among this node's pods on the API server")
             grant = self._grant(local, allocated)
+        # The chips stay booked, as kubelet and the scheduler hold them to be.
+        for chip_id in grant.containers[container].chips:
+            if fault := self._cards.outages.get(chip_id):
+                raise GrantRefused(
+                    f"{chip_id} is out of service with {fault}; wait for it to heal, or delete "
+                    "the pod to have it placed on another chip"
+                )
         self._claims.fill(grant.containers[container])
 
     def release(self, uid: str) -> None:
@@ -83,10 +90,11 @@ class Bookkeeper:
         return total([self._ledger.usage(without=without), *promised])
 
     def withheld(self) -> frozenset[str]:
-        """Chips with slices on them, which kubelet must not give out whole."""
+        """Chips that kubelet must not give out whole: faulty ones, and those with slices."""
         held_whole = {chip_id for chip_id, used in self._ledger.usage().items() if used.whole}
         booked = self.booked(local.pod for local in self._pods.values())
-        return frozenset(chip_id for chip_id, used in booked.items() if used.slices) - held_whole
+        sliced = frozenset(chip_id for chip_id, used in booked.items() if used.slices)
+        return (sliced - held_whole).union(self._cards.outages)
 
     def corrections(self, allocations: Allocations) -> list[tuple[Pod, Assignment]]:
         """The pods whose annotation, which the scheduler goes by, is not what they hold."""
@@ -108,8 +116,10 @@ class Bookkeeper:
             usage = self._ledger.usage(without=pod.uid)
         else:
             usage = self.booked((each.pod for each in self._pods.values()), without=pod.uid)
-        inventories, policy = self._cards.inventories, self._cards.sharing.policy
-        grant = decide_grant(local, allocated, chosen or None, inventories, usage, policy)
+        cards = self._cards
+        grant = decide_grant(
+            local, allocated, chosen, cards.inventories, usage, cards.sharing.policy, cards.outages
+        )
         self._ledger.record(grant)
         log.info("granted %s: %s", pod, dict(grant.assignment))
         return grant

@@ -1,6 +1,6 @@
 """Decides what a pod is granted, from what kubelet gave it and what the scheduler chose."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 
 from kubexpu.agent.ledger import ContainerGrant, Grant
@@ -52,9 +52,11 @@ def decide_grant(
     inventories: Sequence[Inventory],
     usage: Booking,
     policy: Policy | None = None,
+    faulty: Collection[str] = (),
 ) -> Grant:
     """`chosen` says where slices go, and is only a claim: how many chips, and how much of each,
-    comes from the pod's resources, which nobody can edit. Without it the agent chooses."""
+    comes from the pod's resources, which nobody can edit. Without it the agent chooses,
+    among the chips that are not `faulty`."""
     pod = local.pod
     if pod.invalid:
         raise GrantRefused(pod.invalid)
@@ -62,7 +64,7 @@ def decide_grant(
     if unread := allocated.keys() - {each.container for each in requests if not each.partition}:
         raise GrantRefused(f"container {min(unread)} has no card request that kubexpu serves")
 
-    assignment = _assign(requests, allocated, chosen, inventories, usage)
+    assignment = _assign(requests, allocated, chosen or {}, inventories, usage, faulty)
     chips = chips_by_id(inventories)
     containers = {
         request.container: ContainerGrant(
@@ -92,16 +94,19 @@ def given_chips(pod: Pod, allocated: Mapping[str, Allocated]) -> Assignment:
 def _assign(
     requests: Sequence[Request],
     allocated: Mapping[str, Allocated],
-    chosen: Assignment | None,
+    chosen: Assignment,
     inventories: Sequence[Inventory],
     usage: Booking,
+    faulty: Collection[str],
 ) -> Assignment:
     held = {chip_id for each in allocated.values() for chip_id in each.ids}
 
     def as_given(request: Request, chip: Chip) -> bool:
-        if request.in_slots:
-            return chosen is None or chip.id in chosen.get(request.container, (chip.id,))
-        return chip.id in allocated[request.container].ids
+        if not request.in_slots:
+            return chip.id in allocated[request.container].ids
+        if request.container in chosen:
+            return chip.id in chosen[request.container]
+        return chip.id not in faulty
 
     # Kubelet hands an init container's chips on at random, without asking for advice, and may
     # split a pair. They are all this pod's, so they can be dealt again.

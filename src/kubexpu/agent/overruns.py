@@ -4,7 +4,7 @@ import asyncio
 import logging
 from collections import Counter
 from collections.abc import Mapping
-from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from typing import NoReturn
 
 from kubexpu.agent.cards import NodeCards
@@ -18,6 +18,7 @@ from kubexpu.model.chips import Chip
 from kubexpu.model.cluster import Pod
 from kubexpu.model.units import MIB, format_mib
 from kubexpu.vendors.driver import Driver, DriverError
+from kubexpu.vendors.patience import in_background
 
 CHECK_SECONDS = 3
 ROUNDS_TO_CONVICT = 2
@@ -42,15 +43,15 @@ class OverrunWatch:
         self._pods = pods
 
     async def run(self, driver: Driver, chip: Chip) -> NoReturn:
-        """One for each chip, with a thread of its own, so a call that hangs stops no other."""
-        thread = ThreadPoolExecutor(max_workers=1)
+        """One for each chip, so that a call that hangs stops no other."""
+        measure = partial(_held_by_claim, driver, chip)
         rounds_over: dict[str, int] = {}
         while True:
             await asyncio.sleep(CHECK_SECONDS)
             if not (tenants := self._tenants(chip)):
                 continue
             try:
-                held = await asyncio.wrap_future(thread.submit(_held_by_claim, driver, chip))
+                held = await asyncio.wrap_future(in_background(measure))
             except DriverError as error:
                 log.debug("reading the processes on %s: %s", chip.id, error)
                 continue

@@ -5,6 +5,8 @@ import logging
 
 from kubexpu.agent.allocator import Allocator
 from kubexpu.agent.cards import NodeCards
+from kubexpu.agent.health.notices import Notices
+from kubexpu.agent.health.watch import ChipWatch
 from kubexpu.agent.kubelet.plugin import DevicePlugin
 from kubexpu.agent.ledger import Ledger
 from kubexpu.agent.overruns import OverrunWatch
@@ -20,7 +22,9 @@ log = logging.getLogger(__name__)
 
 
 async def serve(settings: Settings) -> None:
-    drivers = find_drivers(settings.host_root, cce_names=settings.cce_names)
+    drivers = find_drivers(
+        settings.host_root, cce_names=settings.cce_names, notes=settings.state_dir / "chips"
+    )
     cards = NodeCards(drivers, settings.slices_per_card)
     ledger = Ledger(settings.state_dir / "ledger")
     for inventory in cards.inventories:
@@ -31,24 +35,24 @@ async def serve(settings: Settings) -> None:
     async with connect(settings.kubeconfig) as api, asyncio.TaskGroup() as tasks:
         events = Events(api, "kubexpu-agent")
 
-        def warn(reason: str, problem: str) -> None:
-            log.warning("%s", problem)
-            tasks.create_task(events.on_node(settings.node, reason, problem))
-
         def follow_labels(metadata: Json) -> None:
             if (sharing := read_sharing(metadata.get("labels", {}))) != cards.sharing:
                 cards.share(sharing)
-                allocator.stir()
                 for problem in sharing.problems:
-                    warn("BadLabel", problem)
+                    notices.warn("BadLabel", problem)
 
         publisher = NodePublisher(api, settings.node, cards.labels(), follow_labels)
         allocator = Allocator(api, settings, cards, ledger, publisher)
+        notices = Notices(tasks, events, settings.node, ledger, allocator.pods)
+        for driver in drivers:
+            for chip in driver.inventory.chips:
+                watch = ChipWatch(driver, chip, cards, notices, settings.state_dir / "faults")
+                tasks.create_task(watch.run())
+        await cards.examined.wait()
+
         # Kubelet is served at once: the ledger is enough to restart what already runs.
         for resource in advertised_devices(cards.inventories):
             tasks.create_task(DevicePlugin(resource, allocator, settings.kubelet_dir).run())
-        for problem in cards.problems:
-            warn("SharingUnavailable", problem)
 
         # Nothing new is granted before the operator's labels are known.
         tasks.create_task(publisher.node.run())

@@ -1,0 +1,1 @@
+"""Watches each chip, and decides whether it may serve."""

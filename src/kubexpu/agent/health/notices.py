@@ -1,0 +1,71 @@
+"""Tells the node, and the pods on a chip, what has happened to it."""
+
+import asyncio
+import logging
+
+from kubexpu.agent.grants import LocalPod
+from kubexpu.agent.ledger import Ledger
+from kubexpu.kube.events import Events
+from kubexpu.kube.mirror import Mirror
+from kubexpu.model.chips import Chip
+from kubexpu.vendors.faults import Diagnosis, Effect
+
+_HEADLINES = {
+    Effect.OUTAGE: ("ChipFault", "is out of service with"),
+    Effect.NETWORK: ("ChipNetworkFault", "cannot reach other nodes, because of"),
+    Effect.WARNING: ("ChipWarning", "stays in service, but reports"),
+    Effect.APPLICATION: ("ApplicationFault", "is sound, but a program on it caused"),
+}
+
+log = logging.getLogger(__name__)
+
+
+class Notices:
+    """Nothing here waits for the API server."""
+
+    def __init__(
+        self,
+        tasks: asyncio.TaskGroup,
+        events: Events,
+        node: str,
+        ledger: Ledger,
+        pods: Mirror[LocalPod],
+    ) -> None:
+        self._tasks = tasks
+        self._events = events
+        self._node = node
+        self._ledger = ledger
+        self._pods = pods
+
+    def warn(self, reason: str, problem: str) -> None:
+        log.warning("%s", problem)
+        self._tasks.create_task(self._events.on_node(self._node, reason, problem))
+
+    def diagnosed(self, chip: Chip, diagnosis: Diagnosis) -> None:
+        reason, headline = _HEADLINES[diagnosis.effect]
+        advice = diagnosis.advice.removesuffix(".")
+        news = f"{headline} {diagnosis.code} ({diagnosis.meaning}). {advice}."
+        for_pods = ""
+        if diagnosis.effect is Effect.OUTAGE:
+            for_pods = " Delete this pod to have its work placed on another chip."
+        self._tasks.create_task(self._tell(chip, reason, news, for_pods, warning=True))
+
+    def recovered(self, chip: Chip, what: str) -> None:
+        self._tasks.create_task(self._tell(chip, "ChipRecovered", f"{what}.", "", warning=False))
+
+    async def _tell(
+        self, chip: Chip, reason: str, news: str, for_pods: str, *, warning: bool
+    ) -> None:
+        message = f"Chip {chip.index} ({chip.id}) {news}"
+        log.log(logging.WARNING if warning else logging.INFO, "%s", message)
+        holders = [uid for uid, grant in self._ledger.grants.items() if chip.id in grant.booking]
+        await self._pods.synced.wait()
+        pods = [local.pod for uid in holders if (local := self._pods.items.get(uid))]
+        listed = f" Pods on it: {', '.join(map(str, pods))}." if pods else ""
+        await asyncio.gather(
+            self._events.on_node(self._node, reason, message + listed, warning=warning),
+            *(
+                self._events.on_pod(pod, reason, message + for_pods, warning=warning)
+                for pod in pods
+            ),
+        )
