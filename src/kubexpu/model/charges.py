@@ -1,0 +1,153 @@
+"""What a pod costs on a meter, exactly, whichever dialect it was written in."""
+
+from collections.abc import Iterable, Mapping
+from fractions import Fraction
+from functools import lru_cache
+
+from msgspec import Struct
+
+from kubexpu.model.assignment import phases
+from kubexpu.model.chips import Chip, Inventory
+from kubexpu.model.cluster import Pod
+from kubexpu.model.meters import Amount, CardMeter, Measure, Meter, meter_of
+from kubexpu.model.request import WHOLE, ChipModel, Request
+
+COUNTS = (Measure.CARDS, Measure.SLOTS)
+
+
+class ChipType(Struct, frozen=True, cache_hash=True):
+    """All of a chip that bears on a charge."""
+
+    model: ChipModel
+    memory_mib: int
+
+    @classmethod
+    def of(cls, chip: Chip, inventory: Inventory) -> "ChipType":
+        model = ChipModel(inventory.vendor, inventory.resource, chip.model, chip.kinds)
+        return cls(model, chip.memory_mib)
+
+    def counts_on(self, meter: CardMeter) -> bool:
+        advertised, _ = meter_of(self.model.resource)
+        return self.model.vendor is meter.vendor and (
+            meter.kind in (None, *self.model.kinds)
+            or (isinstance(advertised, CardMeter) and advertised.kind == meter.kind)
+        )
+
+
+ChipTypes = frozenset[ChipType]
+
+
+def chip_types(inventories: Iterable[Inventory]) -> ChipTypes:
+    return frozenset(ChipType.of(chip, each) for each in inventories for chip in each.chips)
+
+
+class Bill(Struct, frozen=True):
+    """A pod, and the chips that it has or may get."""
+
+    pod: Pod
+    inventories: tuple[Inventory, ...] = ()
+    """Of its node, once it has one."""
+    choice: ChipTypes = frozenset()
+    """Until then."""
+    cheapest: bool = False
+    """Which chips to assume where it has none yet. The dearest never let a limit be passed."""
+
+    def charge(self, meter: Meter) -> Amount:
+        if isinstance(meter, str):
+            return self.pod.demand.get(meter, 0)
+        requests = self.pod.requests
+        if len(requests) == 1:
+            return self._of(requests[0], meter)
+        return max(sum(self._of(each, meter) for each in phase) for phase in phases(requests))
+
+    def _of(self, request: Request, meter: CardMeter) -> Amount:
+        if request.vendor is not meter.vendor or request.partition:
+            return 0
+        ids = (self.pod.assignment or {}).get(request.container, ())
+        given = [
+            _per_card(meter, request, ChipType.of(chip, inventory))
+            for inventory in self.inventories
+            for chip in inventory.chips
+            if chip.id in ids
+        ]
+        if len(given) == request.cards:
+            return sum(given[1:], given[0])
+        least, most = _range(meter, request, self.choice or chip_types(self.inventories))
+        return least if self.cheapest else most
+
+
+@lru_cache(maxsize=4096)
+def _range(meter: CardMeter, request: Request, choice: ChipTypes) -> tuple[Amount, Amount]:
+    able = [
+        chip
+        for chip in choice
+        if chip.model.serves(request) and (request.memory_mib or 0) <= chip.memory_mib
+    ]
+    prices = [_per_card(meter, request, chip) for chip in able or [_unseen_chip(request)]]
+    return request.cards * min(prices), request.cards * max(prices)
+
+
+def _unseen_chip(request: Request) -> ChipType:
+    """Of no known size, so only what the request itself says is charged."""
+    kinds = (request.chips.kind,) if request.chips.kind else ()
+    return ChipType(ChipModel(request.vendor, min(request.resources, default=""), "", kinds), 0)
+
+
+@lru_cache(maxsize=4096)
+def _per_card(meter: CardMeter, request: Request, chip: ChipType) -> Amount:
+    if not chip.counts_on(meter):
+        return 0
+    # Nothing holds a time slice to less than the whole card.
+    cores = WHOLE if request.time_sliced else request.core_percent
+    if request.memory_mib is None:
+        mib, percent = chip.memory_mib * request.memory_percent // WHOLE, request.memory_percent
+        memory = Fraction(percent)
+    else:
+        mib = request.memory_mib
+        memory = Fraction(WHOLE * mib, chip.memory_mib) if chip.memory_mib else Fraction(0)
+    share = max(memory, Fraction(cores)) / WHOLE
+    price: Amount = {
+        Measure.CARDS: 0 if meter.paired and request.time_sliced else share,
+        Measure.SLOTS: 0 if meter.paired and not request.in_slots else 1,
+        Measure.MEMORY_MIB: mib,
+        Measure.MEMORY_PERCENT: memory,
+        Measure.CORE_PERCENT: cores,
+    }[meter.measure]
+    return price.numerator if price.denominator == 1 else price  # Whole numbers add up faster.
+
+
+def supply(meter: CardMeter, chip: Chip, inventory: Inventory) -> float:
+    """What pods can be charged for the chip before it is full."""
+    if not ChipType.of(chip, inventory).counts_on(meter):
+        return 0
+    return {
+        Measure.CARDS: 1,
+        Measure.SLOTS: chip.max_slices,
+        Measure.MEMORY_MIB: chip.bookable_mib,
+        Measure.MEMORY_PERCENT: WHOLE * chip.memory_ratio,
+        Measure.CORE_PERCENT: chip.bookable_cores,
+    }[meter.measure]
+
+
+def least_charge(meter: Meter, totals: Mapping[str, int]) -> Amount:
+    """For pods of which only the sums are known, such as a PodGroup's `minResources`."""
+    if isinstance(meter, str):
+        return totals.get(meter, 0)
+    named = [
+        (other, amount * unit)
+        for name, amount in totals.items()
+        for other, unit in [meter_of(name)]
+        if amount and isinstance(other, CardMeter) and other.vendor is meter.vendor
+    ]
+    sliced = any(other.measure not in COUNTS for other, _ in named)
+    bounds: list[Amount] = [0]
+    for other, amount in named:
+        if not meter.covers(other):
+            continue
+        if other.measure is meter.measure and not (meter.measure is Measure.CARDS and sliced):
+            bounds.append(amount)
+        elif (meter.measure, other.measure) == (Measure.CARDS, Measure.CORE_PERCENT):
+            bounds.append(Fraction(amount, WHOLE))
+        elif {meter.measure, other.measure} == set(COUNTS) and not (meter.paired or sliced):
+            bounds.append(amount)
+    return max(bounds)
