@@ -1,11 +1,11 @@
 import pytest
 from model.pods import container, names
 from msgspec.structs import replace
+from placement.limited import asking, fill, gpus, npus, placer_of, queue, run, server
 
 from kubexpu.kube.nodes import CORDON
 from kubexpu.kube.resources import read_amounts
 from kubexpu.placement.queues import Shares, refuse_queue
-from placement.limited import asking, fill, gpus, npus, placer_of, queue, run, server
 
 GPU = "nv/gpu: 1"
 
@@ -16,7 +16,11 @@ GPU = "nv/gpu: 1"
         # A per-card figure is charged for each card.
         ("nv/gpumem: 40000", "nv/gpu: 2, nv/gpumem: 10000", 2),
         ("nv/gpucores: 200", "nv/gpu: 4, nv/gpumem: 1000, nv/gpucores: 25", 2),
-        ("hw/vnpu-memory.1Gi: 64", "hw/vnpu-number: 2, hw/vnpu-memory.1Gi: 16, hw/vnpu-cores: 5", 2),
+        (
+            "hw/vnpu-memory.1Gi: 64",
+            "hw/vnpu-number: 2, hw/vnpu-memory.1Gi: 16, hw/vnpu-cores: 5",
+            2,
+        ),
         # After defaults.
         ("nv/gpumem: 163840", GPU, 2),
         ("nv/gpumem: 163839", "nv/gpucores: 10", 1),
@@ -110,7 +114,9 @@ def test_other_schedulers_pods_are_charged_to_no_queue():
 
 
 def test_a_guarantee_is_never_lent_and_all_else_is():
-    placer = placer_of([gpus()], queue("a"), queue("b", guarantee="nv/gpu: 3", deserved="nv/gpu: 6"))
+    placer = placer_of(
+        [gpus()], queue("a"), queue("b", guarantee="nv/gpu: 3", deserved="nv/gpu: 6")
+    )
     count, refusal = fill(placer, GPU, queue="a")
     assert (count, refusal.lasting) == (5, False)
     assert "3 nvidia.com/gpu are idle in the cluster, 3 are guaranteed to queue b" in refusal.reason

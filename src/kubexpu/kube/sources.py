@@ -5,7 +5,9 @@ from dataclasses import dataclass
 from typing import Any, Generic, TypeVar
 
 from kubexpu.kube.api import Json
+from kubexpu.kube.queues import QUEUE_FIELDS, QUEUES, read_queue
 from kubexpu.model.cluster import Named
+from kubexpu.model.queues import Queue
 
 T = TypeVar("T", bound=Named)
 
@@ -26,4 +28,4 @@ class Source(Generic[T]):
     """Its definition may not be installed, in which case there are none."""
 
 
-SOURCES: tuple[Source[Any], ...] = ()
+SOURCES: tuple[Source[Any], ...] = (Source(QUEUES, Queue, read_queue, QUEUE_FIELDS, optional=True),)

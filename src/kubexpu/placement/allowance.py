@@ -54,7 +54,9 @@ class Allowance(Charged, frozen=True):
         node, charge = self.cheapest(view)
         needed = f"{self.limit.figure(self.used + charge)} {self.limit.name}"
         left = max(self.limit.amount - self.used, 0)
-        return Miss(node, self.excess(charge), f"{needed} in {self.owner}", 1 - float(left / charge))
+        return Miss(
+            node, self.excess(charge), f"{needed} in {self.owner}", 1 - float(left / charge)
+        )
 
     def excess(self, charge: Amount) -> str:
         allowed, used, needed = map(self.limit.figure, (self.limit.amount, self.used, charge))

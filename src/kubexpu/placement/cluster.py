@@ -168,6 +168,10 @@ class Cluster:
         if (pod := self._pods.get(uid)) and pod.node:
             self._change(uid, None, self.load(pod.node).minus(uid))
 
+    @property
+    def in_trial(self) -> bool:
+        return self._undo is not None
+
     @contextmanager
     def trial(self) -> Iterator[Trial]:
         """Trials nest: what an inner one keeps, the outer may still undo."""

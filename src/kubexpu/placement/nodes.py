@@ -18,6 +18,7 @@ from kubexpu.placement.load import NodeLoad
 from kubexpu.placement.packing import Packer
 from kubexpu.placement.policies import SitePolicies
 from kubexpu.placement.preferences import liking
+from kubexpu.placement.queues import queue_rules
 from kubexpu.placement.refusal import Refusal
 from kubexpu.placement.rules import Rule
 from kubexpu.placement.view import View
@@ -77,7 +78,13 @@ class Placer:
         return explain(self.rules(pod, cards), cards, View(self.cluster))
 
     def rules(self, pod: Pod, cards: Cards) -> list[Rule]:
-        return [*node_rules(pod), cards, *room_rules(pod), *pod_rules(pod, self.cluster)]
+        return [
+            *queue_rules(pod, self.cluster),
+            *node_rules(pod),
+            cards,
+            *room_rules(pod),
+            *pod_rules(pod, self.cluster),
+        ]
 
     def _candidates(self, pod: Pod, cards: Cards, among: Mask | None) -> tuple[View, Floats]:
         rules = self.rules(pod, cards)

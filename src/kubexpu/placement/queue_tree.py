@@ -49,7 +49,9 @@ class QueueTree:
     def objection(self, name: str) -> str | None:
         """Why the queue takes no new pods."""
         if children := self.children.get(name):
-            return f"queue {name} is a parent, and takes no pods; name a child, such as {children[0]}"
+            return (
+                f"queue {name} is a parent, and takes no pods; name a child, such as {children[0]}"
+            )
         if name not in self.queues:
             return f"queue {name} does not exist"
         if name in self._strays:
