@@ -202,7 +202,7 @@ def test_resources_are_the_advertisable_names_in_force(limits, resources):
         (
             "hw/vnpu-number: 1",
             "hw/vnpu-use-npu-type: NPU-ASCEND-310P3, hw/vnpu-use-npu-dieID: A, nv/use-gputype: T4",
-            ChipFilter(models=("310P3",), uuids=("A",)),
+            ChipFilter(exact_models=("310P3",), uuids=("A",)),
         ),
         (
             "hw/Ascend910B3: 1",

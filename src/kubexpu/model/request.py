@@ -57,9 +57,17 @@ class ChipFilter(Struct, frozen=True, kw_only=True):
     kind: str | None = None
     models: tuple[str, ...] = ()
     excluded_models: tuple[str, ...] = ()
+    exact_models: tuple[str, ...] = ()
+    """Whole names in capitals, with or without `ASCEND` before them: a 910B4-1 is no 910B4."""
     uuids: tuple[str, ...] = ()
     excluded_uuids: tuple[str, ...] = ()
     one_numa_node: bool = False
+    group_size: int | None = None
+    """Only servers whose chips come so many to a group will do."""
+    modes: frozenset[str] = frozenset()
+    """Names that select a variant of a server's rule on groups, where it has one."""
+    idle_only: bool = False
+    """It is sent only to chips that have no tenant, though others may follow it there."""
 
     def accepts(self, chip: Chip) -> bool:
         def is_model(names: tuple[str, ...]) -> bool:
@@ -67,10 +75,16 @@ class ChipFilter(Struct, frozen=True, kw_only=True):
             known = "\n".join((chip.model, *chip.kinds)).casefold() if names else ""
             return any(len(name) <= len(known) and name.casefold() in known for name in names)
 
+        def is_exactly(name: str) -> bool:
+            return any(
+                known.upper() in (name, f"ASCEND{name}") for known in (chip.model, *chip.kinds)
+            )
+
         return (
             (self.kind is None or self.kind in chip.kinds)
             and (not self.models or is_model(self.models))
             and not is_model(self.excluded_models)
+            and (not self.exact_models or any(map(is_exactly, self.exact_models)))
             and (not self.uuids or chip.uuid in self.uuids)
             and chip.uuid not in self.excluded_uuids
         )

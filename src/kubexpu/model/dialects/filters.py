@@ -4,6 +4,8 @@ from collections.abc import Iterator
 
 from kubexpu.model.chips import Vendor
 from kubexpu.model.dialects.containers import Fields, section
+from kubexpu.model.dialects.modes import DUO_CHIPS, is_duo, modes_of
+from kubexpu.model.dialects.packing import wants_idle_chips
 from kubexpu.model.dialects.problems import Problem
 from kubexpu.model.request import ChipFilter
 
@@ -18,7 +20,7 @@ _NVIDIA_LISTS = {
     "excluded_uuids": ("nvidia.com/nouse-gpuuuid", "volcano.sh/vgpu-nouse-gpuuuid"),
 }
 _ASCEND_LISTS = {
-    "models": ("huawei.com/vnpu-use-npu-type",),
+    "exact_models": ("huawei.com/vnpu-use-npu-type",),
     "uuids": ("huawei.com/vnpu-use-npu-dieID", "hami.io/use-{kind}-uuid"),
     "excluded_uuids": ("hami.io/no-use-{kind}-uuid",),
 }
@@ -34,11 +36,17 @@ def chip_filter(metadata: Fields, vendor: Vendor, kind: str | None) -> ChipFilte
     numa_bind = str(section(metadata, "annotations").get("nvidia.com/numa-bind")).lower()
     return ChipFilter(
         kind=kind if vendor is Vendor.ASCEND else None,
-        models=tuple(model.removeprefix("NPU-ASCEND-") for model in lists.get("models", ())),
+        models=tuple(lists.get("models", ())),
+        exact_models=tuple(
+            name.upper().removeprefix("NPU-ASCEND-") for name in lists.get("exact_models", ())
+        ),
         excluded_models=tuple(lists.get("excluded_models", ())),
         uuids=tuple(lists.get("uuids", ())),
         excluded_uuids=tuple(lists.get("excluded_uuids", ())),
         one_numa_node=vendor is Vendor.NVIDIA and numa_bind in ("true", "t", "1"),
+        group_size=DUO_CHIPS if vendor is Vendor.ASCEND and is_duo(metadata) else None,
+        modes=modes_of(metadata) if vendor is Vendor.ASCEND else frozenset(),
+        idle_only=wants_idle_chips(metadata),
     )
 
 

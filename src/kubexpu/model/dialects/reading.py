@@ -11,6 +11,7 @@ from kubexpu.model.dialects.containers import (
     vendor_of,
 )
 from kubexpu.model.dialects.filters import chip_filter
+from kubexpu.model.dialects.packing import chip_packing_of, node_packing_of
 from kubexpu.model.dialects.partitions import NPU_CORE, partition_of
 from kubexpu.model.dialects.problems import InvalidRequest, Problem
 from kubexpu.model.dialects.rules import breaches
@@ -106,6 +107,8 @@ def _read(container: PodContainer, written: Amounts, meant: Amounts, metadata: F
         role=container.role,
         policy=policy_of(metadata),
         priority=priority_of(metadata, container),
+        node_packing=node_packing_of(metadata) or request.node_packing,
+        chip_packing=chip_packing_of(metadata) or request.chip_packing,
         chips=chip_filter(metadata, request.vendor, kind),
         resources=ADVERTISABLE.intersection(written),
     )
@@ -134,6 +137,8 @@ def _request(container: str, dialect: Dialect, amounts: Amounts) -> Request:
         memory_mib=memory * dialect.memory_unit_mib if memory else None,
         memory_percent=percent if percent and not memory else WHOLE,
         core_percent=min(cores, WHOLE),
+        node_packing=dialect.packing,
+        chip_packing=dialect.packing,
         time_sliced=dialect.time_sliced,
     )
 

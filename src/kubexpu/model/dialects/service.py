@@ -1,13 +1,13 @@
 """How a slice wants its share of the cores served: its policy and its priority."""
 
 import enum
-import reprlib
 from collections.abc import Iterator
 from contextlib import suppress
 from typing import TypeVar
 
 from kubexpu.model.dialects.containers import Fields, PodContainer, section
-from kubexpu.model.dialects.problems import Keys, Problem
+from kubexpu.model.dialects.marks import marks, unknown_value
+from kubexpu.model.dialects.problems import Problem
 from kubexpu.model.dialects.table import HAMI_PRIORITY
 from kubexpu.model.quantity import InvalidQuantity, parse_quantity
 from kubexpu.model.request import Policy, Priority
@@ -40,20 +40,12 @@ def priority_of(metadata: Fields, container: PodContainer) -> Priority:
 
 def unknown_choices(metadata: Fields) -> Iterator[Problem]:
     """Only for a new pod. Marks can be edited, and a running pod must stay readable."""
-    for kind in _KEYS:
-        for keys, value in _marks(metadata, kind):
+    for kind, names in _KEYS.items():
+        for keys, value in marks(metadata, *names):
             if value not in list(kind):
-                cause = f"{keys[-1]} is {reprlib.repr(value)}"
-                yield Problem(cause=cause, fix=f"write one of {', '.join(kind)}", keys=keys)
+                yield unknown_value(keys, value, kind)
 
 
 def _chosen(metadata: Fields, kind: type[Choice]) -> Choice | None:
-    return next((kind(value) for _, value in _marks(metadata, kind) if value in list(kind)), None)
-
-
-def _marks(metadata: Fields, kind: type[enum.StrEnum]) -> Iterator[tuple[Keys, str]]:
-    # vNPU uses an annotation, and MindCluster a label.
-    for key in _KEYS[kind]:
-        for place in ("annotations", "labels"):
-            if (value := section(metadata, place).get(key)) is not None:
-                yield ("metadata", place, key), str(value)
+    values = (value for _, value in marks(metadata, *_KEYS[kind]))
+    return next((kind(value) for value in values if value in list(kind)), None)

@@ -5,7 +5,7 @@ import functools
 from msgspec import Struct
 
 from kubexpu.model.chips import Vendor
-from kubexpu.model.request import SLICE_RESOURCES, WHOLE
+from kubexpu.model.request import SLICE_RESOURCES, WHOLE, Packing
 
 GPU = "nvidia.com/gpu"
 ASCEND_910 = ("huawei.com/Ascend910", "huawei.com/ascend-1980")
@@ -38,6 +38,7 @@ class Dialect(Struct, frozen=True, kw_only=True, dict=True):
     core_step: int = 1
     clamps_cores: bool = False
     time_sliced: bool = False
+    packing: Packing = Packing.LEAST_WASTE
 
     @functools.cached_property
     def settings(self) -> frozenset[str]:
@@ -100,6 +101,7 @@ DIALECTS = (
         zero_memory_is_absent=False,
         default_cores_of_some_memory=WHOLE,
         core_step=5,
+        packing=Packing.BINPACK,
     ),
     # HAMi
     Dialect(

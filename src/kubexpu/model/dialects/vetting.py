@@ -14,6 +14,8 @@ from kubexpu.model.dialects.containers import (
     vendor_of,
 )
 from kubexpu.model.dialects.filters import overlong_lists
+from kubexpu.model.dialects.modes import unknown_strategy
+from kubexpu.model.dialects.packing import unknown_packings
 from kubexpu.model.dialects.problems import InvalidRequest, Problem
 from kubexpu.model.dialects.reading import Reading, read_pod
 from kubexpu.model.dialects.service import unknown_choices
@@ -42,6 +44,8 @@ def vet(metadata: Fields, spec: Fields, *, advertised: Container[str] = ()) -> t
         problems += overlong_lists(metadata, vendor, kind)
     if readings:
         problems += unknown_choices(metadata)
+        problems += unknown_packings(metadata)
+        problems += unknown_strategy(metadata)
     problems += _kai_annotations(metadata)
     if problems:
         raise InvalidRequest(problems)
