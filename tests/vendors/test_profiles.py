@@ -24,7 +24,7 @@ def identify(host, vendor, **facts):
     ("chip_name", "board_id", "mainboard_id", "chips", "family", "server"),
     [
         ("310", 0x01, None, 4, "310", "310"),
-        ("310B4", None, None, 1, "310b", "310"),
+        ("310B4", None, None, 1, "310b", "310b"),
         ("310P3", 0x64, None, 2, "310p", "310p"),
         ("310P3", 0x97, None, 8, "310p", "310p-duo"),
         ("910ProB", 0x28, None, 8, "910", "910"),

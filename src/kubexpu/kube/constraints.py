@@ -27,8 +27,6 @@ _HARD_SETTINGS = {
     "huawei.com/vnpu-mode": ("hard",),
     "nvidia.com/vgpu-mode": ("mig", "mps"),
     "volcano.sh/vgpu-mode": ("mig", "mps"),
-    "npu-310-strategy": ("card",),
-    "duo": ("true",),
 }
 
 

@@ -4,6 +4,8 @@ import enum
 
 from msgspec import Struct
 
+from kubexpu.model.topology import Topology as Topology
+
 DEFAULT_SLICES_PER_CARD = 20
 
 
@@ -42,25 +44,6 @@ class Chip(Struct, frozen=True, kw_only=True):
     @property
     def bookable_cores(self) -> int:
         return round(100 * self.core_ratio)
-
-
-class Topology(Struct, frozen=True, kw_only=True):
-    """A server's hard rule on which chips one container may have together.
-
-    Groups are runs of `group_size` consecutive indexes. A request takes as few groups as can
-    hold it, and the same number of chips from each.
-    """
-
-    group_size: int = 0
-    """0 when any chips go together."""
-    group_name: str = "group"
-    counts: tuple[int, ...] = ()
-    """The numbers of chips that a container may ask for; empty for any."""
-    aligned: bool = False
-    """Chips from several groups must sit at the same positions in each."""
-
-    def allows(self, count: int) -> bool:
-        return not self.counts or count in self.counts
 
 
 class Inventory(Struct, frozen=True, kw_only=True):

@@ -34,7 +34,7 @@ class Cards(Rule, frozen=True):
     multi_node: bool = False
 
     def rooms(self, chips: ChipTable) -> list[Mask]:
-        return [chips.room(request, multi_node=self.multi_node) for request in self.requests]
+        return [chips.room(request, multi_node=self.multi_node) for request in self._as_judged()]
 
     def passes(self, view: View) -> Mask:
         return self.has_enough(self.rooms(ChipTable(view)), view)
@@ -63,11 +63,11 @@ class Cards(Rule, frozen=True):
             # A withheld chip is as good as sliced until kubelet offers it whole again.
             usage = dict.fromkeys(report.withheld, replace(IDLE, slices=1)) | usage
         return assign_chips(
-            self.requests,
+            self._as_judged(),
             report.inventories,
             usage,
             offered=offered if report.faults else None,
-            prefer=prefer,
+            hint=prefer,
         )
 
     def could_pass(self, view: View) -> Mask:
@@ -100,6 +100,13 @@ class Cards(Rule, frozen=True):
         )
         size, change = min(changes, default=(1, None))
         return Miss(load.node.name, reason, change, size)
+
+    def _as_judged(self) -> list[Request]:
+        """The agent cannot check `idle_only`, as a later tenant may be the first to start."""
+        return [
+            replace(each, core_percent=WHOLE) if each.chips.idle_only else each
+            for each in self.requests
+        ]
 
     def _reason_now(self, load: NodeLoad) -> str:
         report = load.node.report

@@ -2,31 +2,84 @@
 
 from collections.abc import Sequence
 
-from kubexpu.model.chips import Chip, Inventory, Topology
-from kubexpu.model.request import WHOLE, Request
+import numpy as np
+
+from kubexpu.model.chips import Chip, Inventory
+from kubexpu.model.request import WHOLE, Packing, Request
+from kubexpu.model.topology import Split, Topology
 from kubexpu.model.units import counted, format_mib
 from kubexpu.model.usage import IDLE, Booking, Usage
 from kubexpu.placement.refusal import Refusal
-from kubexpu.placement.topology import pick, spread
+from kubexpu.placement.topology import Shortlist
+from kubexpu.placement.wiring import wiring_of
 
 
 def choose_chips(
-    request: Request, inventory: Inventory, usage: Booking, *, prefer: Sequence[str] = ()
+    request: Request,
+    inventory: Inventory,
+    usage: Booking,
+    *,
+    prefer: Sequence[str] = (),
+    hint: Sequence[str] = (),
 ) -> tuple[Chip, ...] | Refusal:
-    """Takes the chips in `prefer` first, in that order, and then the fullest that have room."""
-    if refusal := refuse_count(request, inventory.topology):
+    """Only the server's hard rule comes before `prefer`, whose chips are taken in that order.
+
+    `hint` is the packer's choice. It gives way to better links, and to a chip that is just as
+    full and keeps a group whole.
+    """
+    if refusal := refuse_server(request, inventory.topology):
         return refusal
 
     def rank(chip: Chip) -> tuple[float, ...]:
         preference = prefer.index(chip.id) if chip.id in prefer else len(prefer)
-        return preference, -fullness(chip, usage.get(chip.id, IDLE))
+        return preference, chip.id not in hint, _dislike(request, chip, usage), chip.index
 
     accepted = [chip for chip in inventory.chips if request.chips.accepts(chip)]
     fitting = [chip for chip in accepted if has_room(request, chip, usage.get(chip.id, IDLE))]
-    for pool in _pools(request, fitting):
-        if chosen := pick(pool, request.cards, inventory.topology, rank):
-            return chosen
+    if len(fitting) >= request.cards:
+        ranked = sorted(fitting, key=rank)
+        topology = inventory.topology
+        if topology.group_size or topology.links or request.chips.one_numa_node:
+            ranked = _best_set(request, inventory, usage, ranked, prefer, hint)
+        if ranked:
+            return tuple(sorted(ranked[: request.cards], key=lambda chip: chip.index))
     return _explain(request, inventory, usage, accepted, fitting)
+
+
+def _best_set(
+    request: Request,
+    inventory: Inventory,
+    usage: Booking,
+    ranked: list[Chip],
+    prefer: Sequence[str],
+    hint: Sequence[str],
+) -> list[Chip]:
+    chips = inventory.chips
+    position = {chip.id: n for n, chip in enumerate(chips)}
+    used = [usage.get(chip.id, IDLE) for chip in chips]
+    topology = inventory.topology.under(request.chips.modes)
+    shortlist = Shortlist(
+        wiring_of(topology, tuple(chip.index for chip in chips)),
+        [[position[chip.id] for chip in pool] for pool in _pools(request, ranked)],
+        request.cards,
+    )
+    for chip_id in filter(position.__contains__, prefer):
+        shortlist.keep_any_of([position[chip_id]])
+    if request.chip_packing is Packing.LEAST_WASTE:
+        shortlist.keep_best_connected()
+    if request.in_slots:
+        hinted = [used[position[chip_id]] for chip_id in hint if chip_id in position]
+        shortlist.keep_any_of([n for n, each in enumerate(used) if each in hinted])
+        shortlist.keep_lightest([_dislike(request, chip, usage) for chip in chips])
+    if request.chip_packing is not Packing.LEAST_WASTE:
+        shortlist.keep_best_connected()
+    shortlist.keep_best_remainder(np.array([not each.tenants for each in used]))
+    return [chips[n] for n in shortlist.first()] if shortlist else []
+
+
+def _dislike(request: Request, chip: Chip, usage: Booking) -> float:
+    full = fullness(chip, usage[chip.id]) if chip.id in usage else 0
+    return full if request.chip_packing is Packing.SPREAD or request.chips.idle_only else -full
 
 
 def has_room(request: Request, chip: Chip, used: Usage) -> bool:
@@ -50,16 +103,36 @@ def fullness(chip: Chip, used: Usage) -> float:
     )
 
 
+def refuse_server(request: Request, topology: Topology) -> Refusal | None:
+    """What the server's wiring rules out, whatever its chips and their tenants."""
+    if request.chips.group_size not in (None, topology.group_size):
+        return Refusal(
+            f"needs cards of {request.chips.group_size} chips, as the pod's label duo says; "
+            f"chips come {_grouping(topology)} here",
+            lasting=True,
+        )
+    return refuse_count(request, topology)
+
+
 def refuse_count(request: Request, topology: Topology) -> Refusal | None:
-    if topology.allows(request.cards):
+    in_force = topology.under(request.chips.modes)
+    if in_force.allows(request.cards):
         return None
-    *others, last = map(str, topology.counts)
+    *others, last = map(str, in_force.counts)
     counts = f"{', '.join(others)} or {last}" if others else last
+    rule = f"chips come {_grouping(topology)} here"
+    if topology.group_size <= 1:
+        rule = "this server does not give that many together"
+    if mode := topology.mode_for(request.chips.modes):
+        rule += f", and the pod is in the mode {mode.name}"
     return Refusal(
-        f"asks for {counted(request.cards, 'chip')}, but chips come {topology.group_size} to a "
-        f"{topology.group_name} here; ask for {counts}",
-        lasting=True,
+        f"asks for {counted(request.cards, 'chip')}, but {rule}; ask for {counts}", lasting=True
     )
+
+
+def _grouping(topology: Topology) -> str:
+    size = topology.group_size
+    return f"{size} to a {topology.group_name}" if size > 1 else "singly"
 
 
 def _pools(request: Request, chips: list[Chip]) -> list[list[Chip]]:
@@ -119,9 +192,13 @@ def _distance(chip: Chip, used: Usage) -> tuple[int, float]:
 
 def _shape(request: Request, topology: Topology) -> str:
     shape = counted(request.cards, "chip")
-    if topology.group_size:
-        spanned, _ = spread(request.cards, topology)
-        shape += f" on {counted(spanned, topology.group_name)}"
+    topology = topology.under(request.chips.modes)
+    if topology.group_size and topology.split is not Split.ANY:
+        shares = topology.shares(request.cards)
+        shape += f" on {counted(len(shares), topology.group_name)}"
+        if len(shares) > 1 and topology.split is Split.EVEN and shares[-1] < topology.group_size:
+            shape += f", as {' + '.join(map(str, shares))}"
+            shape += " at matching positions" if topology.aligned else ""
     return f"{shape} of one NUMA node" if request.chips.one_numa_node else shape
 
 

@@ -21,7 +21,7 @@ def assign_chips(
     usage: Booking,
     *,
     offered: Offer | None = None,
-    prefer: Sequence[str] = (),
+    hint: Sequence[str] = (),
 ) -> Assignment | Refusal:
     """Init containers go last, onto the pod's own chips where they can: kubelet reuses them."""
     served = [request for request in requests if request.partition is None]
@@ -40,7 +40,8 @@ def assign_chips(
             request,
             inventory,
             total([usage, *beside]) if beside else usage,
-            prefer=own if request.role is Role.INIT else prefer,
+            prefer=own if request.role is Role.INIT else (),
+            hint=hint,
         )
         if isinstance(chosen, Refusal):
             return replace(chosen, reason=f"container {request.container} {chosen}")

@@ -21,6 +21,7 @@ from kubexpu.placement.preferences import liking
 from kubexpu.placement.queues import queue_rules
 from kubexpu.placement.refusal import Refusal
 from kubexpu.placement.rules import Rule
+from kubexpu.placement.topology_cost import topology_cost
 from kubexpu.placement.view import View
 
 
@@ -114,6 +115,7 @@ class Placer:
             chips, rooms = ChipTable(view.where(passed)), [room[:, passed] for room in rooms]
         if len(chips.view):
             ranking[:, passed] = self.packer.rank(pod, chips, rooms)
+            ranking[0, passed] += topology_cost(cards.requests, chips, rooms)
         return ranking
 
 

@@ -1,52 +1,87 @@
-"""Picks a set of chips that a server's interconnect allows."""
+"""Narrows the sets of chips that a server allows down to the best, one concern after another."""
 
-from collections import defaultdict
+import math
 from collections.abc import Callable, Sequence
-from itertools import combinations
+from functools import lru_cache
+from typing import NamedTuple
 
-from kubexpu.model.chips import Chip, Topology
+import numpy as np
 
-Rank = Callable[[Chip], tuple[float, ...]]
-"""Lower is better."""
+from kubexpu.model.topology import Topology
+from kubexpu.placement.candidates import candidates
+from kubexpu.placement.columns import Mask
+from kubexpu.placement.wiring import Scores, Sets, Wiring, wiring_of
 
 
-def pick(
-    chips: Sequence[Chip], count: int, topology: Topology, rank: Rank
-) -> tuple[Chip, ...] | None:
-    ranked = sorted(chips, key=lambda chip: (rank(chip), chip.index))
-    size = topology.group_size
-    if not size:
-        return _by_index(ranked[:count]) if len(ranked) >= count else None
+class Shortlist:
+    """Chips are known by their position in the wiring. A set never mixes two pools."""
 
-    spanned, each = spread(count, topology)
-    groups: dict[int, list[Chip]] = defaultdict(list)
-    for chip in ranked:
-        groups[chip.index // size].append(chip)
-    # Among equals the group with the least to spare goes first, which keeps the others whole.
-    usable = sorted(
-        (group for group in groups.values() if len(group) >= each),
-        key=lambda group: ([rank(chip) for chip in group[:each]], len(group), group[0].index),
+    def __init__(self, wiring: Wiring, pools: Sequence[Sequence[int]], count: int) -> None:
+        self._wiring = wiring
+        self.sets = np.concatenate([candidates(wiring, pool, count) for pool in pools])
+
+    def __bool__(self) -> bool:
+        return len(self.sets) > 0
+
+    def first(self) -> list[int]:
+        return [int(chip) for chip in self.sets[0].nonzero()[0]]
+
+    def keep_any_of(self, chips: Sequence[int]) -> None:
+        """The sets that have one of these chips, if there are such sets."""
+        self._keep_least(lambda sets: -sets[:, chips].max(axis=1, initial=0))
+
+    def keep_lightest(self, weights: Sequence[float]) -> None:
+        # Whole numbers, so that equal chips give equal sums in whichever order they are added.
+        self._keep_least(lambda sets: sets @ np.rint(np.multiply(weights, 1e6)))
+
+    def keep_best_connected(self) -> None:
+        self._keep_least(self._wiring.groups_spanned)
+        self._keep_least(lambda sets: -self._wiring.strength(sets))
+
+    def keep_best_remainder(self, idle: Mask) -> None:
+        self._keep_least(lambda sets: self._wiring.steps_down(sets, idle))
+        self._keep_least(lambda sets: self._wiring.scatter(sets, idle))
+        self._keep_least(lambda sets: self._wiring.links_cut(sets, idle))
+
+    def _keep_least(self, judge: Callable[[Sets], Scores]) -> None:
+        if len(self.sets) > 1:
+            scores = judge(self.sets)
+            self.sets = self.sets[scores == scores.min()]
+
+
+class Price(NamedTuple):
+    """Of a server's best set, in cards."""
+
+    to_the_pod: float
+    """For being worse connected than on the empty server. Infinite where there is no set."""
+    to_later_pods: float
+    """For the groups that it breaks and the links that it cuts."""
+
+
+@lru_cache(maxsize=16384)
+def price(topology: Topology, indexes: tuple[int, ...], idle: bytes, count: int) -> Price:
+    """`idle` has a 1 or a 0 for each of the indexes."""
+    wiring, free = wiring_of(topology, indexes), np.frombuffer(idle, bool)
+    if not topology.allows(count) or (best := _best_set(wiring, free, count)) is None:
+        return Price(math.inf, 0)
+    fewest_groups, strongest = _ideal(wiring, count)
+    extra_groups = float(wiring.groups_spanned(best)[0]) - fewest_groups
+    weakness = 1 - float(wiring.strength(best)[0]) / strongest if strongest else 0
+    return Price(
+        max(extra_groups * topology.group_size + count * weakness, 0),
+        float((wiring.steps_down(best, free) + wiring.links_cut(best, free))[0]),
     )
-    for chosen in combinations(usable, spanned):
-        if topology.aligned:
-            chosen = _at_common_positions(chosen, size)
-        picked = [chip for group in chosen for chip in group[:each]]
-        if len(picked) == count:
-            return _by_index(picked)
-    return None
 
 
-def spread(count: int, topology: Topology) -> tuple[int, int]:
-    """How many groups a request spans, and how many chips it takes from each."""
-    spanned = -(-count // topology.group_size)
-    return spanned, count // spanned
+def _best_set(wiring: Wiring, idle: Mask, count: int) -> Sets | None:
+    shortlist = Shortlist(wiring, [idle.nonzero()[0].tolist()], count)
+    shortlist.keep_best_connected()
+    shortlist.keep_best_remainder(idle)
+    return shortlist.sets[:1] if shortlist else None
 
 
-def _at_common_positions(groups: Sequence[list[Chip]], size: int) -> tuple[list[Chip], ...]:
-    at = [{chip.index % size: chip for chip in group} for group in groups]
-    common = [position for position in at[0] if all(position in group for group in at)]
-    return tuple([group[position] for position in common] for group in at)
-
-
-def _by_index(chips: Sequence[Chip]) -> tuple[Chip, ...]:
-    return tuple(sorted(chips, key=lambda chip: chip.index))
+@lru_cache(maxsize=512)
+def _ideal(wiring: Wiring, count: int) -> tuple[float, float]:
+    if (best := _best_set(wiring, np.ones(wiring.size, bool), count)) is None:
+        return 0, 0
+    return float(wiring.groups_spanned(best)[0]), float(wiring.strength(best)[0])

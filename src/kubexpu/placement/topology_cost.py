@@ -1,0 +1,91 @@
+"""What a node's groups and links add to the cost of placing a pod there."""
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+
+from kubexpu.model.chips import Chip, Inventory
+from kubexpu.model.cluster import Node
+from kubexpu.model.request import WHOLE, Packing, Request
+from kubexpu.model.topology import Topology
+from kubexpu.model.usage import IDLE
+from kubexpu.placement.chip_table import ChipTable
+from kubexpu.placement.chips import refuse_server
+from kubexpu.placement.columns import Floats, Mask
+from kubexpu.placement.load import NodeLoad
+from kubexpu.placement.topology import price
+from kubexpu.placement.view import View
+
+SLICE_WEIGHT = 0.1
+"""Later slices will share the chip that one opens, and with it the price of the broken group."""
+
+_PLAIN = Topology()
+
+
+def topology_cost(requests: Sequence[Request], chips: ChipTable, rooms: Sequence[Mask]) -> Floats:
+    """In cards: 0 on a node with no groups or links, and infinite where no set can be formed."""
+    view = chips.view
+    costs = np.zeros(len(view))
+    wired = view.of_node("wired", _is_wired, bool).any()
+    for request, room in zip(requests, rooms, strict=True):
+        if not wired and not request.chips.group_size:
+            continue
+        on_idle_chips = _on_idle_chips(request, view)
+        if not request.in_slots or request.core_percent == WHOLE:
+            costs += on_idle_chips
+        else:
+            can_join = (room & (chips.tenants > 0)).any(axis=0)
+            costs += np.where(can_join, _on_any_chips(request, view), SLICE_WEIGHT * on_idle_chips)
+    return costs
+
+
+def _is_wired(node: Node) -> bool:
+    return any(inventory.topology != _PLAIN for inventory in node.report.inventories)
+
+
+def _on_idle_chips(request: Request, view: View) -> Floats:
+    # A pod that wants the emptiest node has chosen to break groups.
+    thrifty = request.node_packing is not Packing.SPREAD
+
+    def read(load: NodeLoad) -> float:
+        report = load.node.report
+        if (inventory := _inventory(request, load.node)) is None:
+            return math.inf
+        if (topology := inventory.topology.under(request.chips.modes)) == _PLAIN:
+            return 0
+
+        def is_faulty(chip: Chip) -> bool:
+            return chip.id in report.faults and not report.faults[chip.id].network_only
+
+        idle = bytes(
+            not load.usage.get(chip.id, IDLE).tenants
+            and not is_faulty(chip)
+            and (request.in_slots or chip.id not in report.withheld)
+            for chip in inventory.chips
+        )
+        indexes = tuple(chip.index for chip in inventory.chips)
+        to_the_pod, to_later_pods = price(topology, indexes, idle, request.cards)
+        faulty = sum(map(is_faulty, inventory.chips)) if report.faults else 0
+        return to_the_pod + thrifty * (to_later_pods + faulty * topology.fault_cost)
+
+    return view.of_load((*_key(request), request.in_slots, thrifty), read, float)
+
+
+def _on_any_chips(request: Request, view: View) -> Floats:
+    def read(node: Node) -> float:
+        return 0 if _inventory(request, node) else math.inf
+
+    return view.of_node(_key(request), read, float)
+
+
+def _inventory(request: Request, node: Node) -> Inventory | None:
+    """None where the server could never serve the request."""
+    for inventory in node.report.inventories:
+        if inventory.vendor is request.vendor:
+            return None if refuse_server(request, inventory.topology) else inventory
+    return None
+
+
+def _key(request: Request) -> tuple[object, ...]:
+    return "topology", request.vendor, request.cards, request.chips.modes, request.chips.group_size
