@@ -8,8 +8,9 @@ from pathlib import Path
 
 import msgspec
 import pytest
+from servers import HYBRID_MESH, topology_of
 
-from kubexpu.model.chips import Inventory, Topology
+from kubexpu.model.chips import Inventory
 from kubexpu.model.edits import ContainerEdits
 from kubexpu.sandbox import cards
 from kubexpu.vendors.discovery import find_drivers
@@ -61,24 +62,24 @@ def test_a_host_with_no_driver_has_no_vendors_and_no_complaints(tmp_path, caplog
 
 
 @pytest.mark.parametrize(
-    ("model", "count", "name", "kinds", "memory_mib", "topology", "labels"),
+    ("model", "count", "name", "kinds", "memory_mib", "profile", "labels"),
     [
         (
-            *("310", 8, "Ascend310", ("Ascend310",), 5120, Topology()),
+            *("310", 8, "Ascend310", ("Ascend310",), 5120, "310"),
             {"accelerator": "huawei-Ascend310", "accelerator/huawei-npu": "ascend-310"},
         ),
         (
-            *("310p", 8, "Ascend310P", ("Ascend310P",), 42230, Topology()),
+            *("310p", 8, "Ascend310P", ("Ascend310P",), 42230, "310p-duo"),
             {"servertype": "Ascend310P-8", "infer-card-type": "card-300i-duo"},
         ),
         (
             *("910", 8, "Ascend910", ("Ascend910", "Ascend910A"), 29696),
-            Topology(group_size=4, group_name="ring", counts=(1, 2, 4, 8)),
+            "910",
             {"servertype": "Ascend910-32", "accelerator-type": "module"},
         ),
         (
             *("910b", 8, "Ascend910", ("Ascend910", "Ascend910B", "Ascend910B3"), 20 * 3072),
-            Topology(),
+            "910b",
             {
                 "accelerator": "huawei-Ascend910",
                 "accelerator-type": "module-910b-8",
@@ -92,29 +93,24 @@ def test_a_host_with_no_driver_has_no_vendors_and_no_complaints(tmp_path, caplog
         ),
         (
             *("910b-box16", 16, "Ascend910", ("Ascend910", "Ascend910B", "Ascend910B2C"), 61440),
-            Topology(
-                group_size=8,
-                group_name="HCCS group",
-                counts=(*range(1, 9), 10, 12, 14, 16),
-                aligned=True,
-            ),
+            "910b-box16",
             {"accelerator-type": "module-910b-16"},
         ),
         (
             *("910c", 16, "Ascend910", ("Ascend910", "Ascend910C"), 61440),
-            Topology(group_size=2, group_name="card", counts=(1, *range(2, 17, 2))),
+            "910c-super-pod",
             {"accelerator": "huawei-Ascend910", "accelerator-type": "module-a3-16-super-pod"},
         ),
     ],
 )
-def test_ascend_servers(server, model, count, name, kinds, memory_mib, topology, labels):
+def test_ascend_servers(server, model, count, name, kinds, memory_mib, profile, labels):
     report = server.describe(model)
     chips = report.inventory.chips
     assert [chip.id for chip in chips] == [f"{name}-{index}" for index in range(count)]
     assert (chips[0].kinds, chips[0].memory_mib) == (kinds, memory_mib)
     assert len({chip.uuid for chip in chips}) == count
     assert report.inventory.resource == f"huawei.com/{name}"
-    assert report.inventory.topology == topology
+    assert (report.inventory.server, report.inventory.topology) == (profile, topology_of(profile))
     assert labels.items() <= report.labels.items()
     assert server.log == ""
 
@@ -124,6 +120,21 @@ def test_uuids_and_numa_nodes_are_the_servers_own(server, model):
     chips = server.describe(model).inventory.chips
     assert [chip.uuid for chip in chips] == [chip.uuid for chip in cards.accounts(server.state)]
     assert [chip.numa for chip in chips] == [chip.numa for chip in cards.server(model).chips]
+
+
+@pytest.mark.parametrize(
+    ("model", "first_rows"),
+    [
+        ("v100", HYBRID_MESH.links),
+        ("a100", ((), (1250,), (1220, 1220), (1220, 1220, 1250), (1210, 1210, 1210, 1210))),
+        ("2080ti", ((), (20,), (10, 10), (10, 10, 20))),
+    ],
+)
+def test_links_between_gpus(server, model, first_rows):
+    inventory = server.describe(model).inventory
+    assert len(inventory.topology.links) == len(inventory.chips)
+    assert inventory.topology.links[: len(first_rows)] == first_rows
+    assert server.log == ""
 
 
 @pytest.mark.parametrize(("model", "name"), [("310", "ascend-310"), ("910b", "ascend-1980")])

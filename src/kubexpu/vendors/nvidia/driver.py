@@ -12,6 +12,7 @@ from msgspec import structs
 
 from kubexpu.model.chips import Chip, Inventory, Vendor
 from kubexpu.model.edits import ContainerEdits
+from kubexpu.model.topology import Links
 from kubexpu.vendors.driver import Driver, DriverError, Listener, Port
 from kubexpu.vendors.faults import FaultTable, Reading
 from kubexpu.vendors.hostfiles import HostFiles, pci_directory
@@ -27,6 +28,7 @@ from kubexpu.vendors.nvidia.installation import (
     other_driver_files,
     search_path,
 )
+from kubexpu.vendors.nvidia.links import find_links
 from kubexpu.vendors.profiles import Hardware, Profile, Row, first_match, load_profile, row_labels
 from kubexpu.vendors.recall import BootNote, find_chips
 
@@ -54,12 +56,17 @@ def open_nvidia(host: HostFiles, notes: Path | None) -> Driver | None:
     except pynvml.NVMLError as error:
         raise DriverError(f"NVML returned {error.value}: {error}") from error
     gpus.sort(key=lambda gpu: gpu.chip.index)
-    return NvidiaDriver(host, gpus, profile, version) if gpus else None
+    return NvidiaDriver(host, gpus, find_links(gpus, notes), profile, version) if gpus else None
 
 
 class NvidiaDriver:
     def __init__(
-        self, host: HostFiles, gpus: Sequence[Gpu], profile: Profile[Row], version: str
+        self,
+        host: HostFiles,
+        gpus: Sequence[Gpu],
+        links: Links,
+        profile: Profile[Row],
+        version: str,
     ) -> None:
         self._host = host
         self._version = version
@@ -76,11 +83,13 @@ class NvidiaDriver:
         self._server = first_match(
             profile.server, structs.replace(hardware, family=self._family.name)
         )
+        # A profile's own links win: in a virtual machine the driver may see none.
+        topology = self._server.topology
         self.inventory = Inventory(
             vendor=Vendor.NVIDIA,
             server=self._server.name,
             resource="nvidia.com/gpu",
-            topology=self._server.topology,
+            topology=structs.replace(topology, links=topology.links or links),
             chips=tuple(gpu.chip for gpu in gpus),
         )
 
