@@ -7,6 +7,7 @@ from msgspec.structs import replace
 
 from kubexpu.kube.pods import read_pod
 from kubexpu.kube.queues import read_queue
+from kubexpu.kube.quotas import read_quota
 from kubexpu.model.chips import Chip, Inventory, Vendor
 from kubexpu.model.cluster import Node, NodeReport
 from kubexpu.model.dialects import rewrite
@@ -57,6 +58,11 @@ def queue(name, cap="", guarantee="", deserved="", state="Open", **spec):
     spec |= {"capability": names(cap), "deserved": names(deserved)}
     spec["guarantee"] = {"resource": names(guarantee)}
     return read_queue({"metadata": {"name": name}, "spec": spec, "status": {"state": state}})
+
+
+def quota(hard, name="cards", namespace="team", **spec):
+    metadata = {"name": name, "namespace": namespace}
+    return read_quota({"metadata": metadata, "spec": {"hard": names(hard), **spec}})
 
 
 def placer_of(nodes, *objects):

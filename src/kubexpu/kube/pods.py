@@ -9,11 +9,13 @@ from kubexpu.kube.assignments import read_assignment
 from kubexpu.kube.constraints import REQUIRED, unjudged_constraints
 from kubexpu.kube.keys import DEFAULT_SCHEDULER
 from kubexpu.kube.resources import read_demand
+from kubexpu.kube.scopes import read_scopes
 from kubexpu.model.assignment import Assignment
 from kubexpu.model.cluster import HostPort, Pod
 from kubexpu.model.dialects import InvalidRequest, read_requests
 from kubexpu.model.dialects.soft_split import SCHEDULE_POLICY
 from kubexpu.model.request import Request
+from kubexpu.model.scopes import Scopes
 from kubexpu.model.selectors import NodeTerm, PodTerm, Toleration
 
 
@@ -46,6 +48,7 @@ def read_pod(item: Json) -> Pod:
         invalid=invalid,
         assignment=_plausible(read_assignment(metadata), requests),
         demand=read_demand(spec),
+        scopes=read_scopes(spec) if requests else Scopes(),
         server_shape=_server_shape(metadata),
         node_selector=spec.get("nodeSelector", {}),
         node_terms=_node_terms(spec),

@@ -6,8 +6,10 @@ from typing import Any, Generic, TypeVar
 
 from kubexpu.kube.api import Json
 from kubexpu.kube.queues import QUEUE_FIELDS, QUEUES, read_queue
+from kubexpu.kube.quotas import QUOTA_FIELDS, QUOTAS, read_quota
 from kubexpu.model.cluster import Named
 from kubexpu.model.queues import Queue
+from kubexpu.model.quotas import Quota
 
 T = TypeVar("T", bound=Named)
 
@@ -28,4 +30,7 @@ class Source(Generic[T]):
     """Its definition may not be installed, in which case there are none."""
 
 
-SOURCES: tuple[Source[Any], ...] = (Source(QUEUES, Queue, read_queue, QUEUE_FIELDS, optional=True),)
+SOURCES: tuple[Source[Any], ...] = (
+    Source(QUEUES, Queue, read_queue, QUEUE_FIELDS, optional=True),
+    Source(QUOTAS, Quota, read_quota, QUOTA_FIELDS),
+)

@@ -9,6 +9,7 @@ from kubexpu.model.assignment import Assignment
 from kubexpu.model.chips import Inventory
 from kubexpu.model.gangs import DEFAULT_QUEUE, Membership, Rank
 from kubexpu.model.request import Request
+from kubexpu.model.scopes import Scopes
 from kubexpu.model.selectors import NodeTerm, PodTerm, Taint, Toleration
 from kubexpu.model.usage import Usage
 
@@ -57,6 +58,8 @@ class Pod(Struct, frozen=True, kw_only=True):
     """Why its card requests cannot be read."""
     assignment: Assignment | None = None
     demand: Amounts = {}
+    scopes: Scopes = Scopes()
+    """Read only for a pod that asks for cards."""
 
     server_shape: tuple[int, int] | None = None
     """The servers it was written for, and prefers: chips in a group, and chips in all."""

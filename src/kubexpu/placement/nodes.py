@@ -19,6 +19,7 @@ from kubexpu.placement.packing import Packer
 from kubexpu.placement.policies import SitePolicies
 from kubexpu.placement.preferences import liking
 from kubexpu.placement.queues import queue_rules
+from kubexpu.placement.quotas import quota_rules
 from kubexpu.placement.refusal import Refusal
 from kubexpu.placement.rules import Rule
 from kubexpu.placement.topology_cost import topology_cost
@@ -80,6 +81,7 @@ class Placer:
 
     def rules(self, pod: Pod, cards: Cards) -> list[Rule]:
         return [
+            *quota_rules(pod, self.cluster),
             *queue_rules(pod, self.cluster),
             *node_rules(pod),
             cards,

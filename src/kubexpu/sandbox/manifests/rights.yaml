@@ -29,6 +29,7 @@ metadata: {name: kubexpu-scheduler}
 rules:
 - {apiGroups: [""], resources: [nodes, pods], verbs: [list, watch]}
 - {apiGroups: [""], resources: [pods/binding, events], verbs: [create]}
+- {apiGroups: [""], resources: [resourcequotas], verbs: [list, watch]}
 - {apiGroups: [scheduling.volcano.sh], resources: [queues], verbs: [list, watch]}
 - {apiGroups: [""], resources: [pods/status], verbs: [patch]}
 - {apiGroups: [apps, batch], resources: [replicasets, statefulsets, jobs], verbs: [get]}
