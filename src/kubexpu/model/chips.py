@@ -46,6 +46,17 @@ class Chip(Struct, frozen=True, kw_only=True):
         return round(100 * self.core_ratio)
 
 
+class Template(Struct, frozen=True, kw_only=True, omit_defaults=True):
+    """A hard split that the chips' driver can make. Its figures are nominal, or unknown."""
+
+    name: str
+    ai_cores: int
+    ai_cpus: int | None = None
+    memory_mib: int | None = None
+    suffix: str
+    """What follows the chip's name in its resource: `5c.1cpu.16g`."""
+
+
 class Inventory(Struct, frozen=True, kw_only=True):
     """One vendor's chips on one node."""
 
@@ -58,6 +69,7 @@ class Inventory(Struct, frozen=True, kw_only=True):
     chips: tuple[Chip, ...]
     super_pod: int | None = None
     """Servers with the same number share one interconnect."""
+    templates: tuple[Template, ...] = ()
 
     @property
     def shape(self) -> tuple[int, int]:
