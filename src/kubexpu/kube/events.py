@@ -31,6 +31,12 @@ class Events:
         # Kubelet puts the name where the uid belongs, and `kubectl describe node` looks for that.
         await self._post({"kind": "Node", "name": node, "uid": node}, reason, message, warning)
 
+    async def on_config_map(
+        self, namespace: str, name: str, uid: str, reason: str, message: str
+    ) -> None:
+        subject = {"kind": "ConfigMap", "namespace": namespace, "name": name, "uid": uid}
+        await self._post(subject, reason, message, True)
+
     async def _post(self, subject: Json, reason: str, message: str, warning: bool) -> None:
         now = timestamp()
         event = {
