@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import Protocol
+from typing import TYPE_CHECKING, Protocol
 
 from msgspec import Struct
 
@@ -10,6 +10,9 @@ from kubexpu.errors import KubexpuError
 from kubexpu.model.chips import Chip, Inventory
 from kubexpu.model.edits import ContainerEdits
 from kubexpu.vendors.faults import FaultTable, Reading, Symptom
+
+if TYPE_CHECKING:
+    from kubexpu.vendors.profile_file import ProfileFile
 
 Listener = Callable[[Symptom | None], None]
 """Is told of a symptom that no reading may show, or with None that it is time for a reading."""
@@ -30,6 +33,12 @@ class Port(Struct, frozen=True, kw_only=True):
 class Driver(Protocol):
     inventory: Inventory
     fault_table: FaultTable
+
+    def use_profile(self, own: "ProfileFile | None") -> None:
+        """Puts these rows before all others, or raises DriverError and changes nothing.
+
+        It asks the chips nothing, and leaves shallow copies of the driver as they were.
+        """
 
     def labels(self) -> dict[str, str]:
         """The node labels that this vendor's own tools would set."""

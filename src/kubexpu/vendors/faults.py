@@ -40,7 +40,7 @@ class Effect(enum.StrEnum):
     APPLICATION = "application"
 
 
-class FaultRow(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
+class FaultRow(Struct, frozen=True, kw_only=True):
     """docs/faults.md describes the fields."""
 
     code: str | int

@@ -2,21 +2,30 @@
 
 import re
 import string
-import tomllib
 from collections.abc import Iterable, Mapping
 from importlib import resources
-from typing import Generic, Literal, TypeVar
+from typing import Annotated, Generic, Literal, TypeVar
 
 import msgspec
-from msgspec import Struct
+from msgspec import Meta, Struct
 
-from kubexpu.model.chips import Topology, Vendor
+from kubexpu.model.chips import Template, Topology, Vendor
 from kubexpu.vendors.codes import read_code
-from kubexpu.vendors.driver import DriverError
 from kubexpu.vendors.faults import FaultRow
 from kubexpu.vendors.hostfiles import HostFiles
+from kubexpu.vendors.profile_checks import Problems, bad_label_key, bad_pattern, bad_template
+from kubexpu.vendors.profile_file import MAX_KIB, ProfileFile
 
 OPERATOR_PROFILES = "/etc/kubexpu/profiles"
+
+_BUILT_IN = ("profile.toml", "templates.toml", "faults.toml")
+_LABEL_VALUES = {
+    Vendor.ASCEND: ("chip_name", "ai_cores", "memory_gib"),
+    Vendor.NVIDIA: ("chip_name", "product"),
+}
+_MOST_TEMPLATES = 256
+
+Amount = Annotated[int, Meta(ge=1, le=2**24)]
 
 
 class Hardware(Struct, frozen=True, kw_only=True):
@@ -31,7 +40,7 @@ class Hardware(Struct, frozen=True, kw_only=True):
     ai_cores: int = 0
 
 
-class Condition(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
+class Condition(Struct, frozen=True, kw_only=True):
     """Holds when every field that is set does. Patterns must match the whole text."""
 
     chip_name: str = ".*"
@@ -40,13 +49,7 @@ class Condition(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     board_ids: tuple[int, ...] = ()
     mainboard_ids: tuple[int, ...] = ()
     min_chips: int = 0
-
-    def __post_init__(self) -> None:
-        for pattern in (self.chip_name, self.capability):
-            try:
-                re.compile(pattern)
-            except re.error as error:
-                raise ValueError(f"{pattern!r} is not a regular expression: {error}") from error
+    ai_cores: tuple[int, ...] = ()
 
     def holds(self, hardware: Hardware) -> bool:
         return bool(
@@ -56,14 +59,51 @@ class Condition(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
             and (not self.board_ids or hardware.board_id in self.board_ids)
             and (not self.mainboard_ids or hardware.mainboard_id in self.mainboard_ids)
             and hardware.chips >= self.min_chips
+            and (not self.ai_cores or hardware.ai_cores in self.ai_cores)
         )
 
 
-class Row(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
+class Conditional(Struct, frozen=True, kw_only=True):
     name: str
     when: tuple[Condition, ...] = (Condition(),)
     """Any one of these is enough. A row that names none matches everything."""
+
+    def matches(self, hardware: Hardware) -> bool:
+        return any(condition.holds(hardware) for condition in self.when)
+
+    def problems(self, vendor: Vendor) -> Problems:
+        if not self.when:
+            yield ("when",), "an empty list matches nothing; leave it out to match anything"
+        for number, condition in enumerate(self.when):
+            yield from bad_pattern(("when", number, "chip_name"), condition.chip_name)
+            yield from bad_pattern(("when", number, "capability"), condition.capability)
+
+
+class Row(Conditional, frozen=True, kw_only=True):
     labels: dict[str, str] = {}
+
+    def problems(self, vendor: Vendor) -> Problems:
+        yield from super().problems(vendor)
+        for key, value in self.labels.items():
+            yield from bad_label_key(("labels", key), key)
+            yield from bad_template(("labels", key), value, _LABEL_VALUES[vendor])
+
+
+class TemplateRow(Conditional, frozen=True, kw_only=True):
+    ai_cores: Amount
+    ai_cpus: Amount | None = None
+    memory_mib: Amount | None = None
+    suffix: str
+
+    def problems(self, vendor: Vendor) -> Problems:
+        yield from super().problems(vendor)
+        if not re.fullmatch(r"\w{1,31}", self.name, re.ASCII):
+            yield ("name",), "write the driver's name for it, such as vir05_1c_16g"
+        if not re.fullmatch(r"[a-z0-9]([a-z0-9.]{0,38}[a-z0-9])?", self.suffix):
+            yield ("suffix",), "write the end of a resource name, such as 5c.1cpu.16g"
+
+    def template(self) -> Template:
+        return msgspec.convert(self, Template, from_attributes=True)
 
 
 class Server(Row, frozen=True, kw_only=True):
@@ -73,41 +113,57 @@ class Server(Row, frozen=True, kw_only=True):
 RowT = TypeVar("RowT", bound=Row)
 
 
-class Profile(Struct, Generic[RowT], frozen=True, kw_only=True, forbid_unknown_fields=True):
+class Profile(Struct, Generic[RowT], frozen=True, kw_only=True):
     format: Literal[1]
     family: tuple[RowT, ...] = ()
     server: tuple[Server, ...] = ()
+    template: Annotated[tuple[TemplateRow, ...], Meta(max_length=_MOST_TEMPLATES)] = ()
     fault: tuple[FaultRow, ...] = ()
 
 
-def load_profile(host: HostFiles, vendor: Vendor, shape: type[Profile[RowT]]) -> Profile[RowT]:
-    """The operator's rows, then the built-in ones, whose last row matches anything."""
+def load_profile(
+    host: HostFiles, vendor: Vendor, shape: type[Profile[RowT]], own: ProfileFile | None = None
+) -> Profile[RowT]:
+    """The rows of `own`, of the host's file, and the built-in ones, whose last matches anything."""
+    files = [own] if own else []
+    if host.exists(path := f"{OPERATOR_PROFILES}/{vendor}.toml"):
+        with host.locate(path).open("rb") as opened:
+            files.append(ProfileFile(path, opened.read(MAX_KIB * 1024 + 1)))
+    profiles = [_read(file, vendor, shape) for file in files if not file.is_blank]
     package = resources.files(f"kubexpu.vendors.{vendor}")
-    hardware, codes = (
-        msgspec.toml.decode((package / name).read_bytes(), type=shape)
-        for name in ("profile.toml", "faults.toml")
+    profiles += (
+        msgspec.toml.decode(entry.read_bytes(), type=shape)
+        for name in _BUILT_IN
+        if (entry := package / name).is_file()
     )
-    built_in = msgspec.structs.replace(hardware, fault=codes.fault)
-    path = f"{OPERATOR_PROFILES}/{vendor}.toml"
-    if not host.exists(path):
-        return built_in
-    try:
-        own = msgspec.convert(tomllib.loads(host.locate(path).read_text("utf-8-sig")), shape)
-        faults = tuple(
-            msgspec.structs.replace(row, code=read_code(vendor, row.code)) for row in own.fault
-        )
-    except (ValueError, msgspec.ValidationError) as error:
-        raise DriverError(f"{path} is not a valid hardware profile: {error}") from error
-    return msgspec.structs.replace(
-        built_in,
-        family=own.family + built_in.family,
-        server=own.server + built_in.server,
-        fault=faults + built_in.fault,
+    return Profile(
+        format=1,
+        family=tuple(row for each in profiles for row in each.family),
+        server=tuple(row for each in profiles for row in each.server),
+        template=tuple(row for each in profiles for row in each.template),
+        fault=tuple(row for each in profiles for row in each.fault),
     )
+
+
+def _read(file: ProfileFile, vendor: Vendor, shape: type[Profile[RowT]]) -> Profile[RowT]:
+    profile = file.read(shape)
+    if profile.template and vendor is not Vendor.ASCEND:
+        raise file.error(("template", 0), "only Ascend chips have templates")
+    for kind in ("family", "server", "template"):
+        for number, row in enumerate(getattr(profile, kind)):
+            for keys, cause in row.problems(vendor):
+                raise file.error((kind, number, *keys), cause)
+    faults = []
+    for number, fault in enumerate(profile.fault):
+        try:
+            faults.append(msgspec.structs.replace(fault, code=read_code(vendor, fault.code)))
+        except ValueError as error:
+            raise file.error(("fault", number, "code"), str(error)) from None
+    return msgspec.structs.replace(profile, fault=tuple(faults))
 
 
 def first_match(rows: Iterable[RowT], hardware: Hardware) -> RowT:
-    return next(row for row in rows if any(condition.holds(hardware) for condition in row.when))
+    return next(row for row in rows if row.matches(hardware))
 
 
 def fill(template: str, values: Mapping[str, object]) -> str | None:

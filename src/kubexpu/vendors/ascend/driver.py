@@ -9,7 +9,13 @@ from kubexpu.model.chips import Chip, Inventory, Vendor
 from kubexpu.model.edits import ContainerEdits
 from kubexpu.vendors.ascend.chips import Npu, if_known, if_supported, read_npus, read_port
 from kubexpu.vendors.ascend.dcmi import NOT_PERMITTED, NOT_SUPPORTED, Dcmi, DcmiError
-from kubexpu.vendors.ascend.families import Family, identify, on_offer
+from kubexpu.vendors.ascend.families import (
+    Family,
+    identify,
+    on_offer,
+    refuse_misfits,
+    templates_for,
+)
 from kubexpu.vendors.ascend.health import AscendHealth
 from kubexpu.vendors.ascend.installation import Installation
 from kubexpu.vendors.driver import Driver, DriverError, Listener, Port
@@ -17,6 +23,7 @@ from kubexpu.vendors.faults import FaultTable, Reading
 from kubexpu.vendors.hostfiles import HostFiles
 from kubexpu.vendors.labels import valid_labels
 from kubexpu.vendors.loader import load_library
+from kubexpu.vendors.profile_file import ProfileFile
 from kubexpu.vendors.profiles import Profile, first_match, load_profile, row_labels
 from kubexpu.vendors.recall import BootNote, find_chips
 
@@ -36,29 +43,30 @@ def open_ascend(host: HostFiles, notes: Path | None, *, cce_names: bool) -> Driv
     library = host.find("libdcmi.so", search_path)
     if library is None:
         return None
-    profile = load_profile(host, Vendor.ASCEND, Profile[Family])
     dcmi = Dcmi(load_library(host, library, search_path))
     note = BootNote(notes / "ascend.json", list[Npu]) if notes else None
     npus = find_chips(partial(read_npus, dcmi, host), note, lambda npu: npu.physical_id)
-    return AscendDriver(host, dcmi, npus, profile, cce_names=cce_names) if npus else None
+    return AscendDriver(host, dcmi, npus, cce_names=cce_names) if npus else None
 
 
 class AscendDriver:
     def __init__(
-        self,
-        host: HostFiles,
-        dcmi: Dcmi,
-        npus: Sequence[Npu],
-        profile: Profile[Family],
-        *,
-        cce_names: bool,
+        self, host: HostFiles, dcmi: Dcmi, npus: Sequence[Npu], *, cce_names: bool
     ) -> None:
         self._host = host
         self._dcmi = dcmi
+        self._cce_names = cce_names
         self._health = AscendHealth(dcmi)
         self._npus = {npu.physical_id: npu for npu in npus}
-        members = on_offer([identify(npu, profile.family) for npu in npus])
-        if not members:
+        self.use_profile(None)
+
+    def use_profile(self, own: ProfileFile | None) -> None:
+        profile = load_profile(self._host, Vendor.ASCEND, Profile[Family], own)
+        members = [identify(npu, profile.family) for npu in self._npus.values()]
+        if own:
+            for member in members:
+                refuse_misfits(own, profile, member)
+        if not (members := on_offer(members)):
             raise DriverError("none of its chips has memory to offer")
         self._typical = members[0]
         self._server = first_match(profile.server, self._typical.hardware)
@@ -67,10 +75,11 @@ class AscendDriver:
         self.inventory = Inventory(
             vendor=Vendor.ASCEND,
             server=self._server.name,
-            resource=(family.cce_resource if cce_names else None) or family.resource,
+            resource=(family.cce_resource if self._cce_names else None) or family.resource,
             topology=self._server.topology,
             chips=tuple(member.chip for member in members),
             super_pod=self._npus[self._typical.chip.index].port.super_pod,
+            templates=templates_for(self._typical, profile.template),
         )
 
     def labels(self) -> dict[str, str]:

@@ -29,6 +29,7 @@ from kubexpu.vendors.nvidia.installation import (
     search_path,
 )
 from kubexpu.vendors.nvidia.links import find_links
+from kubexpu.vendors.profile_file import ProfileFile
 from kubexpu.vendors.profiles import Hardware, Profile, Row, first_match, load_profile, row_labels
 from kubexpu.vendors.recall import BootNote, find_chips
 
@@ -45,7 +46,6 @@ def open_nvidia(host: HostFiles, notes: Path | None) -> Driver | None:
     library = host.find(NVML, directories)
     if library is None:
         return None
-    profile = load_profile(host, Vendor.NVIDIA, Profile[Row])
     # pynvml asks for the library by name, and so gets the one that is loaded here.
     load_library(host, library, directories)
     note = BootNote(notes / "nvidia.json", list[Gpu]) if notes else None
@@ -56,27 +56,26 @@ def open_nvidia(host: HostFiles, notes: Path | None) -> Driver | None:
     except pynvml.NVMLError as error:
         raise DriverError(f"NVML returned {error.value}: {error}") from error
     gpus.sort(key=lambda gpu: gpu.chip.index)
-    return NvidiaDriver(host, gpus, find_links(gpus, notes), profile, version) if gpus else None
+    return NvidiaDriver(host, gpus, find_links(gpus, notes), version) if gpus else None
 
 
 class NvidiaDriver:
-    def __init__(
-        self,
-        host: HostFiles,
-        gpus: Sequence[Gpu],
-        links: Links,
-        profile: Profile[Row],
-        version: str,
-    ) -> None:
+    def __init__(self, host: HostFiles, gpus: Sequence[Gpu], links: Links, version: str) -> None:
+        self._links = links
         self._host = host
         self._version = version
         self._events = XidEvents()
-        self.fault_table = FaultTable(profile.fault)
         self._gpus = {gpu.chip.id: gpu for gpu in gpus}
         model = statistics.mode(gpu.chip.model for gpu in gpus)
         self._typical = [gpu for gpu in gpus if gpu.chip.model == model]
         if len(self._typical) < len(gpus):
             log.warning("this node has several GPU models; its labels describe the %s", model)
+        self.use_profile(None)
+
+    def use_profile(self, own: ProfileFile | None) -> None:
+        profile = load_profile(self._host, Vendor.NVIDIA, Profile[Row], own)
+        self.fault_table = FaultTable(profile.fault)
+        gpus, model = list(self._gpus.values()), self._typical[0].chip.model
         capability = ".".join(map(str, self._typical[0].capability or ()))
         hardware = Hardware(chip_name=model, chips=len(gpus), capability=capability)
         self._family = first_match(profile.family, hardware)
@@ -89,7 +88,7 @@ class NvidiaDriver:
             vendor=Vendor.NVIDIA,
             server=self._server.name,
             resource="nvidia.com/gpu",
-            topology=structs.replace(topology, links=topology.links or links),
+            topology=structs.replace(topology, links=topology.links or self._links),
             chips=tuple(gpu.chip for gpu in gpus),
         )
 
