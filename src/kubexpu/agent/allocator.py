@@ -22,6 +22,7 @@ from kubexpu.kube.api import Api, ApiError
 from kubexpu.kube.assignments import assignment_annotation
 from kubexpu.kube.mirror import Mirror
 from kubexpu.kube.pods import pod_path
+from kubexpu.model.chips import Vendor
 from kubexpu.model.cluster import NodeReport, Pod
 from kubexpu.waiting import wait_until
 
@@ -124,6 +125,9 @@ class Allocator:
             await wait_until(obstacle, seconds=PRE_START_SECONDS, interval=0.1)
         finally:
             self.stir()
+
+    def in_use(self, vendor: Vendor) -> bool:
+        return self._books.in_use(vendor)
 
     def stir(self) -> None:
         """Asks for a round of reconciling."""

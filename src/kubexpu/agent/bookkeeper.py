@@ -14,6 +14,7 @@ from kubexpu.agent.grants import Allocated, GrantRefused, LocalPod, decide_grant
 from kubexpu.agent.kubelet.records import Checkpoint, KubeletRecords
 from kubexpu.agent.ledger import Grant, Ledger
 from kubexpu.model.assignment import Assignment, booking_of
+from kubexpu.model.chips import Vendor
 from kubexpu.model.cluster import Pod
 from kubexpu.model.usage import Usage, total
 
@@ -88,6 +89,13 @@ class Bookkeeper:
             and pod.uid not in self._ledger.grants
         )
         return total([self._ledger.usage(without=without), *promised])
+
+    def in_use(self, vendor: Vendor) -> bool:
+        """Whether a pod on this node holds that vendor's chips, or is about to."""
+        grants, pods = self._ledger.grants.values(), (local.pod for local in self._pods.values())
+        granted = {each.vendor for grant in grants for each in grant.containers.values()}
+        asked = {each.vendor for pod in pods if not pod.finished for each in pod.requests}
+        return vendor in granted | asked
 
     def withheld(self) -> frozenset[str]:
         """Chips that kubelet must not give out whole: faulty ones, and those with slices."""

@@ -22,7 +22,9 @@ class NodeCards:
         """The faults that keep new containers off a chip."""
         self.examined = asyncio.Event()
         """Set once the health of every chip is known."""
-        self._unshareable: set[str] = set()
+        # By UUID, since a profile can change a chip's id.
+        self._faults: dict[str, Fault | None] = {}
+        self._shareable: dict[str, bool] = {}
         self._ports: dict[str, Port] = {}
         self._followers: list[Callable[[], None]] = []
         self.refresh()
@@ -35,6 +37,10 @@ class NodeCards:
         self._followers.append(follower)
         follower()
 
+    def driver_of(self, chip_id: str) -> Driver:
+        owners = {chip.id: each.vendor for each in self.inventories for chip in each.chips}
+        return self.drivers[owners[chip_id]]
+
     def labels(self) -> dict[str, str]:
         return {
             key: value for driver in self.drivers.values() for key, value in driver.labels().items()
@@ -44,24 +50,23 @@ class NodeCards:
         self.sharing = sharing
         self.refresh()
 
-    def set_fault(self, chip_id: str, fault: Fault | None) -> None:
-        if fault != self.faults.get(chip_id):
-            others = {key: each for key, each in self.faults.items() if key != chip_id}
-            self.faults = others | ({chip_id: fault} if fault else {})
+    def set_fault(self, chip: Chip, fault: Fault | None) -> None:
+        if fault != self._faults.get(chip.uuid):
+            self._faults[chip.uuid] = fault
             self.refresh()
 
-    def set_port(self, chip_id: str, port: Port) -> None:
-        if port != self._ports.get(chip_id):
-            self._ports[chip_id] = port
+    def set_port(self, chip: Chip, port: Port) -> None:
+        if port != self._ports.get(chip.uuid):
+            self._ports[chip.uuid] = port
             self.refresh()
 
-    def set_shareable(self, chip_id: str, shareable: bool) -> None:
-        if shareable == (chip_id in self._unshareable):
-            self._unshareable ^= {chip_id}
+    def set_shareable(self, chip: Chip, shareable: bool) -> None:
+        if shareable != self._shareable.get(chip.uuid, True):
+            self._shareable[chip.uuid] = shareable
             self.refresh()
 
-    def set_examined(self, chip_id: str) -> None:
-        self._unexamined.discard(chip_id)
+    def set_examined(self, chip: Chip) -> None:
+        self._unexamined.discard(chip.id)
         if not self._unexamined:
             self.examined.set()
 
@@ -69,14 +74,15 @@ class NodeCards:
         found = [self._as_of_now(driver.inventory) for driver in self.drivers.values()]
         self.inventories = self.sharing.apply(found)
         self.chips = chips_by_id(self.inventories)
-        # In the chips' order, so that equal faults make an equal report.
-        self.faults = {key: self.faults[key] for key in self.chips if key in self.faults}
+        self.faults = {
+            key: fault for key, chip in self.chips.items() if (fault := self._faults.get(chip.uuid))
+        }
         self.outages = {key: fault for key, fault in self.faults.items() if not fault.network_only}
         for follower in self._followers:
             follower()
 
     def _as_of_now(self, inventory: Inventory) -> Inventory:
-        ports = (self._ports[chip.id] for chip in inventory.chips if chip.id in self._ports)
+        ports = filter(None, (self._ports.get(chip.uuid) for chip in inventory.chips))
         return replace(
             inventory,
             chips=tuple(map(self._chip_as_of_now, inventory.chips)),
@@ -84,6 +90,7 @@ class NodeCards:
         )
 
     def _chip_as_of_now(self, chip: Chip) -> Chip:
-        if port := self._ports.get(chip.id):
+        if port := self._ports.get(chip.uuid):
             chip = replace(chip, address=port.address, super_device_id=port.super_device_id)
-        return replace(chip, max_slices=1 if chip.id in self._unshareable else self.slices_per_card)
+        shareable = self._shareable.get(chip.uuid, True)
+        return replace(chip, max_slices=self.slices_per_card if shareable else 1)

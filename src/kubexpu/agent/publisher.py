@@ -35,6 +35,10 @@ class NodePublisher:
             field_selector=f"metadata.name={node}",
         )
 
+    def label(self, labels: Mapping[str, str]) -> None:
+        self._labels = labels
+        self._stirred.set()
+
     def report(self, report: NodeReport) -> None:
         self._report = report_annotation(report)
         self._stirred.set()

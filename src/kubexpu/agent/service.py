@@ -5,18 +5,22 @@ import logging
 
 from kubexpu.agent.allocator import Allocator
 from kubexpu.agent.cards import NodeCards
+from kubexpu.agent.crew import Crew
 from kubexpu.agent.health.notices import Notices
 from kubexpu.agent.health.watch import ChipWatch
 from kubexpu.agent.kubelet.plugin import DevicePlugin
 from kubexpu.agent.ledger import Ledger
 from kubexpu.agent.overruns import OverrunWatch
+from kubexpu.agent.profile_watch import ProfileWatch
+from kubexpu.agent.profiles import LastGood, ProfileKeeper
 from kubexpu.agent.publisher import NodePublisher
 from kubexpu.agent.resources import advertised_devices
 from kubexpu.agent.settings import Settings
 from kubexpu.agent.sharing import read_sharing
-from kubexpu.kube.api import Json, connect
+from kubexpu.kube.api import Api, Json, connect
 from kubexpu.kube.events import Events
 from kubexpu.vendors.discovery import find_drivers
+from kubexpu.vendors.patience import in_background
 
 log = logging.getLogger(__name__)
 
@@ -25,41 +29,75 @@ async def serve(settings: Settings) -> None:
     drivers = find_drivers(
         settings.host_root, cce_names=settings.cce_names, notes=settings.state_dir / "chips"
     )
+    last_good = LastGood(settings)
+    last_good.restore(drivers)
     cards = NodeCards(drivers, settings.slices_per_card)
-    ledger = Ledger(settings.state_dir / "ledger")
     for inventory in cards.inventories:
         log.info(
             "found %d chips; the server's profile is %s", len(inventory.chips), inventory.server
         )
-
     async with connect(settings.kubeconfig) as api, asyncio.TaskGroup() as tasks:
-        events = Events(api, "kubexpu-agent")
+        await _Agent(api, tasks, settings, cards, last_good).start()
 
-        def follow_labels(metadata: Json) -> None:
-            if (sharing := read_sharing(metadata.get("labels", {}))) != cards.sharing:
-                cards.share(sharing)
-                for problem in sharing.problems:
-                    notices.warn("BadLabel", problem)
 
-        publisher = NodePublisher(api, settings.node, cards.labels(), follow_labels)
-        allocator = Allocator(api, settings, cards, ledger, publisher)
-        notices = Notices(tasks, events, settings.node, ledger, allocator.pods)
-        for driver in drivers:
-            for chip in driver.inventory.chips:
-                watch = ChipWatch(driver, chip, cards, notices, settings.state_dir / "faults")
-                tasks.create_task(watch.run())
+class _Agent:
+    def __init__(
+        self,
+        api: Api,
+        tasks: asyncio.TaskGroup,
+        settings: Settings,
+        cards: NodeCards,
+        last_good: LastGood,
+    ) -> None:
+        self._tasks = tasks
+        self._settings = settings
+        self._cards = cards
+        events, ledger = Events(api, "kubexpu-agent"), Ledger(settings.state_dir / "ledger")
+        self._publisher = NodePublisher(api, settings.node, cards.labels(), self._on_node)
+        self._allocator = Allocator(api, settings, cards, ledger, self._publisher)
+        pods = self._allocator.pods
+        self._notices = Notices(tasks, events, settings.node, ledger, pods)
+        self._overruns = OverrunWatch(api, events, cards, ledger, pods.items)
+        keeper = ProfileKeeper(settings, cards.drivers.values(), last_good, self._allocator.in_use)
+        self._profiles = ProfileWatch(api, events, settings, keeper, self._on_profile)
+
+    async def start(self) -> None:
+        cards, tasks = self._cards, self._tasks
+        watches, plugins = Crew(tasks, self._watch_chip), Crew(tasks, self._serve_resource)
+        cards.follow(lambda: watches.keep(cards.chips))
         await cards.examined.wait()
 
         # Kubelet is served at once: the ledger is enough to restart what already runs.
-        for resource in advertised_devices(cards.inventories):
-            tasks.create_task(DevicePlugin(resource, allocator, settings.kubelet_dir).run())
+        cards.follow(lambda: plugins.keep(advertised_devices(cards.inventories)))
 
         # Nothing new is granted before the operator's labels are known.
-        tasks.create_task(publisher.node.run())
-        await publisher.node.synced.wait()
-        for job in (publisher.run, allocator.pods.run, allocator.reconcile):
+        tasks.create_task(self._publisher.node.run())
+        await self._publisher.node.synced.wait()
+        for job in (
+            self._publisher.run,
+            self._allocator.pods.run,
+            self._allocator.reconcile,
+            self._profiles.config_maps.run,
+        ):
             tasks.create_task(job())
-        overruns = OverrunWatch(api, events, cards, ledger, allocator.pods.items)
-        for driver in drivers:
-            for chip in driver.inventory.chips:
-                tasks.create_task(overruns.run(driver, chip))
+        await self._allocator.pods.synced.wait()
+        tasks.create_task(self._profiles.run())
+
+    async def _watch_chip(self, chip_id: str) -> None:
+        chip, driver = self._cards.chips[chip_id], self._cards.driver_of(chip_id)
+        directory = self._settings.state_dir / "faults"
+        health = ChipWatch(driver, chip, self._cards, self._notices, directory)
+        await asyncio.gather(health.run(), self._overruns.run(driver, chip))
+
+    async def _serve_resource(self, resource: str) -> None:
+        await DevicePlugin(resource, self._allocator, self._settings.kubelet_dir).run()
+
+    def _on_node(self, metadata: Json) -> None:
+        if (sharing := read_sharing(metadata.get("labels", {}))) != self._cards.sharing:
+            self._cards.share(sharing)
+            for problem in sharing.problems:
+                self._notices.warn("BadLabel", problem)
+
+    async def _on_profile(self) -> None:
+        self._cards.refresh()
+        self._publisher.label(await asyncio.wrap_future(in_background(self._cards.labels)))

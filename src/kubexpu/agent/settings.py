@@ -13,6 +13,8 @@ class Settings:
     driver_files: tuple[Path, ...]
     host_root: Path
     """Where the agent sees the host's /usr, /etc, /dev and /sys."""
+    profiles: tuple[str, str] = ("kubexpu", "kubexpu-profiles")
+    """The namespace and name of the ConfigMap."""
 
     # The runtime is told these paths, so the agent must see them where the host does.
     kubelet_dir: Path

@@ -1,6 +1,7 @@
 """`kubexpu agent` and `kubexpu scheduler`."""
 
 import logging
+import re
 from collections.abc import Coroutine
 from pathlib import Path
 from typing import Annotated, Any
@@ -33,6 +34,9 @@ def agent(
     kubelet_dir: Annotated[Path, typer.Option(help="Kubelet's root directory.")] = Path(
         "/var/lib/kubelet"
     ),
+    profiles: Annotated[
+        str, typer.Option(metavar="NAMESPACE/NAME", help="The ConfigMap of hardware profiles.")
+    ] = "kubexpu/kubexpu-profiles",
 ) -> None:
     """Serve this node's cards to kubelet."""
     from kubexpu.agent.service import serve
@@ -41,6 +45,8 @@ def agent(
     for path in driver_file or ():
         if not path.is_absolute():
             raise typer.BadParameter(f"{path} is not an absolute path", param_hint="--driver-file")
+    if not (config_map := re.fullmatch(r"([a-z0-9-]+)/([a-z0-9.-]+)", profiles)):
+        raise typer.BadParameter(f"{profiles} is not NAMESPACE/NAME", param_hint="--profiles")
     settings = Settings(
         node=node,
         kubeconfig=kubeconfig,
@@ -49,6 +55,7 @@ def agent(
         driver_files=tuple(driver_file or ()),
         host_root=host_root,
         kubelet_dir=kubelet_dir,
+        profiles=(config_map[1], config_map[2]),
     )
     _run(serve(settings))
 

@@ -53,7 +53,7 @@ class ChipWatch:
         self._unreachable = False
         self._needs_sharing = cards.slices_per_card > 1
         self._port_due = time.monotonic() + PORT_SECONDS
-        cards.set_fault(chip.id, fault_among(self._told))
+        cards.set_fault(chip, fault_among(self._told))
 
     async def run(self) -> NoReturn:
         while True:
@@ -62,7 +62,7 @@ class ChipWatch:
             self._judge(reading)
             if reading.answered and self._chip.id not in self._cards.outages:
                 await self._attend()
-            self._cards.set_examined(self._chip.id)
+            self._cards.set_examined(self._chip)
             with suppress(TimeoutError):
                 async with asyncio.timeout(POLL_SECONDS):
                     await self._stirred.wait()
@@ -97,7 +97,7 @@ class ChipWatch:
             self._port_due = time.monotonic() + PORT_SECONDS
             with suppress(DriverError):  # The last one stands, and the next reading says why.
                 port = await self._ask(partial(self._driver.port, self._chip))
-                self._cards.set_port(self._chip.id, port)
+                self._cards.set_port(self._chip, port)
 
     async def _share(self) -> None:
         try:
@@ -105,9 +105,9 @@ class ChipWatch:
         except DriverError as error:
             problem = f"{self._chip.id} takes one container at a time: {error}"
             self._audience.warn("SharingUnavailable", problem)
-            self._cards.set_shareable(self._chip.id, False)
+            self._cards.set_shareable(self._chip, False)
         else:
-            self._cards.set_shareable(self._chip.id, True)
+            self._cards.set_shareable(self._chip, True)
 
     async def _ask(self, call: Callable[[], T], patience: int = ROUNDS_TO_ANSWER) -> T:
         """It counts rounds and not time, so that a pause of the agent is not blamed on the chip."""
@@ -118,7 +118,7 @@ class ChipWatch:
                 break
             if rounds >= patience:
                 self._judge(NO_ANSWER)
-                self._cards.set_examined(self._chip.id)
+                self._cards.set_examined(self._chip)
         return answer.result()
 
     def _hear_in_thread(self, symptom: Symptom | None) -> None:
@@ -139,7 +139,7 @@ class ChipWatch:
 
     def _act_on(self, diagnoses: list[Diagnosis]) -> None:
         before, fault = fault_among(self._told), fault_among(diagnoses)
-        self._cards.set_fault(self._chip.id, fault)
+        self._cards.set_fault(self._chip, fault)
         known = {(each.code, each.effect) for each in self._told}
         self._told = diagnoses
         for each in diagnoses:

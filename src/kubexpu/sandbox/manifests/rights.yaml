@@ -19,6 +19,18 @@ metadata: {name: kubexpu-agent}
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: kubexpu-agent}
 subjects: [{kind: ServiceAccount, name: kubexpu-agent, namespace: kubexpu}]
 ---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata: {name: kubexpu-agent, namespace: kubexpu}
+rules:
+- {apiGroups: [""], resources: [configmaps], resourceNames: [kubexpu-profiles], verbs: [list, watch]}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata: {name: kubexpu-agent, namespace: kubexpu}
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: kubexpu-agent}
+subjects: [{kind: ServiceAccount, name: kubexpu-agent, namespace: kubexpu}]
+---
 apiVersion: v1
 kind: ServiceAccount
 metadata: {name: kubexpu-scheduler, namespace: kubexpu}
