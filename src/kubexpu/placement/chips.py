@@ -2,15 +2,13 @@
 
 from collections.abc import Sequence
 
-import numpy as np
-
 from kubexpu.model.chips import Chip, Inventory
 from kubexpu.model.request import WHOLE, Packing, Request
 from kubexpu.model.topology import Split, Topology
 from kubexpu.model.units import counted, format_mib
 from kubexpu.model.usage import IDLE, Booking, Usage
 from kubexpu.placement.refusal import Refusal
-from kubexpu.placement.topology import Shortlist
+from kubexpu.placement.topology import Wish, best_set
 from kubexpu.placement.wiring import wiring_of
 
 
@@ -57,24 +55,23 @@ def _best_set(
     chips = inventory.chips
     position = {chip.id: n for n, chip in enumerate(chips)}
     used = [usage.get(chip.id, IDLE) for chip in chips]
-    topology = inventory.topology.under(request.chips.modes)
-    shortlist = Shortlist(
-        wiring_of(topology, tuple(chip.index for chip in chips)),
-        [[position[chip.id] for chip in pool] for pool in _pools(request, ranked)],
-        request.cards,
+    wish = Wish(
+        cards=request.cards,
+        pools=tuple(tuple(position[chip.id] for chip in pool) for pool in _pools(request, ranked)),
+        idle=bytes(not each.tenants for each in used),
+        preferred=tuple(position[chip_id] for chip_id in prefer if chip_id in position),
     )
-    for chip_id in filter(position.__contains__, prefer):
-        shortlist.keep_any_of([position[chip_id]])
-    if request.chip_packing is Packing.LEAST_WASTE:
-        shortlist.keep_best_connected()
     if request.in_slots:
         hinted = [used[position[chip_id]] for chip_id in hint if chip_id in position]
-        shortlist.keep_any_of([n for n, each in enumerate(used) if each in hinted])
-        shortlist.keep_lightest([_dislike(request, chip, usage) for chip in chips])
-    if request.chip_packing is not Packing.LEAST_WASTE:
-        shortlist.keep_best_connected()
-    shortlist.keep_best_remainder(np.array([not each.tenants for each in used]))
-    return [chips[n] for n in shortlist.first()] if shortlist else []
+        wish = wish._replace(
+            hinted=tuple(n for n, each in enumerate(used) if each in hinted),
+            # Whole numbers, so that equal chips give equal sums in whichever order they are added.
+            dislikes=tuple(round(1e6 * _dislike(request, chip, usage)) for chip in chips),
+            links_first=request.chip_packing is Packing.LEAST_WASTE,
+        )
+    topology = inventory.topology.under(request.chips.modes)
+    wiring = wiring_of(topology, tuple(chip.index for chip in chips))
+    return [chips[n] for n in best_set(wiring, wish)]
 
 
 def _dislike(request: Request, chip: Chip, usage: Booking) -> float:

@@ -1,52 +1,33 @@
 """Narrows the sets of chips that a server allows down to the best, one concern after another."""
 
 import math
-from collections.abc import Callable, Sequence
-from functools import lru_cache
+from collections.abc import Callable, Iterator
+from functools import lru_cache, partial
 from typing import NamedTuple
 
 import numpy as np
 
 from kubexpu.model.topology import Topology
 from kubexpu.placement.candidates import candidates
-from kubexpu.placement.columns import Mask
 from kubexpu.placement.wiring import Scores, Sets, Wiring, wiring_of
 
+Positions = tuple[int, ...]
+"""Chips, by their place in the wiring."""
 
-class Shortlist:
-    """Chips are known by their position in the wiring. A set never mixes two pools."""
 
-    def __init__(self, wiring: Wiring, pools: Sequence[Sequence[int]], count: int) -> None:
-        self._wiring = wiring
-        self.sets = np.concatenate([candidates(wiring, pool, count) for pool in pools])
-
-    def __bool__(self) -> bool:
-        return len(self.sets) > 0
-
-    def first(self) -> list[int]:
-        return [int(chip) for chip in self.sets[0].nonzero()[0]]
-
-    def keep_any_of(self, chips: Sequence[int]) -> None:
-        """The sets that have one of these chips, if there are such sets."""
-        self._keep_least(lambda sets: -sets[:, chips].max(axis=1, initial=0))
-
-    def keep_lightest(self, weights: Sequence[float]) -> None:
-        # Whole numbers, so that equal chips give equal sums in whichever order they are added.
-        self._keep_least(lambda sets: sets @ np.rint(np.multiply(weights, 1e6)))
-
-    def keep_best_connected(self) -> None:
-        self._keep_least(self._wiring.groups_spanned)
-        self._keep_least(lambda sets: -self._wiring.strength(sets))
-
-    def keep_best_remainder(self, idle: Mask) -> None:
-        self._keep_least(lambda sets: self._wiring.steps_down(sets, idle))
-        self._keep_least(lambda sets: self._wiring.scatter(sets, idle))
-        self._keep_least(lambda sets: self._wiring.links_cut(sets, idle))
-
-    def _keep_least(self, judge: Callable[[Sets], Scores]) -> None:
-        if len(self.sets) > 1:
-            scores = judge(self.sets)
-            self.sets = self.sets[scores == scores.min()]
+class Wish(NamedTuple):
+    cards: int
+    pools: tuple[Positions, ...]
+    """The chips with room. A set never mixes pools, and among equals takes the earlier chips."""
+    idle: bytes
+    """A 1 for each chip that has no tenant, and a 0 for each other."""
+    preferred: Positions = ()
+    hinted: Positions = ()
+    """Any one of these is enough."""
+    dislikes: tuple[int, ...] = ()
+    """For each chip, or empty where all are alike."""
+    links_first: bool = True
+    """Before the hint and the dislikes."""
 
 
 class Price(NamedTuple):
@@ -58,30 +39,58 @@ class Price(NamedTuple):
     """For the groups that it breaks and the links that it cuts."""
 
 
+@lru_cache(maxsize=4096)
+def best_set(wiring: Wiring, wish: Wish) -> Positions:
+    """Empty where the server's rule allows none."""
+    sets = np.concatenate([candidates(wiring, pool, wish.cards) for pool in wish.pools])
+    for concern in _concerns(wiring, wish):
+        if len(sets) <= 1:
+            break
+        scores = concern(sets)
+        sets = sets[scores == scores.min()]
+    return tuple(sets[:1].nonzero()[1].tolist())
+
+
+def _concerns(wiring: Wiring, wish: Wish) -> Iterator[Callable[[Sets], Scores]]:
+    """The weightiest first. Lower scores are better."""
+    connection = (wiring.groups_spanned, lambda sets: -wiring.strength(sets))
+    yield from (partial(_lacks_all_of, (chip,)) for chip in wish.preferred)
+    if wish.links_first:
+        yield from connection
+    if wish.hinted:
+        yield partial(_lacks_all_of, wish.hinted)
+    if wish.dislikes:
+        yield lambda sets: sets @ np.array(wish.dislikes, float)
+    if not wish.links_first:
+        yield from connection
+    for harm in (wiring.steps_down, wiring.scatter, wiring.links_cut):
+        yield partial(harm, idle=np.frombuffer(wish.idle, bool))
+
+
+def _lacks_all_of(chips: Positions, sets: Sets) -> Scores:
+    held: Scores = sets[:, chips].max(axis=1)
+    return -held
+
+
 @lru_cache(maxsize=16384)
 def price(topology: Topology, indexes: tuple[int, ...], idle: bytes, count: int) -> Price:
-    """`idle` has a 1 or a 0 for each of the indexes."""
-    wiring, free = wiring_of(topology, indexes), np.frombuffer(idle, bool)
-    if not topology.allows(count) or (best := _best_set(wiring, free, count)) is None:
+    wiring = wiring_of(topology, indexes)
+    best = _best_of_idle(wiring, idle, count)
+    if not topology.allows(count) or not best.any():
         return Price(math.inf, 0)
-    fewest_groups, strongest = _ideal(wiring, count)
-    extra_groups = float(wiring.groups_spanned(best)[0]) - fewest_groups
-    weakness = 1 - float(wiring.strength(best)[0]) / strongest if strongest else 0
+    both = np.concatenate([best, _best_of_idle(wiring, b"\1" * len(idle), count)])
+    groups, fewest_groups = wiring.groups_spanned(both).tolist()
+    strength, strongest = wiring.strength(both).tolist()
+    weakness = 1 - strength / strongest if strongest else 0
+    free = np.frombuffer(idle, bool)
     return Price(
-        max(extra_groups * topology.group_size + count * weakness, 0),
+        max((groups - fewest_groups) * topology.group_size + count * weakness, 0),
         float((wiring.steps_down(best, free) + wiring.links_cut(best, free))[0]),
     )
 
 
-def _best_set(wiring: Wiring, idle: Mask, count: int) -> Sets | None:
-    shortlist = Shortlist(wiring, [idle.nonzero()[0].tolist()], count)
-    shortlist.keep_best_connected()
-    shortlist.keep_best_remainder(idle)
-    return shortlist.sets[:1] if shortlist else None
-
-
-@lru_cache(maxsize=512)
-def _ideal(wiring: Wiring, count: int) -> tuple[float, float]:
-    if (best := _best_set(wiring, np.ones(wiring.size, bool), count)) is None:
-        return 0, 0
-    return float(wiring.groups_spanned(best)[0]), float(wiring.strength(best)[0])
+def _best_of_idle(wiring: Wiring, idle: bytes, count: int) -> Sets:
+    pool = tuple(chip for chip, is_idle in enumerate(idle) if is_idle)
+    best = np.zeros((1, wiring.size), np.float32)
+    best[0, list(best_set(wiring, Wish(count, (pool,), idle)))] = 1
+    return best
