@@ -1,6 +1,7 @@
 """`kubexpu agent` and `kubexpu scheduler`."""
 
 import logging
+import os
 import re
 from collections.abc import Coroutine
 from pathlib import Path
@@ -39,6 +40,7 @@ def agent(
     ] = "kubexpu/kubexpu-profiles",
 ) -> None:
     """Serve this node's cards to kubelet."""
+    _keep_numpy_to_one_thread()
     from kubexpu.agent.service import serve
     from kubexpu.agent.settings import Settings
 
@@ -74,6 +76,7 @@ def scheduler(
     ] = "system:serviceaccount:kubexpu:kubexpu-agent",
 ) -> None:
     """Place card pods, and serve the admission webhook."""
+    _keep_numpy_to_one_thread()
     from kubexpu.scheduler.service import Settings, serve
 
     settings = Settings(
@@ -85,6 +88,11 @@ def scheduler(
         tls_key=tls_key,
     )
     _run(serve(settings))
+
+
+def _keep_numpy_to_one_thread() -> None:
+    """Before it is imported. Its thread for each core only spins on matrices as small as ours."""
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 
 
 def _run(service: Coroutine[Any, Any, None]) -> None:
