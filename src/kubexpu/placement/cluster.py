@@ -74,6 +74,7 @@ class Cluster:
         self._pods: dict[str, Pod] = {}
         self._objects: dict[type, dict[str, Any]] = defaultdict(dict)
         self._editions: Counter[type] = Counter()
+        self._followers: dict[type, list[Callable[[Any, Any], None]]] = defaultdict(list)
         self._indexes: dict[type, Any] = {}
         self._unlisted: dict[str, NodeLoad] = {}
         self._name_order: Rows | None = None
@@ -109,12 +110,21 @@ class Cluster:
         return self._editions[model]
 
     def set_object(self, item: Named) -> None:
+        old = self._objects[type(item)].get(item.key)
         self._objects[type(item)][item.key] = item
-        self._editions[type(item)] += 1
+        self._announce(type(item), old, item)
 
     def remove_object(self, item: Named) -> None:
-        self._objects[type(item)].pop(item.key, None)
-        self._editions[type(item)] += 1
+        if old := self._objects[type(item)].pop(item.key, None):
+            self._announce(type(item), old, None)
+
+    def follow(
+        self, model: type[NamedT], on_change: Callable[[NamedT | None, NamedT | None], None]
+    ) -> None:
+        """Calls `on_change(old, new)` for each object of the kind, and then for each change."""
+        self._followers[model].append(on_change)
+        for item in self._objects[model].values():
+            on_change(None, item)
 
     def index(self, kind: type[IndexT]) -> IndexT:
         """Made on first use, so one that no pod needs costs nothing."""
@@ -183,6 +193,11 @@ class Cluster:
         finally:
             trial.roll_back()
             self._undo = outer
+
+    def _announce(self, model: type, old: Named | None, new: Named | None) -> None:
+        self._editions[model] += 1
+        for on_change in self._followers[model]:
+            on_change(old, new)
 
     def _change(self, uid: str, pod: Pod | None, load: NodeLoad) -> None:
         if self._undo is not None:
