@@ -95,12 +95,9 @@ def test_a_bad_request_marks_the_pod_and_raises_nothing():
 @pytest.mark.parametrize(
     ("fields", "named"),
     [
-        ({"affinity": {"podAffinity": {REQUIRED: [{"topologyKey": "z"}]}}}, "pod affinity"),
-        ({"affinity": {"podAntiAffinity": {REQUIRED: [{"topologyKey": "z"}]}}}, "anti-affinity"),
-        ({"topologySpreadConstraints": [{"whenUnsatisfiable": "DoNotSchedule"}]}, "spread"),
-        ({"topologySpreadConstraints": [{"whenUnsatisfiable": "ScheduleAnyway"}]}, None),
-        ({"volumes": [{"name": "data", "persistentVolumeClaim": {}}]}, "volume data"),
-        ({"volumes": [{"name": "data", "ephemeral": {}}]}, "volume data"),
+        ({"affinity": {"podAffinity": {REQUIRED: [{"topologyKey": "z"}] * 256}}}, None),
+        ({"affinity": {"podAffinity": {REQUIRED: [{"topologyKey": "z"}] * 257}}}, "256 terms"),
+        ({"volumes": [{"name": "data", "ephemeral": {}}] * 257}, "256 volumes"),
         ({"volumes": [{"name": "data", "emptyDir": {}}]}, None),
         ({"resourceClaims": [{"name": "c"}]}, "resource claims"),
         ({"annotations": {"scheduling.k8s.io/group-name": "g"}}, "gang"),

@@ -3,7 +3,7 @@ from builders import SLOTS, WHOLE, node, pod, sliced, whole
 from msgspec.structs import replace
 
 from kubexpu.model.cluster import HostPort, Node
-from kubexpu.model.selectors import LabelSelector, NodeTerm, PodTerm, Requirement, Taint, Toleration
+from kubexpu.model.selectors import NodeTerm, Requirement, Taint, Toleration
 from kubexpu.model.usage import Usage
 from kubexpu.placement.load import NodeLoad
 from kubexpu.placement.nodes import Placement, place
@@ -113,17 +113,6 @@ def test_filters(fields, target, neighbour, reason):
         assert isinstance(outcome, Placement)
     else:
         assert reason in outcome.reason
-
-
-def test_a_running_pods_anti_affinity_closes_its_whole_domain():
-    loner = pod(repels=(PodTerm("zone", LabelSelector(match_labels={"app": "noisy"})),))
-    loads = [
-        NodeLoad(node("a", labels={"zone": "1"}), [loner]),
-        NodeLoad(node("b", labels={"zone": "1"})),
-        NodeLoad(node("c", labels={"zone": "2"})),
-    ]
-    assert place(pod(whole(), labels={"app": "noisy"}), loads).node == "c"
-    assert place(pod(whole(), labels={"app": "noisy"}, namespace="other"), loads).node == "a"
 
 
 def test_a_refusal_groups_nodes_and_puts_the_nearest_miss_first():

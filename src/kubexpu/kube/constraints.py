@@ -4,22 +4,8 @@ from collections.abc import Iterator
 
 from kubexpu.kube.api import Json
 
-REQUIRED = "requiredDuringSchedulingIgnoredDuringExecution"
-
-_NODE_LOCAL_VOLUMES = {
-    "name",
-    "configMap",
-    "csi",
-    "downwardAPI",
-    "emptyDir",
-    "gitRepo",
-    "hostPath",
-    "image",
-    "nfs",
-    "projected",
-    "secret",
-}
-"""Keys of a volume that say nothing about where the pod may run."""
+MOST_TERMS = 256
+"""Of affinities and spreads together, or of volumes. Each takes its time in every decision."""
 
 _GANG_KEYS = ("scheduling.k8s.io/group-name", "scheduling.x-k8s.io/pod-group", "sp-block")
 
@@ -31,21 +17,15 @@ _HARD_SETTINGS = {
 
 
 def unjudged_constraints(metadata: Json, spec: Json) -> Iterator[str]:
-    affinity = spec.get("affinity", {})
-    if affinity.get("podAffinity", {}).get(REQUIRED):
-        yield "required pod affinity"
-    if affinity.get("podAntiAffinity", {}).get(REQUIRED):
-        yield "required pod anti-affinity"
-    spread = spec.get("topologySpreadConstraints", ())
-    if any(rule["whenUnsatisfiable"] == "DoNotSchedule" for rule in spread):
-        yield "topology spread with DoNotSchedule"
+    lists = (terms for kind in spec.get("affinity", {}).values() for terms in kind.values())
+    if sum(map(len, lists)) + len(spec.get("topologySpreadConstraints", ())) > MOST_TERMS:
+        yield f"more than {MOST_TERMS} terms of affinity and topology spread"
+    if len(spec.get("volumes", ())) > MOST_TERMS:
+        yield f"more than {MOST_TERMS} volumes"
     if spec.get("resourceClaims"):
         yield "resource claims"
     if spec.get("workloadRef") or spec.get("schedulingGroup"):
         yield "a gang"
-    for volume in spec.get("volumes", ()):
-        for kind in volume.keys() - _NODE_LOCAL_VOLUMES:
-            yield f"the {kind} volume {volume['name']}"
 
     marks = metadata.get("labels", {}) | metadata.get("annotations", {})
     for key in _GANG_KEYS:

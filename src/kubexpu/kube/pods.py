@@ -4,11 +4,13 @@ import re
 
 from msgspec import convert
 
+from kubexpu.kube.affinity import liked_nodes, liked_pods, node_terms, pod_terms, read_spreads
 from kubexpu.kube.api import Json
 from kubexpu.kube.assignments import read_assignment
-from kubexpu.kube.constraints import REQUIRED, unjudged_constraints
+from kubexpu.kube.constraints import unjudged_constraints
 from kubexpu.kube.keys import DEFAULT_SCHEDULER
-from kubexpu.kube.resources import read_demand
+from kubexpu.kube.mounts import read_mounts
+from kubexpu.kube.resources import is_sidecar, read_demand
 from kubexpu.kube.scopes import read_scopes
 from kubexpu.model.assignment import Assignment
 from kubexpu.model.cluster import HostPort, Pod
@@ -16,7 +18,7 @@ from kubexpu.model.dialects import InvalidRequest, read_requests
 from kubexpu.model.dialects.soft_split import SCHEDULE_POLICY
 from kubexpu.model.request import Request
 from kubexpu.model.scopes import Scopes
-from kubexpu.model.selectors import NodeTerm, PodTerm, Toleration
+from kubexpu.model.selectors import Toleration
 
 
 def pod_path(pod: Pod) -> str:
@@ -32,11 +34,11 @@ def read_pod(item: Json) -> Pod:
         requests = read_requests(metadata, spec)
     except InvalidRequest as error:
         invalid = str(error)
-    repels = spec.get("affinity", {}).get("podAntiAffinity", {}).get(REQUIRED) or ()
+    affinity, namespace = spec.get("affinity"), metadata["namespace"]
     return Pod(
         uid=metadata["uid"],
         name=metadata["name"],
-        namespace=metadata["namespace"],
+        namespace=namespace,
         labels=metadata.get("labels", {}),
         created=metadata["creationTimestamp"],
         priority=spec.get("priority", 0),
@@ -47,23 +49,21 @@ def read_pod(item: Json) -> Pod:
         requests=requests,
         invalid=invalid,
         assignment=_plausible(read_assignment(metadata), requests),
-        demand=read_demand(spec),
+        demand=read_demand(spec, item.get("status")),
         scopes=read_scopes(spec) if requests else Scopes(),
         server_shape=_server_shape(metadata),
         node_selector=spec.get("nodeSelector", {}),
-        node_terms=_node_terms(spec),
+        node_terms=node_terms(affinity) if affinity else None,
         tolerations=convert(spec.get("tolerations", ()), tuple[Toleration, ...]),
         host_ports=_host_ports(spec),
-        repels=convert(repels, tuple[PodTerm, ...]),
+        liked_nodes=liked_nodes(affinity) if affinity else (),
+        attracts=pod_terms(affinity.get("podAffinity"), namespace) if affinity else (),
+        repels=pod_terms(affinity.get("podAntiAffinity"), namespace) if affinity else (),
+        liked_pods=liked_pods(affinity, namespace) if affinity else (),
+        spreads=read_spreads(metadata, spec),
+        mounts=read_mounts(metadata, spec),
         unjudged=tuple(unjudged_constraints(metadata, spec)),
     )
-
-
-def _node_terms(spec: Json) -> tuple[NodeTerm, ...] | None:
-    required = spec.get("affinity", {}).get("nodeAffinity", {}).get(REQUIRED)
-    if required is None:
-        return None
-    return convert(required.get("nodeSelectorTerms") or (), tuple[NodeTerm, ...])
 
 
 def _plausible(assignment: Assignment | None, requests: tuple[Request, ...]) -> Assignment | None:
@@ -83,7 +83,7 @@ def _server_shape(metadata: Json) -> tuple[int, int] | None:
 
 
 def _host_ports(spec: Json) -> tuple[HostPort, ...]:
-    sidecars = [each for each in spec.get("initContainers", ()) if "restartPolicy" in each]
+    sidecars = filter(is_sidecar, spec.get("initContainers", ()))
     return tuple(
         HostPort(port["hostPort"], port.get("protocol", "TCP"), port.get("hostIP", "0.0.0.0"))
         for container in (*sidecars, *spec["containers"])

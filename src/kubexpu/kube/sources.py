@@ -4,12 +4,23 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, Generic, TypeVar
 
+from kubexpu.kube import storage
+from kubexpu.kube.affinity import read_namespace
 from kubexpu.kube.api import Json
 from kubexpu.kube.queues import QUEUE_FIELDS, QUEUES, read_queue
 from kubexpu.kube.quotas import QUOTA_FIELDS, QUOTAS, read_quota
-from kubexpu.model.cluster import Named
+from kubexpu.model.cluster import Named, Namespace
 from kubexpu.model.queues import Queue
 from kubexpu.model.quotas import Quota
+from kubexpu.model.storage import (
+    Attachment,
+    Capacity,
+    Claim,
+    CsiDriver,
+    CsiNode,
+    StorageClass,
+    Volume,
+)
 
 T = TypeVar("T", bound=Named)
 
@@ -30,7 +41,28 @@ class Source(Generic[T]):
     """Its definition may not be installed, in which case there are none."""
 
 
+STORAGE = "/apis/storage.k8s.io/v1"
+
 SOURCES: tuple[Source[Any], ...] = (
     Source(QUEUES, Queue, read_queue, QUEUE_FIELDS, optional=True),
     Source(QUOTAS, Quota, read_quota, QUOTA_FIELDS),
+    Source("/api/v1/namespaces", Namespace, read_namespace, ()),
+    Source("/api/v1/persistentvolumeclaims", Claim, storage.read_claim, storage.CLAIM_FIELDS),
+    Source("/api/v1/persistentvolumes", Volume, storage.read_volume, storage.VOLUME_FIELDS),
+    Source(f"{STORAGE}/storageclasses", StorageClass, storage.read_class, storage.CLASS_FIELDS),
+    Source(f"{STORAGE}/csidrivers", CsiDriver, storage.read_driver, ("spec.storageCapacity",)),
+    Source(f"{STORAGE}/csinodes", CsiNode, storage.read_csi_node, storage.CSI_NODE_FIELDS),
+    Source(
+        f"{STORAGE}/csistoragecapacities",
+        Capacity,
+        storage.read_capacity,
+        storage.CAPACITY_FIELDS,
+        optional=True,
+    ),
+    Source(
+        f"{STORAGE}/volumeattachments",
+        Attachment,
+        storage.read_attachment,
+        storage.ATTACHMENT_FIELDS,
+    ),
 )

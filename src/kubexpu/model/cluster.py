@@ -8,9 +8,11 @@ from msgspec.structs import replace
 from kubexpu.model.assignment import Assignment
 from kubexpu.model.chips import Inventory
 from kubexpu.model.gangs import DEFAULT_QUEUE, Membership, Rank
+from kubexpu.model.mounts import Mounts
+from kubexpu.model.neighbours import PodTerm, Spread
 from kubexpu.model.request import Request
 from kubexpu.model.scopes import Scopes
-from kubexpu.model.selectors import NodeTerm, PodTerm, Taint, Toleration
+from kubexpu.model.selectors import LikedNodes, NodeTerm, Taint, Toleration
 from kubexpu.model.usage import Usage
 
 Amounts = dict[str, int]
@@ -26,6 +28,10 @@ class Named(Struct, frozen=True, kw_only=True):
     @property
     def key(self) -> str:
         return f"{self.namespace}/{self.name}" if self.namespace else self.name
+
+
+class Namespace(Named, frozen=True, kw_only=True):
+    labels: dict[str, str] = {}
 
 
 class HostPort(Struct, frozen=True):
@@ -67,7 +73,13 @@ class Pod(Struct, frozen=True, kw_only=True):
     node_terms: tuple[NodeTerm, ...] | None = None
     tolerations: tuple[Toleration, ...] = ()
     host_ports: tuple[HostPort, ...] = ()
+    liked_nodes: tuple[LikedNodes, ...] = ()
+    attracts: tuple[PodTerm, ...] = ()
     repels: tuple[PodTerm, ...] = ()
+    liked_pods: tuple[tuple[PodTerm, int], ...] = ()
+    """With weights, which are negative for anti-affinity."""
+    spreads: tuple[Spread, ...] = ()
+    mounts: Mounts | None = None
     unjudged: tuple[str, ...] = ()
     """Its hard constraints that placement cannot evaluate."""
 

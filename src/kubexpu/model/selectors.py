@@ -1,8 +1,11 @@
 """Kubernetes' ways of matching labels and taints."""
 
+import re
 from collections.abc import Mapping
 
 from msgspec import Struct
+
+_SIGNS = {"In": "=", "NotIn": "!=", "Gt": ">", "Lt": "<"}
 
 
 class Requirement(Struct, frozen=True):
@@ -22,12 +25,27 @@ class Requirement(Struct, frozen=True):
             case "DoesNotExist":
                 return value is None
             case "Gt" | "Lt" if value is not None and len(self.values) == 1:
-                try:
-                    difference = int(value) - int(self.values[0])
-                except ValueError:
-                    return False
-                return difference > 0 if self.operator == "Gt" else difference < 0
+                found, bound = _integer(value), _integer(self.values[0])
+                if found is not None and bound is not None:
+                    return found > bound if self.operator == "Gt" else found < bound
         return False
+
+    def __str__(self) -> str:
+        match self.operator, self.values:
+            case "Exists", _:
+                return self.key
+            case "DoesNotExist", _:
+                return f"!{self.key}"
+            case operator, (value,) if operator in _SIGNS:
+                return f"{self.key}{_SIGNS[operator]}{value}"
+        return f"{self.key} {self.operator.lower()} ({','.join(self.values)})"
+
+
+def _integer(text: str) -> int | None:
+    """As Go reads one. Python would also take `1_000`, and any size."""
+    if re.fullmatch(r"[+-]?[0-9]{1,63}", text) and -(2**63) <= int(text) < 2**63:
+        return int(text)
+    return None
 
 
 class NodeTerm(Struct, frozen=True, rename="camel"):
@@ -44,30 +62,44 @@ class NodeTerm(Struct, frozen=True, rename="camel"):
         )
 
 
+class LikedNodes(Struct, frozen=True):
+    """One term of a preferred node affinity."""
+
+    weight: int
+    preference: NodeTerm = NodeTerm()
+
+
+Selector = tuple[Requirement, ...]
+"""All of them must hold."""
+
+Reach = tuple[Selector, ...]
+"""The nodes that any of the selectors matches."""
+
+ANYWHERE: Reach = ((),)
+
+
+def selects(selector: Selector, labels: Mapping[str, str]) -> bool:
+    return all(rule.holds(labels) for rule in selector)
+
+
+def reaches(reach: Reach, labels: Mapping[str, str]) -> bool:
+    return any(selects(selector, labels) for selector in reach)
+
+
 class LabelSelector(Struct, frozen=True, rename="camel"):
+    """As the API spells a `Selector`."""
+
     match_labels: dict[str, str] = {}
     match_expressions: tuple[Requirement, ...] = ()
 
+    def selector(self) -> Selector:
+        exact = (Requirement(key, "In", (value,)) for key, value in self.match_labels.items())
+        return tuple(dict.fromkeys((*exact, *self.match_expressions)))
+
     def matches(self, labels: Mapping[str, str]) -> bool:
-        return self.match_labels.items() <= labels.items() and all(
-            rule.holds(labels) for rule in self.match_expressions
+        return self.match_labels.items() <= labels.items() and selects(
+            self.match_expressions, labels
         )
-
-
-class PodTerm(Struct, frozen=True, rename="camel"):
-    """The pods that a required anti-affinity keeps out of its holder's topology domain."""
-
-    topology_key: str
-    label_selector: LabelSelector | None = None
-    namespaces: tuple[str, ...] = ()
-    namespace_selector: LabelSelector | None = None
-
-    def may_match(self, own_namespace: str, namespace: str, labels: Mapping[str, str]) -> bool:
-        # Namespaces' labels are not watched, so a selector on them is taken to match.
-        in_scope = self.namespace_selector is not None or namespace in (
-            self.namespaces or (own_namespace,)
-        )
-        return in_scope and self.label_selector is not None and self.label_selector.matches(labels)
 
 
 class Taint(Struct, frozen=True):

@@ -24,6 +24,7 @@ from kubexpu.placement.refusal import Refusal
 from kubexpu.placement.rules import Rule
 from kubexpu.placement.topology_cost import topology_cost
 from kubexpu.placement.view import View
+from kubexpu.placement.volumes import volume_rules
 
 
 class Placement(Struct, frozen=True):
@@ -86,6 +87,7 @@ class Placer:
             *node_rules(pod),
             cards,
             *room_rules(pod),
+            *volume_rules(pod, self.cluster),
             *pod_rules(pod, self.cluster),
         ]
 

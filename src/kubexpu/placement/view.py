@@ -1,13 +1,13 @@
 """Some of a cluster's nodes, as arrays, so that a rule judges thousands of them at once."""
 
-from collections.abc import Callable, Hashable, Iterator
+from collections.abc import Callable, Hashable, Iterable, Iterator
 from typing import Any
 
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
 from kubexpu.model.cluster import Node
-from kubexpu.model.selectors import NodeTerm, Requirement
+from kubexpu.model.selectors import NodeTerm, Reach, Requirement
 from kubexpu.placement.cluster import Cluster
 from kubexpu.placement.columns import Columns, Floats, Integers, Mask, Rows
 from kubexpu.placement.load import NodeLoad
@@ -85,6 +85,12 @@ class View:
             np.int32,
         )
 
+    def labelled(self, keys: Iterable[str]) -> Mask:
+        labelled = self.everywhere()
+        for key in keys:
+            labelled &= self.label(key) != ABSENT
+        return labelled
+
     def satisfies(self, rule: Requirement) -> Mask:
         values, words = self.label(rule.key), self.cluster.words
         if rule.operator in ("In", "NotIn"):
@@ -102,6 +108,12 @@ class View:
         for rule in term.match_expressions:
             matched &= self.satisfies(rule)
         return matched
+
+    def within(self, reach: Reach) -> Mask:
+        reached = self.everywhere(False)
+        for selector in reach:
+            reached |= self.matches(NodeTerm(selector)) if selector else True
+        return reached
 
     def _of(
         self, columns: Columns, key: Hashable, read: Callable[[NodeLoad], Any], kind: DTypeLike

@@ -44,6 +44,11 @@ rules:
 - {apiGroups: [""], resources: [resourcequotas], verbs: [list, watch]}
 - {apiGroups: [scheduling.volcano.sh], resources: [queues], verbs: [list, watch]}
 - {apiGroups: [""], resources: [pods/status], verbs: [patch]}
+- {apiGroups: [""], resources: [namespaces], verbs: [list, watch]}
+- {apiGroups: [""], resources: [persistentvolumes, persistentvolumeclaims], verbs: [get, list, watch, patch]}
+- apiGroups: [storage.k8s.io]
+  resources: [storageclasses, csidrivers, csinodes, csistoragecapacities, volumeattachments]
+  verbs: [list, watch]
 - {apiGroups: [apps, batch], resources: [replicasets, statefulsets, jobs], verbs: [get]}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
