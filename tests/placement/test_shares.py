@@ -237,3 +237,10 @@ def test_reclaim_comes_to_rest_and_no_queue_passes_its_cap():
             contest.settle()
         evictions += contest.evictions
     assert evictions > 15
+
+
+def test_a_pod_that_waited_before_its_kind_of_node_came_counts_as_demand():
+    placer, shares = scene(queue("a"), nodes=0)
+    shares.want(asking("nv/gpumem: 40960", "a"))
+    placer.cluster.set_node(gpus())
+    assert shares.deserved("a", CARDS) == 0.5

@@ -18,6 +18,7 @@ def read_queue(item: Json) -> Queue:
     spec = item.get("spec") or {}
     return Queue(
         name=item["metadata"]["name"],
+        uid=item["metadata"].get("uid", ""),
         parent=spec.get("parent") or ROOT_QUEUE,
         weight=max(spec.get("weight") or 1, 1),
         priority=spec.get("priority") or 0,

@@ -9,6 +9,7 @@ ROOT_QUEUE = "root"
 
 
 class Queue(Named, frozen=True, kw_only=True):
+    uid: str = ""
     parent: str = ROOT_QUEUE
     weight: int = 1
     priority: int = 0

@@ -29,9 +29,11 @@ class QueueTree:
             self._attach(name)
         self.guarantors: dict[Meter, Limit] = {}
         """For each meter on which something is guaranteed, one such line."""
-        self._guarantees: dict[Meter, dict[str, float]] = defaultdict(dict)
+        self.guarantees: dict[Meter, dict[str, float]] = defaultdict(dict)
         for name in self.queues:
             self._note_guarantees(name)
+        self.caps = _by_meter({name: each.capability for name, each in self.queues.items()}, min)
+        self._stated = _by_meter({name: each.deserved for name, each in self.queues.items()}, max)
 
     def __getitem__(self, name: str) -> Queue:
         """Pods may outlive their queue."""
@@ -64,7 +66,7 @@ class QueueTree:
 
     def unused_guarantees(self, name: str, meter: Meter, used: Reading) -> dict[str, float]:
         """What is kept idle for the queues beside this one and beside its ancestors."""
-        guarantees = self._guarantees[meter]
+        guarantees = self.guarantees[meter]
 
         def unused(other: str) -> float:
             own = guarantees[other] - sum(map(used, self.family(other)))
@@ -79,37 +81,31 @@ class QueueTree:
 
     def divide(self, pool: float, meter: Meter, demands: Mapping[str, float]) -> dict[str, float]:
         """Each queue's deserved share. A queue that is missing from the result deserves none."""
-        guarantees = self._guarantees.get(meter, {})
-        active: dict[str, set[str]] = defaultdict(set)
-        for name in (*demands, *guarantees):
-            parent = ROOT_QUEUE
-            for queue in reversed(self.line(name) if name != ROOT_QUEUE else []):
-                active[parent].add(queue.name)
-                parent = queue.name
-        floors: dict[str, float] = {}
-        ceilings: dict[str, float] = {}
+        guarantees, caps, stated = self.guarantees[meter], self.caps[meter], self._stated[meter]
+        active: dict[str, list[str]] = defaultdict(list)
+        names = {each.name for name in (*demands, *guarantees) for each in self.line(name)}
+        for name in sorted(names - {ROOT_QUEUE}):
+            active[self.queues[name].parent if name in self._lines else ROOT_QUEUE].append(name)
+        claims: dict[str, Claim] = {}
         shares: dict[str, float] = {}
 
-        def gather(name: str) -> None:
+        def gather(name: str) -> Claim:
             floor, demand = 0.0, demands.get(name, 0)
-            for child in active.get(name, ()):
-                gather(child)
-                floor, demand = floor + floors[child], demand + ceilings[child]
-            floors[name] = max(floor, guarantees.get(name, 0))
-            cap = min(amounts_on(meter, self[name].capability), default=math.inf)
-            ceilings[name] = max(floors[name], min(demand, cap))
+            for child in map(gather, active.get(name, ())):
+                floor, demand = floor + child.floor, demand + child.ceiling
+            floor = max(floor, guarantees.get(name, 0))
+            ceiling = max(floor, min(demand, caps.get(name, math.inf)))
+            claims[name] = Claim(floor, ceiling, self[name].weight)
+            return claims[name]
 
-        def hand_down(parent: str, amount: float) -> None:
-            names = sorted(active[parent])
-            claims = [Claim(floors[name], ceilings[name], self[name].weight) for name in names]
-            stated = [max(amounts_on(meter, self[name].deserved), default=None) for name in names]
-            for name, share in zip(names, _stated_first(amount, claims, stated), strict=True):
-                shares[name] = share
-                if name in active:
-                    hand_down(name, share)
+        def hand_down(names: list[str], amount: float) -> None:
+            given = _stated_first(amount, [claims[n] for n in names], [*map(stated.get, names)])
+            shares.update(zip(names, given, strict=True))
+            for name in active.keys() & names:
+                hand_down(active[name], shares[name])
 
         gather(ROOT_QUEUE)
-        hand_down(ROOT_QUEUE, pool)
+        hand_down(active[ROOT_QUEUE], pool)
         return shares
 
     def _attach(self, name: str) -> None:
@@ -130,14 +126,22 @@ class QueueTree:
             return  # It could never use them.
         for limit in line[0].guarantee:
             self.guarantors.setdefault(limit.meter, limit)
-            guarantees = self._guarantees[limit.meter]
+            guarantees = self.guarantees[limit.meter]
             guarantees[name] = max(guarantees.get(name, 0), float(limit.amount))
             for ancestor in line[1:]:
                 guarantees.setdefault(ancestor.name, 0)
 
 
-def amounts_on(meter: Meter, limits: Iterable[Limit]) -> list[float]:
-    return [float(limit.amount) for limit in limits if limit.meter == meter]
+def _by_meter(
+    limits: Mapping[str, Iterable[Limit]], binding: Callable[[float, float], float]
+) -> dict[Meter, dict[str, float]]:
+    """`binding` chooses where a queue names one meter twice."""
+    amounts: dict[Meter, dict[str, float]] = defaultdict(dict)
+    for name, own in limits.items():
+        for limit in own:
+            amount = float(limit.amount)
+            amounts[limit.meter][name] = binding(amount, amounts[limit.meter].get(name, amount))
+    return amounts
 
 
 def _stated_first(amount: float, claims: list[Claim], stated: list[float | None]) -> list[float]:

@@ -5,11 +5,11 @@ from functools import partial
 from typing import ClassVar
 
 from kubexpu.model.cluster import Pod
+from kubexpu.model.meters import CardMeter
 from kubexpu.model.queues import Queue
 from kubexpu.placement.allowance import Allowance, Charged
 from kubexpu.placement.cluster import Cluster
 from kubexpu.placement.columns import Mask
-from kubexpu.placement.queue_tree import amounts_on
 from kubexpu.placement.refusal import Refusal
 from kubexpu.placement.rules import Miss, Rule
 from kubexpu.placement.shares import SLACK, Shares
@@ -34,7 +34,7 @@ def queue_rules(pod: Pod, cluster: Cluster) -> Iterator[Rule]:
         for cap in queue.capability:
             yield Cap(pod, cap, shares.used(queue.name, cap.meter), f"queue {queue.name}")
     for limit in shares.tree.guarantors.values():
-        if pod.requests if not isinstance(limit.meter, str) else limit.meter in pod.demand:
+        if limit.meter in pod.demand or (pod.requests and isinstance(limit.meter, CardMeter)):
             yield Guarantees(pod, limit, name)
 
 
@@ -80,4 +80,4 @@ class Guarantees(Charged, frozen=True):
         return shares.tree.unused_guarantees(self.queue, self.limit.meter, used)
 
     def _own_guarantee(self, shares: Shares) -> float:
-        return max(amounts_on(self.limit.meter, shares.tree[self.queue].guarantee), default=0)
+        return shares.tree.guarantees[self.limit.meter].get(self.queue, 0)

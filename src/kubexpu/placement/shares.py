@@ -12,7 +12,7 @@ from kubexpu.model.meters import Amount, CardMeter, Limit, Meter, limit_on
 from kubexpu.model.queues import Queue
 from kubexpu.placement.accounts import Accounts, bill_of
 from kubexpu.placement.cluster import Cluster
-from kubexpu.placement.queue_tree import QueueTree, amounts_on
+from kubexpu.placement.queue_tree import QueueTree
 from kubexpu.placement.stock import all_chip_types, capacity
 
 NO_QUEUE = ""
@@ -94,6 +94,7 @@ class Shares:
         return float(self._booked.total(queue, meter))
 
     def deserved(self, queue: str, meter: Meter) -> float:
+        self._chip_types()
         self._settle()
         cluster, demand = self._cluster, self._demand
         basis = cluster.edition(Queue), cluster.by_node.time, demand.edition
@@ -102,6 +103,7 @@ class Shares:
         if meter not in self._deserved:
             demands = {name: float(demand.total(name, meter)) for name in demand.in_use()}
             pool = capacity(cluster, meter) - demands.pop(NO_QUEUE, 0)
+            demands = {name: amount for name, amount in demands.items() if amount}
             self._deserved[meter] = self.tree.divide(pool, meter, demands)
         return self._deserved[meter].get(queue, 0)
 
@@ -152,16 +154,16 @@ class Shares:
         judged, caps = self._limits(queue), self.tree[queue].capability
         standings = []
         for limit in {each.meter: each for each in (*judged, *caps)}.values():
-            used, cap = self.used(queue, limit.meter), amounts_on(limit.meter, caps)
+            used, cap = self.used(queue, limit.meter), self.tree.caps[limit.meter].get(queue)
             is_judged = any(each.meter == limit.meter for each in judged)
             deserved = self.deserved(queue, limit.meter) if is_judged else None
-            if used or deserved or cap:
+            if used or deserved or cap is not None:
                 standings.append(
                     Standing(
                         limit.name,
                         limit.figure(used),
                         None if deserved is None else limit.figure(deserved),
-                        limit.figure(min(cap)) if cap else None,
+                        None if cap is None else limit.figure(cap),
                     )
                 )
         return Description(queue, tuple(standings))
@@ -201,10 +203,14 @@ class Shares:
         return [*map(limit_on, sorted({each.model.resource for each in self._chip_types()}))]
 
     def _chip_types(self) -> ChipTypes:
+        """When they change, so may what the waiting pods would cost."""
         time, known = self._chips
         if time != self._cluster.by_node.time:
             if (found := all_chip_types(self._cluster)) != known:
                 known, self._judged = found, {}
+                for uid, (queue, bill) in self._waiting.items():
+                    self._waiting[uid] = queue, Bill(bill.pod, choice=known)
+                    self._changed(uid)
             self._chips = self._cluster.by_node.time, known
         return known
 
