@@ -162,11 +162,19 @@ def test_a_910_with_a_faulty_chip_comes_last():
     assert place(pod(whole()), [sick]).assignment == {"main": ("c7",)}
 
 
-@pytest.mark.parametrize("request_", [whole(2), sliced(cards=2)])
-def test_a_node_that_cannot_form_the_set_is_no_candidate(request_):
-    loads = [drawn(wiring("910"), "xxx. .xxx", "split"), drawn(wiring("910"), "xxxx x..x", "fit")]
+@pytest.mark.parametrize(
+    ("request_", "split"),
+    [(whole(2), "xxx. .xxx"), (sliced(cards=2), "xxx. .xxx"), (sliced(cards=2), "xxxs .xxx")],
+)
+def test_a_node_that_cannot_form_the_set_is_no_candidate(request_, split):
+    loads = [drawn(wiring("910"), split, "split"), drawn(wiring("910"), "xxxs x..x", "fit")]
     candidates = Placer(Cluster.of(loads)).candidates(pod(request_))
     assert [load.node.name for load in candidates] == ["fit"]
+
+
+def test_a_slice_on_two_cards_goes_to_the_node_whose_used_cards_are_linked():
+    pictures = ["xxss xxxx", "sxxx xsxx"]
+    assert nodes_in_order(sliced(cards=2), "v100", pictures) == pictures
 
 
 def test_the_label_duo_keeps_a_pod_off_single_cards():

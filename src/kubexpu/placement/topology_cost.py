@@ -14,7 +14,7 @@ from kubexpu.placement.chip_table import ChipTable
 from kubexpu.placement.chips import refuse_server
 from kubexpu.placement.columns import Floats, Mask
 from kubexpu.placement.load import NodeLoad
-from kubexpu.placement.topology import price
+from kubexpu.placement.topology import Price, price
 from kubexpu.placement.view import View
 
 SLICE_WEIGHT = 0.1
@@ -34,9 +34,10 @@ def topology_cost(requests: Sequence[Request], chips: ChipTable, rooms: Sequence
         on_idle_chips = _on_idle_chips(request, view)
         if not request.in_slots or request.core_percent == WHOLE:
             costs += on_idle_chips
-        else:
-            can_join = (room & (chips.tenants > 0)).any(axis=0)
-            costs += np.where(can_join, _on_any_chips(request, view), SLICE_WEIGHT * on_idle_chips)
+            continue
+        can_join = (room & (chips.tenants > 0)).any(axis=0)
+        costs[~can_join] += SLICE_WEIGHT * on_idle_chips[~can_join]
+        costs[can_join] += _on_used_chips(request, view.where(can_join), room[:, can_join])
     return costs
 
 
@@ -52,7 +53,7 @@ def _on_idle_chips(request: Request, view: View) -> Floats:
         report = load.node.report
         if (inventory := _inventory(request, load.node)) is None:
             return math.inf
-        if (topology := inventory.topology.under(request.chips.modes)) == _PLAIN:
+        if inventory.topology == _PLAIN:
             return 0
 
         def is_faulty(chip: Chip) -> bool:
@@ -64,19 +65,37 @@ def _on_idle_chips(request: Request, view: View) -> Floats:
             and (request.in_slots or chip.id not in report.withheld)
             for chip in inventory.chips
         )
-        indexes = tuple(chip.index for chip in inventory.chips)
-        to_the_pod, to_later_pods = price(topology, indexes, idle, request.cards)
+        to_the_pod, to_later_pods = _price(request, inventory, idle)
         faulty = sum(map(is_faulty, inventory.chips)) if report.faults else 0
-        return to_the_pod + thrifty * (to_later_pods + faulty * topology.fault_cost)
+        return to_the_pod + thrifty * (to_later_pods + faulty * inventory.topology.fault_cost)
 
     return view.of_load((*_key(request), request.in_slots, thrifty), read, float)
 
 
-def _on_any_chips(request: Request, view: View) -> Floats:
-    def read(node: Node) -> float:
-        return 0 if _inventory(request, node) else math.inf
+def _on_used_chips(request: Request, view: View, room: Mask) -> Floats:
+    """Joining a chip breaks nothing. Which chips have room depends on the slice, so no column can
+    hold the answer for several."""
+    if request.cards == 1:
+        served = view.of_node(_key(request), lambda node: bool(_inventory(request, node)), bool)
+        return np.where(served, 0, math.inf)
 
-    return view.of_node(_key(request), read, float)
+    def read(load: NodeLoad, has_room: list[bool]) -> float:
+        if (inventory := _inventory(request, load.node)) is None:
+            return math.inf
+        by_id = dict(zip(load.chips, has_room, strict=False))
+        return _price(request, inventory, bytes(by_id[chip.id] for chip in inventory.chips))[0]
+
+    costs = np.array(list(map(read, view, room.T.tolist())), float)
+    if request.chip_packing is Packing.LEAST_WASTE:
+        return SLICE_WEIGHT * costs
+    return np.where(costs < math.inf, 0, math.inf)
+
+
+def _price(request: Request, inventory: Inventory, free: bytes) -> Price:
+    topology = inventory.topology.under(request.chips.modes)
+    if topology == _PLAIN:
+        return Price(0, 0)
+    return price(topology, tuple(chip.index for chip in inventory.chips), free, request.cards)
 
 
 def _inventory(request: Request, node: Node) -> Inventory | None:
