@@ -50,6 +50,10 @@ class Api:
         """A strategic merge: None removes a key, and a uid or resourceVersion must match."""
         return await self._call("PATCH", path, body, kind="application/strategic-merge-patch+json")
 
+    async def merge(self, path: str, body: Json) -> Json:
+        """As `patch`, but lists are replaced whole. Custom resources take only this kind."""
+        return await self._call("PATCH", path, body, kind="application/merge-patch+json")
+
     async def watch(self, path: str, **query: str) -> AsyncIterator[tuple[str, Json]]:
         query |= {"watch": "1", "allowWatchBookmarks": "1", "timeoutSeconds": str(WATCH_SECONDS)}
         async with self._open("GET", path, query, WATCH_SECONDS + REQUEST_SECONDS) as response:

@@ -37,6 +37,12 @@ class Events:
         subject = {"kind": "ConfigMap", "namespace": namespace, "name": name, "uid": uid}
         await self._post(subject, reason, message, True)
 
+    async def on_object(
+        self, subject: Json, reason: str, message: str, *, warning: bool = True
+    ) -> None:
+        """`subject` has its kind, name and uid, and may have a namespace and an apiVersion."""
+        await self._post(subject, reason, message, warning)
+
     async def _post(self, subject: Json, reason: str, message: str, warning: bool) -> None:
         now = timestamp()
         event = {
