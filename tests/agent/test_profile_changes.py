@@ -43,7 +43,8 @@ def test_the_last_good_profile_outlasts_a_bad_one_and_a_restart_but_not_its_key(
     assert "line 5: server.x" in bad["told"]
     assert bad["inventory"] == good["inventory"]
 
-    restarted, removed = agent(model, {})
+    restarted, emptied, removed = agent(model, {key: ""}, {})
+    assert "BadProfile" in emptied["told"]
     assert (restarted["inventory"], restarted["labels"]) == (good["inventory"], good["labels"])
     assert (removed["inventory"], removed["labels"]) == (start["inventory"], start["labels"])
     assert agent(model) == [start]

@@ -64,14 +64,18 @@ def load(host, content, vendor=Vendor.ASCEND):
 @pytest.mark.parametrize(
     ("good", "bad", "line", "cause"),
     [
-        ("format = 1", "format = 2", 1, "format: invalid enum value 2"),
+        ("format = 1", "format = 2", 1, "format: 2 is not known; write 1"),
         ("format = 1", "", 1, "missing the field `format`"),
         ("[[family]]", "[[family]", 7, "not valid TOML"),
         ("[[family]]", "[family]", 7, "family: expected `array`, got `table`"),
         ("[[template]]", "[[templates]]", 29, "no such field; did you mean template?"),
         ('"ours"', "\u201cours\u201d", 8, "left double quotation mark"),
         ('"outage"', '"outage', 36, "not valid TOML"),
-        ('"outage"', '"fatal"', 36, "fault.effect: invalid enum value 'fatal'"),
+        ('"outage"', '"fatal"', 36, """'fatal' is not known; write "outage" or "network" or"""),
+        ("group_size = 4", 'modes = [{ name = "m", split = "all" }]', 23, 'write "even" or'),
+        ("= 1024", '= 1024\nmemory = ["HBM"]', 11, 'write "ddr" or "hbm"'),
+        ('"islands"', '""', 17, "server.name: expected `str` of length >= 1"),
+        (GOOD, "", 1, "missing the field `format`"),
         ("reserve_mib = 1024\n", "", 7, "missing the field `reserve_mib`"),
         ("= 1024", '= "1024"', 10, "family.reserve_mib: expected `int`, got `str`"),
         ("huawei.com/Ascend910", "Ascend910", 9, "is no resource name"),
@@ -126,7 +130,7 @@ def test_the_config_map_comes_before_the_host_and_that_before_the_built_in_rows(
     names = [row.name for row in load(host, GOOD).server]
     assert names[1:3] == ["islands", "on-host"]
     assert names[-1] == "generic"
-    assert load(host, "# Nothing yet.\n").server[0].name == "on-host"
+    assert load(host, "format = 1").server[0].name == "on-host"
 
 
 def test_an_operators_verdict_on_a_code_keeps_its_meaning(host):
@@ -138,7 +142,7 @@ def test_an_operators_verdict_on_a_code_keeps_its_meaning(host):
 
 @pytest.mark.parametrize("vendor", Vendor)
 def test_the_built_in_rows_pass_the_checks_that_an_operators_must(host, vendor):
-    built_in = load(host, "", vendor)
+    built_in = load(host, "format = 1", vendor)
     for entry in resources.files(f"kubexpu.vendors.{vendor}").iterdir():
         if entry.name.endswith(".toml"):
             assert set(load(host, entry.read_bytes(), vendor).fault) == set(built_in.fault)

@@ -18,11 +18,11 @@ log = logging.getLogger(__name__)
 
 
 class LastGood:
-    """Copies of the ConfigMap's keys as they were last applied. Empty stands for absent."""
+    """Copies of the ConfigMap's keys as they were last applied."""
 
     def __init__(self, settings: Settings) -> None:
         self._directory = settings.state_dir / "profiles"
-        self.contents = dict.fromkeys(Vendor, b"")
+        self.contents: dict[Vendor, bytes | None] = dict.fromkeys(Vendor)
 
     def restore(self, drivers: Iterable[Driver]) -> None:
         for driver in drivers:
@@ -38,9 +38,13 @@ class LastGood:
             else:
                 self.contents[vendor] = content
 
-    def store(self, vendor: Vendor, content: bytes) -> None:
-        self._directory.mkdir(parents=True, exist_ok=True)
-        write_atomically(self._directory / KEYS[vendor], content)
+    def store(self, vendor: Vendor, content: bytes | None) -> None:
+        path = self._directory / KEYS[vendor]
+        if content is None:
+            path.unlink(missing_ok=True)
+        else:
+            self._directory.mkdir(parents=True, exist_ok=True)
+            write_atomically(path, content)
         self.contents[vendor] = content
 
 
@@ -77,15 +81,15 @@ class ProfileKeeper:
         ]
         for driver in self._drivers:
             vendor = driver.inventory.vendor
-            if (content := files.get(KEYS[vendor], b"")) != self._last_good.contents[vendor]:
+            if (content := files.get(KEYS[vendor])) != self._last_good.contents[vendor]:
                 notices.append(self._apply(driver, content))
         return notices
 
-    def _apply(self, driver: Driver, content: bytes) -> Notice:
+    def _apply(self, driver: Driver, content: bytes | None) -> Notice:
         before = driver.inventory
         name = f"The key {KEYS[before.vendor]} of the ConfigMap {self._name}"
         try:
-            file = ProfileFile(name, content)
+            file = None if content is None else ProfileFile(name, content)
             (trial := copy.copy(driver)).use_profile(file)
             # Kubelet and the ledger know chips by these names, and would give them out again.
             if _names(trial.inventory) != _names(before) and self._in_use(before.vendor):

@@ -9,6 +9,7 @@ from collections.abc import Iterator
 from typing import Any, TypeVar
 
 import msgspec
+from msgspec import inspect
 
 from kubexpu.vendors.driver import DriverError
 from kubexpu.vendors.toml_lines import Keys, TooMuch, lines_of
@@ -40,10 +41,6 @@ class ProfileFile:
         except tomllib.TOMLDecodeError as error:
             raise self._not_toml(error, text) from None
 
-    @property
-    def is_blank(self) -> bool:
-        return not self._table
-
     def has(self, keys: Keys) -> bool:
         return keys in self._lines
 
@@ -51,7 +48,7 @@ class ProfileFile:
         try:
             value = msgspec.convert(self._table, shape)
         except msgspec.ValidationError as error:
-            raise self._misshapen(error) from None
+            raise self._misshapen(error, shape) from None
         # Checked here, since shapes that are also stored must accept a later version's fields.
         for keys, known in _unknown_fields(self._table, value):
             raise self.error(keys, f"there is no such field{_suggestion(str(keys[-1]), known)}")
@@ -84,9 +81,11 @@ class ProfileFile:
         line = min(int(found[1]), len(lines)) if found else len(lines)
         if odd := _LOOKALIKE.search(lines[line - 1]):
             cause += f"; the line has a {unicodedata.name(odd[0]).lower()}, so type it again"
-        return ProfileError(self.name, line, f"not valid TOML: {cause}")
+        return ProfileError(
+            self.name, line, f"{lines[line - 1].strip()[:60]!r} is not valid TOML: {cause}"
+        )
 
-    def _misshapen(self, error: msgspec.ValidationError) -> ProfileError:
+    def _misshapen(self, error: msgspec.ValidationError, shape: type) -> ProfileError:
         cause, _, path = str(error).partition(" - at `$")
         steps = re.findall(r"\.(\w+)|\[(\d+)\]", path)
         keys: Keys = tuple(name or int(index) for name, index in steps)
@@ -95,6 +94,8 @@ class ProfileFile:
             value = value[key]
         if "[...]" in path:  # It does not say which entry of a table of texts.
             keys += (next(key for key, each in value.items() if not isinstance(each, str)),)
+        elif cause.startswith("Invalid enum value"):
+            cause = f"{value!r} is not known; write {' or '.join(_choices(shape, keys))}"
         elif error.__cause__ and isinstance(value, dict):
             # A table's own check speaks first of the field that it blames.
             keys += tuple(word for word in re.findall(r"\w+", cause) if word in value)[:1]
@@ -114,6 +115,22 @@ def _unknown_fields(
     elif isinstance(value, tuple):
         for index, pair in enumerate(zip(written, value, strict=True)):
             yield from _unknown_fields(*pair, (*keys, index))
+
+
+def _choices(shape: type, keys: Keys) -> list[str]:
+    """The values that the enum or literal under the keys may have."""
+    kind: Any = inspect.type_info(shape)
+    for key in keys:
+        if isinstance(key, int):
+            kind = kind.item_type
+        else:
+            kind = next(field.type for field in kind.fields if field.name == key)
+        if isinstance(kind, inspect.UnionType):
+            kind = next(each for each in kind.types if not isinstance(each, inspect.NoneType))
+    values = (
+        [each.value for each in kind.cls] if isinstance(kind, inspect.EnumType) else kind.values
+    )
+    return [json.dumps(value) for value in values]
 
 
 def _suggestion(name: str, known: tuple[str, ...]) -> str:

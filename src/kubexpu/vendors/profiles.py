@@ -64,7 +64,7 @@ class Condition(Struct, frozen=True, kw_only=True):
 
 
 class Conditional(Struct, frozen=True, kw_only=True):
-    name: str
+    name: Annotated[str, Meta(min_length=1)]
     when: tuple[Condition, ...] = (Condition(),)
     """Any one of these is enough. A row that names none matches everything."""
 
@@ -129,7 +129,7 @@ def load_profile(
     if host.exists(path := f"{OPERATOR_PROFILES}/{vendor}.toml"):
         with host.locate(path).open("rb") as opened:
             files.append(ProfileFile(path, opened.read(MAX_KIB * 1024 + 1)))
-    profiles = [_read(file, vendor, shape) for file in files if not file.is_blank]
+    profiles = [_read(file, vendor, shape) for file in files]
     package = resources.files(f"kubexpu.vendors.{vendor}")
     profiles += (
         msgspec.toml.decode(entry.read_bytes(), type=shape)
