@@ -65,7 +65,7 @@ def test_a_faulty_chip_leaves_service_and_returns(space, sandbox, fault):
 
     expected = {"Ascend910-0": "80E18402", "Ascend910-1": "lost", "Ascend910-2": "81078603"}
     eventually(lambda: codes(sandbox, ASCEND_910B) == expected)
-    news = "Chip 0 (Ascend910-0) is out of service with 80E18402 (64 HBM rows isolated). Replace"
+    news = "Chip 0 (Ascend910-0) is out of service: 80E18402 (64 HBM rows isolated). Replace"
     space.told("tenant", f"ChipFault: {news}")
     eventually(
         lambda: (
@@ -89,7 +89,9 @@ def test_a_faulty_chip_leaves_service_and_returns(space, sandbox, fault):
     assert space.get("tenant")["status"]["containerStatuses"][0]["restartCount"] == 0
 
     fault(ASCEND_910B, "Ascend910-0", "clear")
-    space.told("tenant", "ChipRecovered: Chip 0 (Ascend910-0) is back in service after 80E18402")
+    space.told(
+        "tenant", "ChipRecovered: Chip 0 (Ascend910-0) is back in service. Its fault was 80E18402"
+    )
 
 
 def test_no_container_starts_again_on_a_faulty_chip(space, sandbox, fault):
@@ -100,7 +102,7 @@ def test_no_container_starts_again_on_a_faulty_chip(space, sandbox, fault):
     eventually(lambda: codes(sandbox, A100) == {chip: "Xid 95"})
     (tenant,) = next(each for each in sandbox.accounts(A100) if each.uuid == chip).processes
     os.kill(tenant.pid, signal.SIGKILL)
-    space.told("p", f"kubexpu: {chip} is out of service with Xid 95 (uncontained ECC error)")
+    space.told("p", f"kubexpu: {chip} is out of service: Xid 95 (uncontained ECC error)")
 
 
 def test_an_xid_and_a_lost_card_outlast_the_agent(space, sandbox, fault):

@@ -63,7 +63,7 @@ class Bookkeeper:
         for chip_id in grant.containers[container].chips:
             if fault := self._cards.outages.get(chip_id):
                 raise GrantRefused(
-                    f"{chip_id} is out of service with {fault}; wait for it to heal, or delete "
+                    f"{chip_id} is out of service: {fault}; wait for it to heal, or delete "
                     "the pod to have it placed on another chip"
                 )
         self._claims.fill(grant.containers[container])

@@ -11,8 +11,8 @@ from kubexpu.model.chips import Chip
 from kubexpu.vendors.faults import Diagnosis, Effect
 
 _HEADLINES = {
-    Effect.OUTAGE: ("ChipFault", "is out of service with"),
-    Effect.NETWORK: ("ChipNetworkFault", "cannot reach other nodes, because of"),
+    Effect.OUTAGE: ("ChipFault", "is out of service:"),
+    Effect.NETWORK: ("ChipNetworkFault", "cannot reach other nodes:"),
     Effect.WARNING: ("ChipWarning", "stays in service, but reports"),
     Effect.APPLICATION: ("ApplicationFault", "is sound, but a program on it caused"),
 }

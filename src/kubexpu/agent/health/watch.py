@@ -147,6 +147,8 @@ class ChipWatch:
                 self._audience.diagnosed(self._chip, each)
         if before and not before.network_only and (fault is None or fault.network_only):
             self._needs_sharing = self._cards.slices_per_card > 1  # A reset may have undone it.
-            self._audience.recovered(self._chip, f"is back in service after {before}")
+            self._audience.recovered(self._chip, f"is back in service. Its fault was {before}")
         elif before and fault is None:
-            self._audience.recovered(self._chip, f"reaches other nodes again after {before}")
+            self._audience.recovered(
+                self._chip, f"reaches other nodes again. Its fault was {before}"
+            )
