@@ -1,8 +1,10 @@
 """Profiles applied to simulated servers, with no API server."""
 
 import json
+import socket
 import subprocess
 import sys
+import textwrap
 from pathlib import Path
 
 import pytest
@@ -96,3 +98,38 @@ def test_a_misnamed_key_is_pointed_out_and_another_vendors_is_not_read(agent):
         "BadProfile: The key ascend.yaml of the ConfigMap kubexpu/kubexpu-profiles is ignored; "
         "write nvidia.toml or ascend.toml."
     )
+
+
+@pytest.mark.timeout(60)
+def test_an_agent_that_starts_without_the_api_server_has_the_last_good_profile(agent, tmp_path):
+    agent("910b", {"ascend.toml": SERVER})
+    script = textwrap.dedent("""
+        import asyncio, logging, pathlib
+        from kubexpu.agent.service import Settings, serve
+
+        logging.basicConfig(level=logging.INFO)
+        here = pathlib.Path.cwd()
+        paths = {name: here / name for name in ("kubeconfig", "kubelet_dir", "cdi_dir")}
+        options = dict(node="n", cce_names=False, slices_per_card=20, driver_files=(), **paths)
+        asyncio.run(serve(Settings(host_root=here / "root", state_dir=here / "state", **options)))
+    """)
+    with socket.socket() as deaf:
+        deaf.bind(("127.0.0.1", 0))
+        server = f"https://127.0.0.1:{deaf.getsockname()[1]}"
+        kubeconfig = {
+            "current-context": "x",
+            "contexts": [{"name": "x", "context": {"cluster": "x"}}],
+            "clusters": [{"name": "x", "cluster": {"server": server}}],
+            "users": [],
+        }
+        (tmp_path / "kubeconfig").write_text(json.dumps(kubeconfig))
+        command = [sys.executable, "-c", script]
+        with subprocess.Popen(command, cwd=tmp_path, stderr=subprocess.PIPE, text=True) as process:
+            log = ""
+            while f"no answer from {server}" not in log and (line := process.stderr.readline()):
+                log += line
+            is_serving = process.poll() is None
+            process.kill()
+    assert is_serving, log
+    assert "the server's profile is ours" in log
+    assert (tmp_path / "state/profiles/ascend.toml").read_text() == SERVER
