@@ -100,7 +100,7 @@ def test_a_bad_request_marks_the_pod_and_raises_nothing():
         ({"volumes": [{"name": "data", "ephemeral": {}}] * 257}, "256 volumes"),
         ({"volumes": [{"name": "data", "emptyDir": {}}]}, None),
         ({"resourceClaims": [{"name": "c"}]}, "resource claims"),
-        ({"annotations": {"scheduling.k8s.io/group-name": "g"}}, "gang"),
+        ({"workloadRef": {"name": "g"}}, "gang"),
         ({"annotations": {"huawei.com/vnpu-mode": "hard"}}, "vnpu-mode=hard"),
         ({"annotations": {"huawei.com/vnpu-mode": "soft"}}, None),
     ],

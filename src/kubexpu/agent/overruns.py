@@ -13,7 +13,7 @@ from kubexpu.agent.grants import LocalPod
 from kubexpu.agent.ledger import Ledger
 from kubexpu.kube.api import Api, ApiError
 from kubexpu.kube.events import Events
-from kubexpu.kube.pods import pod_path
+from kubexpu.kube.pod_writes import evict_pod
 from kubexpu.model.chips import Chip
 from kubexpu.model.cluster import Pod
 from kubexpu.model.units import MIB, format_mib
@@ -86,12 +86,8 @@ class OverrunWatch:
     async def _evict(self, pod: Pod) -> None:
         if pod.held_back:
             return
-        eviction = {
-            "metadata": {"name": pod.name},
-            "deleteOptions": {"preconditions": {"uid": pod.uid}},
-        }
         try:
-            await self._api.create(f"{pod_path(pod)}/eviction", eviction)
+            await evict_pod(self._api, pod)
         except ApiError as error:  # A disruption budget, perhaps. The next round tries again.
             log.warning("evicting %s: %s", pod, error)
         else:

@@ -5,9 +5,12 @@ import os
 import re
 from collections.abc import Coroutine
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
+
+if TYPE_CHECKING:
+    from kubexpu.model.gangs import Tier
 
 Kubeconfig = Annotated[
     Path | None,
@@ -47,8 +50,6 @@ def agent(
     for path in driver_file or ():
         if not path.is_absolute():
             raise typer.BadParameter(f"{path} is not an absolute path", param_hint="--driver-file")
-    if not (config_map := re.fullmatch(r"([a-z0-9-]+)/([a-z0-9.-]+)", profiles)):
-        raise typer.BadParameter(f"{profiles} is not NAMESPACE/NAME", param_hint="--profiles")
     settings = Settings(
         node=node,
         kubeconfig=kubeconfig,
@@ -57,7 +58,7 @@ def agent(
         driver_files=tuple(driver_file or ()),
         host_root=host_root,
         kubelet_dir=kubelet_dir,
-        profiles=(config_map[1], config_map[2]),
+        profiles=_namespaced(profiles, "--profiles"),
     )
     _run(serve(settings))
 
@@ -74,20 +75,56 @@ def scheduler(
     agent_user: Annotated[
         str, typer.Option(help="The one user who may change a pod's assignment.")
     ] = "system:serviceaccount:kubexpu:kubexpu-agent",
+    lease: Annotated[
+        str, typer.Option(metavar="NAMESPACE/NAME", help="The Lease that the replicas share.")
+    ] = "kubexpu/kubexpu-scheduler",
+    tier: Annotated[
+        list[str] | None,
+        typer.Option(metavar="NAME=LABEL", help="A tier of the network, lowest first. Repeatable."),
+    ] = None,
+    reserve_after: Annotated[
+        float, typer.Option(min=0, help="Seconds that a job waits before room is reserved for it.")
+    ] = 30,
+    keep_place: Annotated[
+        float, typer.Option(min=0, help="Seconds for which a gang keeps a lost member's place.")
+    ] = 60,
 ) -> None:
     """Place card pods, and serve the admission webhook."""
     _keep_numpy_to_one_thread()
+    from kubexpu.kube.keys import SCHEDULER_NAME
+    from kubexpu.placement.jobs.roster import Terms
     from kubexpu.scheduler.service import Settings, serve
 
     settings = Settings(
         kubeconfig=kubeconfig,
-        other_names=tuple(also_serve or ()),
+        terms=Terms(
+            schedulers=(SCHEDULER_NAME, *(also_serve or ())),
+            tiers=_read_tiers(tier),
+            reserve_after_seconds=reserve_after,
+            keep_place_seconds=keep_place,
+        ),
+        lease=_namespaced(lease, "--lease"),
         agent_user=agent_user,
         webhook_port=webhook_port,
         tls_certificate=tls_cert,
         tls_key=tls_key,
     )
     _run(serve(settings))
+
+
+def _namespaced(text: str, option: str) -> tuple[str, str]:
+    if not (parts := re.fullmatch(r"([a-z0-9-]+)/([a-z0-9.-]+)", text)):
+        raise typer.BadParameter(f"{text} is not NAMESPACE/NAME", param_hint=option)
+    return parts[1], parts[2]
+
+
+def _read_tiers(texts: list[str] | None) -> "tuple[Tier, ...]":
+    from kubexpu.model.gangs import DEFAULT_TIERS, Tier
+
+    for text in texts or ():
+        if not re.fullmatch(r"[\w.-]+=[\w./-]+", text):
+            raise typer.BadParameter(f"{text} is not NAME=LABEL", param_hint="--tier")
+    return tuple(Tier(*text.split("=")) for text in texts or ()) or DEFAULT_TIERS
 
 
 def _keep_numpy_to_one_thread() -> None:

@@ -21,10 +21,12 @@ LARGEST_OBJECT_BYTES = 18 * 1024**2
 
 
 class ApiError(KubexpuError):
-    def __init__(self, message: str, status: int | None = None) -> None:
+    def __init__(self, message: str, status: int | None = None, retry_after: float = 0) -> None:
         super().__init__(message)
         self.status = status
         """None when no answer came, in which case a write may still have happened."""
+        self.retry_after = retry_after
+        """The seconds for which the API server has asked to be left alone."""
 
     @property
     def transient(self) -> bool:
@@ -53,6 +55,9 @@ class Api:
     async def merge(self, path: str, body: Json) -> Json:
         """As `patch`, but lists are replaced whole. Custom resources take only this kind."""
         return await self._call("PATCH", path, body, kind="application/merge-patch+json")
+
+    async def delete(self, path: str, options: Json) -> Json:
+        return await self._call("DELETE", path, options)
 
     async def watch(self, path: str, **query: str) -> AsyncIterator[tuple[str, Json]]:
         query |= {"watch": "1", "allowWatchBookmarks": "1", "timeoutSeconds": str(WATCH_SECONDS)}
@@ -103,11 +108,17 @@ class Api:
                 server_hostname=credentials.server_name,
             ) as response:
                 if not response.ok:
-                    raise ApiError(_message(await response.read()), response.status)
+                    message = _message(await response.read())
+                    raise ApiError(message, response.status, _retry_after(response))
                 yield response
         except (aiohttp.ClientError, TimeoutError, msgspec.DecodeError) as error:
             cause = str(error) or "timed out"
             raise ApiError(f"no answer from {credentials.server}: {cause}") from error
+
+
+def _retry_after(response: aiohttp.ClientResponse) -> float:
+    seconds = response.headers.get("Retry-After", "")
+    return min(float(seconds), REQUEST_SECONDS) if seconds.isdecimal() else 0
 
 
 def _message(body: bytes) -> str:
@@ -121,6 +132,10 @@ def _message(body: bytes) -> str:
 async def connect(kubeconfig: Path | None = None) -> AsyncIterator[Api]:
     credentials = await load_credentials(kubeconfig)
     async with aiohttp.ClientSession(
-        headers={"User-Agent": "kubexpu"}, read_bufsize=LARGEST_OBJECT_BYTES
+        # Callers bound their own requests, and a lease's renewal must never queue behind them.
+        connector=aiohttp.TCPConnector(limit=0),
+        headers={"User-Agent": "kubexpu"},
+        cookie_jar=aiohttp.DummyCookieJar(),
+        read_bufsize=LARGEST_OBJECT_BYTES,
     ) as session:
         yield Api(session, credentials)

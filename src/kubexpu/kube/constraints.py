@@ -7,8 +7,6 @@ from kubexpu.kube.api import Json
 MOST_TERMS = 256
 """Of affinities and spreads together, or of volumes. Each takes its time in every decision."""
 
-_GANG_KEYS = ("scheduling.k8s.io/group-name", "scheduling.x-k8s.io/pod-group", "sp-block")
-
 _HARD_SETTINGS = {
     "huawei.com/vnpu-mode": ("hard",),
     "nvidia.com/vgpu-mode": ("mig", "mps"),
@@ -25,12 +23,9 @@ def unjudged_constraints(metadata: Json, spec: Json) -> Iterator[str]:
     if spec.get("resourceClaims"):
         yield "resource claims"
     if spec.get("workloadRef") or spec.get("schedulingGroup"):
-        yield "a gang"
+        yield "a gang of Kubernetes' own Workload API"
 
     marks = metadata.get("labels", {}) | metadata.get("annotations", {})
-    for key in _GANG_KEYS:
-        if key in marks:
-            yield f"the gang named by {key}"
     for key, values in _HARD_SETTINGS.items():
         if marks.get(key) in values:
             yield f"{key}={marks[key]}"

@@ -2,7 +2,7 @@
 
 import asyncio
 import logging
-from collections.abc import Callable
+from collections.abc import AsyncIterator, Callable
 from http import HTTPStatus
 from typing import Generic, NoReturn, TypeVar
 
@@ -13,32 +13,65 @@ T = TypeVar("T")
 PAGE_SIZE = 500
 WATCHES_BETWEEN_LISTS = 3
 RETRY_SECONDS = 1
+UNDEFINED_KIND_SECONDS = 5
 
 log = logging.getLogger(__name__)
 
 
 class Mirror(Generic[T]):
-    """`on_change(old, new)` is called for each difference, with None for absence."""
+    """`on_change(old, new)` is called for each difference, with None for absence.
+
+    `read` returns None for an object of no interest. If it raises, that object keeps its last good
+    state and goes to `on_malformed`. An `optional` kind has no objects while it is not defined.
+    """
 
     def __init__(
         self,
         api: Api,
         path: str,
-        read: Callable[[Json], T],
+        read: Callable[[Json], T | None],
         on_change: Callable[[T | None, T | None], None],
         *,
         field_selector: str = "",
+        label_selector: str = "",
+        optional: bool = False,
+        on_malformed: Callable[[Json, Exception], None] | None = None,
     ) -> None:
         self.items: dict[str, T] = {}
         """By uid."""
+        self.versions: dict[str, str] = {}
+        """The resourceVersion that each was last seen at."""
         self.synced = asyncio.Event()
         self._api = api
         self._path = path
         self._read = read
         self._on_change = on_change
-        self._query = {"fieldSelector": field_selector}
+        self._query = {"fieldSelector": field_selector, "labelSelector": label_selector}
+        self._optional = optional
+        self._on_malformed = on_malformed
+        self._catching_up: list[asyncio.Event] = []
+        self._interrupt = asyncio.Event()
 
     async def run(self) -> NoReturn:
+        while True:
+            self._interrupt.clear()
+            async with asyncio.TaskGroup() as tasks:
+                following = tasks.create_task(self._list_and_follow())
+                await self._interrupt.wait()
+                following.cancel()
+
+    async def catch_up(self) -> None:
+        """Returns once `items` shows every write that was made before this call."""
+        self._catching_up.append(done := asyncio.Event())
+        self._interrupt.set()
+        await done.wait()
+
+    async def fetch(self) -> tuple[dict[str, T], str]:
+        """What the API server holds now, which may be ahead of `items`, and its version."""
+        items, _, version = await self._list()
+        return items, version
+
+    async def _list_and_follow(self) -> NoReturn:
         while True:
             try:
                 # Listing again now and then bounds how long a missed event could mislead us.
@@ -46,36 +79,62 @@ class Mirror(Generic[T]):
                 for _ in range(WATCHES_BETWEEN_LISTS):
                     version = await self._follow(version)
             except ApiError as error:
-                if error.status != HTTPStatus.GONE:
+                if self._optional and error.status == HTTPStatus.NOT_FOUND:
+                    self._replace({}, {})
+                    await asyncio.sleep(UNDEFINED_KIND_SECONDS)
+                elif error.status != HTTPStatus.GONE:
                     log.warning("watching %s: %s", self._path, error)
                 await asyncio.sleep(RETRY_SECONDS)
 
-    async def fetch(self) -> tuple[dict[str, T], str]:
-        """What the API server holds now, which may be ahead of `items`, and its version."""
+    async def _list(self) -> tuple[dict[str, T], dict[str, str], str]:
         items: dict[str, T] = {}
-        query = self._query | {"limit": str(PAGE_SIZE)}
-        while True:
-            page = await self._api.get(self._path, **query)
-            items |= {item["metadata"]["uid"]: self._read(item) for item in page["items"]}
-            if not (token := page["metadata"].get("continue")):
-                return items, page["metadata"]["resourceVersion"]
-            query["continue"] = token
+        versions: dict[str, str] = {}
+        async for page in pages(self._api, self._path, **self._query):
+            for item in page["items"]:
+                uid, version = item["metadata"]["uid"], item["metadata"]["resourceVersion"]
+                known = self.versions.get(uid) == version
+                versions[uid] = version
+                if (
+                    found := self.items.get(uid) if known else self._read_or_keep(item)
+                ) is not None:
+                    items[uid] = found
+        return items, versions, page["metadata"]["resourceVersion"]
 
     async def _replace_all(self) -> str:
-        items, version = await self.fetch()
+        items, versions, version = await self._list()
+        self._replace(items, versions)
+        return version
+
+    def _replace(self, items: dict[str, T], versions: dict[str, str]) -> None:
+        self.versions = versions
         for uid in self.items.keys() - items.keys():
             self._set(uid, None)
         for uid, item in items.items():
             self._set(uid, item)
         self.synced.set()
-        return version
+        # Whoever asked while this list was on its way needs the next one.
+        while self._catching_up and not self._interrupt.is_set():
+            self._catching_up.pop().set()
 
     async def _follow(self, version: str) -> str:
         async for kind, item in self._api.watch(self._path, resourceVersion=version, **self._query):
-            version = item["metadata"]["resourceVersion"]
-            if kind != "BOOKMARK":
-                self._set(item["metadata"]["uid"], None if kind == "DELETED" else self._read(item))
+            version, uid = item["metadata"]["resourceVersion"], item["metadata"].get("uid")
+            if kind == "DELETED":
+                self.versions.pop(uid, None)
+                self._set(uid, None)
+            elif kind != "BOOKMARK":
+                self.versions[uid] = version
+                self._set(uid, self._read_or_keep(item))
         return version
+
+    def _read_or_keep(self, item: Json) -> T | None:
+        try:
+            return self._read(item)
+        except Exception as error:  # Custom resources have whatever shape their definition allows.
+            log.warning("cannot read %s in %s: %r", item["metadata"]["name"], self._path, error)
+            if self._on_malformed:
+                self._on_malformed(item, error)
+            return self.items.get(item["metadata"]["uid"])
 
     def _set(self, uid: str, new: T | None) -> None:
         old = self.items.get(uid)
@@ -86,3 +145,17 @@ class Mirror(Generic[T]):
         else:
             self.items[uid] = new
         self._on_change(old, new)
+
+
+async def pages(api: Api, path: str, **query: str) -> AsyncIterator[Json]:
+    """One consistent list, in parts. The items of a list lack their kind, so it is put back."""
+    query["limit"] = str(PAGE_SIZE)
+    while True:
+        page = await api.get(path, **query)
+        names = {"apiVersion": page["apiVersion"], "kind": page["kind"].removesuffix("List")}
+        for item in page["items"]:
+            item |= names
+        yield page
+        if not (token := page["metadata"].get("continue")):
+            return
+        query["continue"] = token

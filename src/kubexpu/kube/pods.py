@@ -1,6 +1,7 @@
 """Reads a Pod object into the model."""
 
 import re
+from datetime import datetime
 
 from msgspec import convert
 
@@ -8,6 +9,14 @@ from kubexpu.kube.affinity import liked_nodes, liked_pods, node_terms, pod_terms
 from kubexpu.kube.api import Json
 from kubexpu.kube.assignments import read_assignment
 from kubexpu.kube.constraints import unjudged_constraints
+from kubexpu.kube.gangs import (
+    InvalidGang,
+    marks_of,
+    read_membership,
+    read_nearness,
+    read_queue,
+    read_rank,
+)
 from kubexpu.kube.keys import DEFAULT_SCHEDULER
 from kubexpu.kube.mounts import read_mounts
 from kubexpu.kube.resources import is_sidecar, read_demand
@@ -20,9 +29,21 @@ from kubexpu.model.request import Request
 from kubexpu.model.scopes import Scopes
 from kubexpu.model.selectors import Toleration
 
+PODS = "/api/v1/pods"
+RESIDENT_OWNERS = ("DaemonSet", "Node")
+PREEMPTABLE = "volcano.sh/preemptable"
+LONGEST_GRACE_SECONDS = 3600
+"""Room is kept for no longer than this while a pod ends."""
+
 
 def pod_path(pod: Pod) -> str:
     return f"/api/v1/namespaces/{pod.namespace}/pods/{pod.name}"
+
+
+def read_relevant_pod(item: Json) -> Pod | None:
+    """A pod that has finished matters only to its gang."""
+    pod = read_pod(item)
+    return pod if pod.gang or not pod.finished else None
 
 
 def read_pod(item: Json) -> Pod:
@@ -34,6 +55,13 @@ def read_pod(item: Json) -> Pod:
         requests = read_requests(metadata, spec)
     except InvalidRequest as error:
         invalid = str(error)
+    marks, gang, nearness = marks_of(metadata), None, None
+    try:
+        gang, nearness = read_membership(item, marks), read_nearness(marks)
+    except InvalidGang as error:
+        invalid = invalid or str(error)
+    status, owners = item.get("status", {}), metadata.get("ownerReferences", ())
+    lifetime = spec.get("activeDeadlineSeconds")
     affinity, namespace = spec.get("affinity"), metadata["namespace"]
     return Pod(
         uid=metadata["uid"],
@@ -44,12 +72,13 @@ def read_pod(item: Json) -> Pod:
         priority=spec.get("priority", 0),
         scheduler=spec.get("schedulerName", DEFAULT_SCHEDULER),
         node=spec.get("nodeName"),
-        finished=item.get("status", {}).get("phase") in ("Succeeded", "Failed"),
+        finished=status.get("phase") in ("Succeeded", "Failed"),
+        succeeded=status.get("phase") == "Succeeded",
         held_back=bool(spec.get("schedulingGates") or metadata.get("deletionTimestamp")),
         requests=requests,
         invalid=invalid,
         assignment=_plausible(read_assignment(metadata), requests),
-        demand=read_demand(spec, item.get("status")),
+        demand=read_demand(spec, status),
         scopes=read_scopes(spec) if requests else Scopes(),
         server_shape=_server_shape(metadata),
         node_selector=spec.get("nodeSelector", {}),
@@ -63,7 +92,22 @@ def read_pod(item: Json) -> Pod:
         spreads=read_spreads(metadata, spec),
         mounts=read_mounts(metadata, spec),
         unjudged=tuple(unjudged_constraints(metadata, spec)),
+        queue=read_queue(marks),
+        gang=gang,
+        rank=read_rank(metadata) if gang else None,
+        nearness=nearness,
+        preempts=spec.get("preemptionPolicy") != "Never",
+        preemptable=marks.get(PREEMPTABLE) != "false",
+        resident=any(owner["kind"] in RESIDENT_OWNERS for owner in owners),
+        endless=spec.get("restartPolicy") == "Always" and not lifetime,
+        grace_seconds=min(spec.get("terminationGracePeriodSeconds", 30), LONGEST_GRACE_SECONDS),
+        lifetime=lifetime,
+        ends_by=_ends_by(status.get("startTime"), lifetime),
     )
+
+
+def _ends_by(start: str | None, lifetime: int | None) -> float | None:
+    return datetime.fromisoformat(start).timestamp() + lifetime if start and lifetime else None
 
 
 def _plausible(assignment: Assignment | None, requests: tuple[Request, ...]) -> Assignment | None:

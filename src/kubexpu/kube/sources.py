@@ -4,12 +4,13 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, Generic, TypeVar
 
-from kubexpu.kube import storage
+from kubexpu.kube import gangs, storage
 from kubexpu.kube.affinity import read_namespace
 from kubexpu.kube.api import Json
 from kubexpu.kube.queues import QUEUE_FIELDS, QUEUES, read_queue
 from kubexpu.kube.quotas import QUOTA_FIELDS, QUOTAS, read_quota
 from kubexpu.model.cluster import Named, Namespace
+from kubexpu.model.groups import Budget, CoschedulingGroup, PriorityClass, VolcanoGroup
 from kubexpu.model.queues import Queue
 from kubexpu.model.quotas import Quota
 from kubexpu.model.storage import (
@@ -46,6 +47,33 @@ STORAGE = "/apis/storage.k8s.io/v1"
 SOURCES: tuple[Source[Any], ...] = (
     Source(QUEUES, Queue, read_queue, QUEUE_FIELDS, optional=True),
     Source(QUOTAS, Quota, read_quota, QUOTA_FIELDS),
+    Source(
+        f"/apis/{gangs.VOLCANO_API}/podgroups",
+        VolcanoGroup,
+        gangs.read_volcano_group,
+        gangs.GROUP_FIELDS,
+        optional=True,
+    ),
+    Source(
+        f"/apis/{gangs.COSCHEDULING_API}/podgroups",
+        CoschedulingGroup,
+        gangs.read_coscheduling_group,
+        gangs.GROUP_FIELDS,
+        optional=True,
+    ),
+    Source(
+        "/apis/scheduling.k8s.io/v1/priorityclasses",
+        PriorityClass,
+        gangs.read_priority_class,
+        gangs.PRIORITY_FIELDS,
+    ),
+    Source(
+        "/apis/policy/v1/poddisruptionbudgets",
+        Budget,
+        gangs.read_budget,
+        gangs.BUDGET_FIELDS,
+        optional=True,
+    ),
     Source("/api/v1/namespaces", Namespace, read_namespace, ()),
     Source("/api/v1/persistentvolumeclaims", Claim, storage.read_claim, storage.CLAIM_FIELDS),
     Source("/api/v1/persistentvolumes", Volume, storage.read_volume, storage.VOLUME_FIELDS),

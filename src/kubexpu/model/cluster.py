@@ -7,7 +7,7 @@ from msgspec.structs import replace
 
 from kubexpu.model.assignment import Assignment
 from kubexpu.model.chips import Inventory
-from kubexpu.model.gangs import DEFAULT_QUEUE, Membership, Rank
+from kubexpu.model.gangs import DEFAULT_QUEUE, Membership, Nearness, Rank
 from kubexpu.model.mounts import Mounts
 from kubexpu.model.neighbours import PodTerm, Spread
 from kubexpu.model.request import Request
@@ -56,6 +56,7 @@ class Pod(Struct, frozen=True, kw_only=True):
     node: str | None = None
     finished: bool = False
     """Every container has stopped for good, so it holds nothing."""
+    succeeded: bool = False
     held_back: bool = False
     """It has scheduling gates or is being deleted, so it must not be bound."""
 
@@ -84,9 +85,26 @@ class Pod(Struct, frozen=True, kw_only=True):
     """Its hard constraints that placement cannot evaluate."""
 
     queue: str = DEFAULT_QUEUE
-    """As the pod itself names it. A PodGroup's queue comes first: see `Cluster.queue_of`."""
+    """Empty for a pod that another scheduler places."""
     gang: Membership | None = None
     rank: Rank | None = None
+    nearness: Nearness | None = None
+
+    preempts: bool = True
+    preemptable: bool = True
+    resident: bool = False
+    """It belongs to its node, as a DaemonSet's does, and is neither evicted nor waited for."""
+    endless: bool = False
+    """It is restarted whenever it ends, as a service is."""
+    grace_seconds: int = 30
+    lifetime: int | None = None
+    """Its `activeDeadlineSeconds`."""
+    ends_by: float | None = None
+    """When that runs out, in seconds since the epoch."""
+
+    @property
+    def terminating(self) -> bool:
+        return self.held_back and self.node is not None
 
     @property
     def card_requests(self) -> tuple[Request, ...]:
@@ -131,3 +149,5 @@ class Node(Struct, frozen=True, kw_only=True):
     taints: tuple[Taint, ...] = ()
     allocatable: Amounts = {}
     report: NodeReport = NodeReport()
+    invalid: str | None = None
+    """Why its report cannot be read."""

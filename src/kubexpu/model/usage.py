@@ -46,10 +46,15 @@ class Usage(Struct, frozen=True, kw_only=True):
             time_sliced=self.time_sliced + other.time_sliced,
         )
 
+    def __sub__(self, other: Self) -> Self:
+        return self._with(map(int.__sub__, astuple(self), astuple(other)))
+
     def peak(self, other: Self) -> Self:
         """What must be booked for two uses that follow each other."""
-        peaks = map(max, astuple(self), astuple(other))
-        return type(self)(**dict(zip(self.__struct_fields__, peaks, strict=True)))
+        return self._with(map(max, astuple(self), astuple(other)))
+
+    def _with(self, values: Iterable[int]) -> Self:
+        return type(self)(**dict(zip(self.__struct_fields__, values, strict=True)))
 
 
 IDLE = Usage()

@@ -80,15 +80,18 @@ def _dislike(request: Request, chip: Chip, usage: Booking) -> float:
 
 
 def has_room(request: Request, chip: Chip, used: Usage) -> bool:
+    fits_alone = request.memory_on(chip) <= chip.memory_mib
+    return fits_alone and not is_overbooked(chip, used + Usage.of(request, chip))
+
+
+def is_overbooked(chip: Chip, used: Usage) -> bool:
     """Judges the set of tenants and not their order, as the agent meets them in another."""
-    after = used + Usage.of(request, chip)
-    return (
-        request.memory_on(chip) <= chip.memory_mib
-        and after.memory_mib <= chip.bookable_mib
-        and after.core_percent <= chip.bookable_cores
-        and after.slices <= chip.max_slices
-        and (not after.exclusive or after.tenants == 1)
-        and after.time_sliced in (0, after.tenants)
+    return not (
+        used.memory_mib <= chip.bookable_mib
+        and used.core_percent <= chip.bookable_cores
+        and used.slices <= chip.max_slices
+        and (not used.exclusive or used.tenants == 1)
+        and used.time_sliced in (0, used.tenants)
     )
 
 

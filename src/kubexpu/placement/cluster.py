@@ -75,6 +75,7 @@ class Cluster:
         self._objects: dict[type, dict[str, Any]] = defaultdict(dict)
         self._editions: Counter[type] = Counter()
         self._followers: dict[type, list[Callable[[Any, Any], None]]] = defaultdict(list)
+        self._twins: list[Cluster] = []
         self._indexes: dict[type, Any] = {}
         self._unlisted: dict[str, NodeLoad] = {}
         self._name_order: Rows | None = None
@@ -88,6 +89,15 @@ class Cluster:
             for pod in load.pods:
                 cluster.book(pod, load.node.name)
         return cluster
+
+    def without_nodes(self) -> "Cluster":
+        """Another cluster, which has this one's other objects from now on."""
+        twin = Cluster()
+        for items in self._objects.values():
+            for item in items.values():
+                twin.set_object(item)
+        self._twins.append(twin)
+        return twin
 
     def load(self, node: str) -> NodeLoad:
         """A pod may be seen before its node is, or outlive it."""
@@ -113,10 +123,14 @@ class Cluster:
         old = self._objects[type(item)].get(item.key)
         self._objects[type(item)][item.key] = item
         self._announce(type(item), old, item)
+        for twin in self._twins:
+            twin.set_object(item)
 
     def remove_object(self, item: Named) -> None:
         if old := self._objects[type(item)].pop(item.key, None):
             self._announce(type(item), old, None)
+        for twin in self._twins:
+            twin.remove_object(item)
 
     def follow(
         self, model: type[NamedT], on_change: Callable[[NamedT | None, NamedT | None], None]

@@ -1,6 +1,6 @@
 """Chooses a pod's node and chips."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Hashable, Iterable, Sequence
 
 import numpy as np
 from msgspec import Struct
@@ -8,7 +8,7 @@ from msgspec import Struct
 from kubexpu.model.assignment import Assignment
 from kubexpu.model.cluster import Pod
 from kubexpu.placement.affinity import pod_rules
-from kubexpu.placement.cards import Cards
+from kubexpu.placement.cards import Cards, hardware_kinds
 from kubexpu.placement.chip_table import ChipTable
 from kubexpu.placement.cluster import Cluster
 from kubexpu.placement.columns import Floats, Mask, Rows
@@ -68,12 +68,44 @@ class Placer:
             costs[row] = np.inf  # It is not asked again until it changes.
         return None
 
-    def candidates(self, pod: Pod) -> View:
-        """The nodes that pass every rule, though a few may not fit all containers together."""
-        return self._candidates(pod, cards_of(pod), None)[0]
+    def open_rows(self, pod: Pod) -> Mask:
+        """The nodes that pass the rules on a single node."""
+        is_open: Mask = self._ranking(pod, cards_of(pod), self._local_rules(pod))[0] < np.inf
+        return is_open
 
-    def book(self, pod: Pod, placement: Placement) -> None:
-        self.cluster.book(pod.on(placement.node, placement.assignment), placement.node)
+    def could_fit(self, pod: Pod) -> bool:
+        """Whether some node would take the pod once other pods had ended."""
+        cards, local = cards_of(pod), self._local_rules(pod)
+
+        def could_pass(rules: Iterable[Rule], view: View) -> Mask:
+            passed = view.everywhere()
+            for rule in rules:
+                passed &= rule.could_pass(view) if passed.any() else False
+            return passed
+
+        suited = self.cluster.by_node.get(
+            ("suited", cards, local),
+            lambda rows: could_pass((*local, cards), View(self.cluster, rows)),
+        )
+        others = (rule for rule in self.rules(pod, cards) if not rule.local)
+        return bool(could_pass(others, View(self.cluster).where(suited)).any())
+
+    def shape(self, pod: Pod) -> Hashable:
+        """Pods of one shape pass the rules on a single node alike."""
+        return cards_of(pod), self._local_rules(pod)
+
+    def minds_neighbours(self, pod: Pod) -> bool:
+        return bool(pod.mounts) or any(True for _ in pod_rules(pod, self.cluster))
+
+    def warm_up(self) -> None:
+        """Works out now what the first decision would otherwise wait for."""
+        view = View(self.cluster)
+        _ = ChipTable(view).fields, hardware_kinds(view), view.free("cpu"), view.free("memory")
+
+    def book(self, pod: Pod, placement: Placement) -> Pod:
+        booked = pod.on(placement.node, placement.assignment)
+        self.cluster.book(booked, placement.node)
+        return booked
 
     def explain(self, pod: Pod) -> Explanation:
         """For a pod that `find` has no place for."""
@@ -94,15 +126,21 @@ class Placer:
     def _candidates(self, pod: Pod, cards: Cards, among: Mask | None) -> tuple[View, Floats]:
         rules = self.rules(pod, cards)
         local = tuple(rule for rule in rules if rule.local and rule is not cards)
-        ranking = self.cluster.by_load.get(
-            (cards, local), lambda rows: self._rank(pod, cards, local, rows), self.packer.edition
-        )
+        ranking = self._ranking(pod, cards, local)
         open_rows = ranking[0] < np.inf
         view = View(self.cluster, (open_rows if among is None else open_rows & among).nonzero()[0])
         for rule in rules:
             if not rule.local and len(view):
                 view = view.where(rule.passes(view))
         return view, ranking
+
+    def _local_rules(self, pod: Pod) -> tuple[Rule, ...]:
+        return *node_rules(pod), *room_rules(pod)
+
+    def _ranking(self, pod: Pod, cards: Cards, local: tuple[Rule, ...]) -> Floats:
+        return self.cluster.by_load.get(
+            (cards, local), lambda rows: self._rank(pod, cards, local, rows), self.packer.edition
+        )
 
     def _rank(self, pod: Pod, cards: Cards, rules: Sequence[Rule], rows: Rows) -> Floats:
         """For each node a cost, infinite where a rule fails, and the chip to take first."""
@@ -129,7 +167,7 @@ def place(pod: Pod, loads: Iterable[NodeLoad]) -> Placement | Refusal:
 
 
 def cards_of(pod: Pod) -> Cards:
-    return Cards(pod.card_requests)
+    return Cards(pod.card_requests, multi_node=pod.rank is not None and pod.rank.of > 1)
 
 
 def refuse_pod(pod: Pod) -> Refusal | None:

@@ -2,7 +2,10 @@
 
 import asyncio
 import logging
+import signal
 import ssl
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -10,7 +13,8 @@ from aiohttp import web
 
 from kubexpu.errors import KubexpuError
 from kubexpu.kube.api import connect
-from kubexpu.kube.keys import SCHEDULER_NAME
+from kubexpu.kube.lease import Lease
+from kubexpu.placement.jobs.roster import Terms
 from kubexpu.scheduler.admission import Admission
 from kubexpu.scheduler.loop import Scheduler
 from kubexpu.scheduler.webhook import webhook_app
@@ -21,7 +25,8 @@ log = logging.getLogger(__name__)
 @dataclass(frozen=True, kw_only=True)
 class Settings:
     kubeconfig: Path | None
-    other_names: tuple[str, ...]
+    terms: Terms
+    lease: tuple[str, str]
     agent_user: str
     webhook_port: int
     tls_certificate: Path
@@ -29,16 +34,31 @@ class Settings:
 
 
 async def serve(settings: Settings) -> None:
-    names = (SCHEDULER_NAME, *settings.other_names)
+    names = settings.terms.schedulers
     tls = _load_tls(settings.tls_certificate, settings.tls_key)
-    async with connect(settings.kubeconfig) as api, asyncio.TaskGroup() as tasks:
-        scheduler = Scheduler(api, names, tasks)
-        await scheduler.start()
-        app = webhook_app(Admission(api, names, settings.agent_user), scheduler.state)
-        runner = web.AppRunner(app, access_log=None)
-        await runner.setup()
-        await web.TCPSite(runner, port=settings.webhook_port, ssl_context=tls).start()
-        log.info("serving the scheduler names %s", ", ".join(names))
+    async with connect(settings.kubeconfig) as api:
+        lease = Lease(api, *settings.lease)
+        async with _until_terminated(), asyncio.TaskGroup() as tasks:
+            scheduler = Scheduler(api, settings.terms, lease)
+            await scheduler.start(tasks)
+            app = webhook_app(Admission(api, names, settings.agent_user), scheduler.roster.cluster)
+            runner = web.AppRunner(app, access_log=None)
+            await runner.setup()
+            await web.TCPSite(runner, port=settings.webhook_port, ssl_context=tls).start()
+            log.info("serving the scheduler names %s", ", ".join(names))
+        await lease.hand_over()
+
+
+@asynccontextmanager
+async def _until_terminated() -> AsyncIterator[None]:
+    loop = asyncio.get_running_loop()
+    with suppress(TimeoutError):
+        async with asyncio.timeout(None) as timeout:
+            loop.add_signal_handler(signal.SIGTERM, lambda: timeout.reschedule(loop.time()))
+            try:
+                yield
+            finally:
+                loop.remove_signal_handler(signal.SIGTERM)
 
 
 def _load_tls(certificate: Path, key: Path) -> ssl.SSLContext:

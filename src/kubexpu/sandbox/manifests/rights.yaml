@@ -40,7 +40,12 @@ kind: ClusterRole
 metadata: {name: kubexpu-scheduler}
 rules:
 - {apiGroups: [""], resources: [nodes, pods], verbs: [list, watch]}
-- {apiGroups: [""], resources: [pods/binding, events], verbs: [create]}
+- {apiGroups: [""], resources: [pods], verbs: [get, delete]}
+- {apiGroups: [""], resources: [pods/binding, pods/eviction, events], verbs: [create]}
+- {apiGroups: [scheduling.volcano.sh], resources: [podgroups], verbs: [list, watch, patch]}
+- {apiGroups: [scheduling.x-k8s.io], resources: [podgroups], verbs: [list, watch]}
+- {apiGroups: [scheduling.k8s.io], resources: [priorityclasses], verbs: [list, watch]}
+- {apiGroups: [policy], resources: [poddisruptionbudgets], verbs: [list, watch]}
 - {apiGroups: [""], resources: [resourcequotas], verbs: [list, watch]}
 - {apiGroups: [scheduling.volcano.sh], resources: [queues], verbs: [list, watch]}
 - {apiGroups: [""], resources: [pods/status], verbs: [patch]}
@@ -55,4 +60,17 @@ apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding
 metadata: {name: kubexpu-scheduler}
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: kubexpu-scheduler}
+subjects: [{kind: ServiceAccount, name: kubexpu-scheduler, namespace: kubexpu}]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata: {name: kubexpu-scheduler, namespace: kubexpu}
+rules:
+- {apiGroups: [coordination.k8s.io], resources: [leases], verbs: [create]}
+- {apiGroups: [coordination.k8s.io], resources: [leases], resourceNames: [kubexpu-scheduler], verbs: [get, patch]}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata: {name: kubexpu-scheduler, namespace: kubexpu}
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: kubexpu-scheduler}
 subjects: [{kind: ServiceAccount, name: kubexpu-scheduler, namespace: kubexpu}]

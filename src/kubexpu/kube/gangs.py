@@ -1,0 +1,226 @@
+"""Reads what pods and PodGroups say about gangs. All of it is the tenant's to write."""
+
+import reprlib
+from collections.abc import Mapping
+from typing import Literal
+
+import msgspec
+
+from kubexpu.errors import KubexpuError
+from kubexpu.kube.api import Json
+from kubexpu.kube.keys import GANG, GANG_NAME, GANG_PLACED, QUEUE, RANK
+from kubexpu.kube.resources import read_amounts
+from kubexpu.model.gangs import DEFAULT_QUEUE, GangKind, Membership, Nearness, Rank
+from kubexpu.model.groups import Budget, CoschedulingGroup, PriorityClass, VolcanoGroup
+from kubexpu.model.selectors import LabelSelector
+
+MOST_MEMBERS = 100_000
+
+VOLCANO_API = "scheduling.volcano.sh/v1beta1"
+COSCHEDULING_API = "scheduling.x-k8s.io/v1alpha1"
+
+VOLCANO_GROUP = "scheduling.k8s.io/group-name"
+COSCHEDULING_GROUP = "scheduling.x-k8s.io/pod-group"
+ASCEND_RANK = "hccl/rankIndex"
+ALL_MEMBERS = "all"
+
+QUEUE_KEYS = (QUEUE, "scheduling.volcano.sh/queue-name", "volcano.sh/queue-name")
+TASK_KEYS = (
+    "volcano.sh/task-spec",
+    "training.kubeflow.org/replica-type",
+    "jobset.sigs.k8s.io/replicatedjob-name",
+    "ray.io/node-type",
+)
+INDEX_KEYS = (
+    "volcano.sh/task-index",
+    "training.kubeflow.org/replica-index",
+    "batch.kubernetes.io/job-completion-index",
+    "leaderworkerset.sigs.k8s.io/worker-index",
+    "apps.kubernetes.io/pod-index",
+)
+SP_BLOCK, SP_FIT = "sp-block", "sp-fit"
+TOPOLOGY_MODE = "volcano.sh/network-topology-mode"
+HIGHEST_TIER = "volcano.sh/network-topology-highest-tier"
+NEARNESS_KEYS = (SP_BLOCK, SP_FIT, TOPOLOGY_MODE, HIGHEST_TIER, "duo", "distributed")
+
+GROUP_FIELDS = (
+    *(f"spec.{key}" for key in ("minMember", "minTaskMember", "minResources", "queue")),
+    *(f"spec.{key}" for key in ("priorityClassName", "networkTopology", "subGroupPolicy")),
+    *(f"metadata.annotations.{key}" for key in NEARNESS_KEYS),
+    "status.phase",
+)
+PRIORITY_FIELDS = ("value", "preemptionPolicy")
+BUDGET_FIELDS = ("spec.selector", "status.disruptionsAllowed")
+
+Marks = Mapping[str, str]
+
+
+class InvalidGang(KubexpuError):
+    pass
+
+
+class _StoredRank(msgspec.Struct):
+    version: Literal[1]
+    pod: str
+    rank: Rank
+
+
+def marks_of(metadata: Json) -> Marks:
+    """Operators differ on whether a key is a label or an annotation."""
+    return {**(metadata.get("labels") or {}), **(metadata.get("annotations") or {})}
+
+
+def read_queue(marks: Marks) -> str:
+    return _first(marks, QUEUE_KEYS) or DEFAULT_QUEUE
+
+
+def read_membership(item: Json, marks: Marks) -> Membership | None:
+    size = None
+    if GANG in marks:
+        kind, name, size = GangKind.ANNOTATION, _gang_name(item["metadata"], marks), _size(marks)
+    elif name := marks.get(VOLCANO_GROUP, ""):
+        kind = GangKind.VOLCANO
+    elif name := marks.get(COSCHEDULING_GROUP, ""):
+        kind = GangKind.COSCHEDULING
+    else:
+        return None
+    conditions = item.get("status", {}).get("conditions") or ()
+    return Membership(
+        kind=kind,
+        name=name,
+        size=size,
+        task=_first(marks, TASK_KEYS) or "",
+        index=_number(_first(marks, INDEX_KEYS)),
+        wanted_rank=_number(marks.get(ASCEND_RANK)) if RANK not in marks else None,
+        was_whole=any(condition["type"] == GANG_PLACED for condition in conditions),
+    )
+
+
+def read_nearness(marks: Marks, topology: Json | None = None) -> Nearness | None:
+    """`topology` is a PodGroup's `networkTopology`."""
+    if not topology and marks.keys().isdisjoint(NEARNESS_KEYS):
+        return None
+    topology = topology or {}
+    mode = topology.get("mode") or marks.get(TOPOLOGY_MODE)
+    if mode not in (None, "hard", "soft"):
+        raise InvalidGang(f"the network topology is {reprlib.repr(mode)}; write hard or soft")
+    tier = topology.get("highestTierName") or topology.get("highestTierAllowed")
+    if tier is None and HIGHEST_TIER in marks:
+        tier = _number(marks[HIGHEST_TIER])
+        tier = marks[HIGHEST_TIER][:63] if tier is None else tier
+    by_tier = bool(topology) or mode is not None or tier is not None
+    highest = (1 if tier is None else tier) if by_tier and mode != "soft" else None
+    # Chips of Duo cards reach each other only inside a server.
+    if marks.get("duo") == marks.get("distributed") == "true":
+        by_tier, highest = True, 0
+    nearness = Nearness(
+        block_chips=_count(marks, SP_BLOCK) if SP_BLOCK in marks else None,
+        idlest=marks.get(SP_FIT) == "idlest",
+        by_tier=by_tier,
+        highest_tier=highest,
+    )
+    return None if nearness == Nearness() else nearness
+
+
+def rank_annotation(pod_uid: str, rank: Rank) -> dict[str, str]:
+    return {RANK: msgspec.json.encode(_StoredRank(1, pod_uid, rank)).decode()}
+
+
+def read_rank(metadata: Json) -> Rank | None:
+    """None unless it names this very pod, as with an assignment."""
+    try:
+        stored = msgspec.json.decode(metadata["annotations"][RANK], type=_StoredRank)
+    except (KeyError, TypeError, msgspec.DecodeError, RecursionError):
+        return None
+    rank = stored.rank
+    plausible = all(0 <= each <= MOST_MEMBERS for each in (rank.number, rank.of, rank.block or 0))
+    return rank if plausible and stored.pod == metadata.get("uid") else None
+
+
+def read_volcano_group(item: Json) -> VolcanoGroup:
+    spec, nearness, invalid = item.get("spec") or {}, None, None
+    try:
+        nearness = read_nearness(marks_of(item["metadata"]), spec.get("networkTopology"))
+    except InvalidGang as error:
+        invalid = str(error)
+    if spec.get("subGroupPolicy"):
+        invalid = "kubexpu cannot judge its subGroupPolicy; use sp-block or networkTopology"
+    return VolcanoGroup(
+        **_common_fields(item),
+        task_minimums=msgspec.convert(spec.get("minTaskMember") or {}, dict[str, int]),
+        queue=spec.get("queue") or DEFAULT_QUEUE,
+        priority_class=spec.get("priorityClassName") or None,
+        nearness=nearness,
+        invalid=invalid,
+    )
+
+
+def read_coscheduling_group(item: Json) -> CoschedulingGroup:
+    return CoschedulingGroup(**_common_fields(item))
+
+
+def read_priority_class(item: Json) -> PriorityClass:
+    return PriorityClass(
+        name=item["metadata"]["name"],
+        value=item.get("value", 0),
+        preempts=item.get("preemptionPolicy") != "Never",
+    )
+
+
+def read_budget(item: Json) -> Budget:
+    return Budget(
+        name=item["metadata"]["name"],
+        namespace=item["metadata"]["namespace"],
+        selector=msgspec.convert(item.get("spec", {}).get("selector"), LabelSelector | None),
+        allowed=item.get("status", {}).get("disruptionsAllowed", 0),
+    )
+
+
+def _common_fields(group: Json) -> Json:
+    metadata, spec = group["metadata"], group.get("spec") or {}
+    return {
+        "name": metadata["name"],
+        "namespace": metadata["namespace"],
+        "uid": metadata["uid"],
+        "created": metadata["creationTimestamp"],
+        "minimum": max(int(spec.get("minMember") or 1), 1),
+        "min_resources": dict(read_amounts(spec.get("minResources"))),
+        "phase": (group.get("status") or {}).get("phase", ""),
+    }
+
+
+def _gang_name(metadata: Json, marks: Marks) -> str:
+    owners = (each for each in metadata.get("ownerReferences", ()) if each.get("controller"))
+    if name := marks.get(GANG_NAME) or next((owner["name"] for owner in owners), None):
+        return name[:253]
+    raise InvalidGang(f"a pod with {GANG} needs a controller, or a {GANG_NAME} that it shares")
+
+
+def _size(marks: Marks) -> int:
+    if marks[GANG] == ALL_MEMBERS:
+        raise InvalidGang(
+            f"{GANG} is {ALL_MEMBERS}, and kubexpu's webhook did not see this pod to count the "
+            "members; create it again"
+        )
+    return _count(marks, GANG)
+
+
+def _count(marks: Marks, key: str) -> int:
+    if count := _number(marks[key]):
+        return count
+    raise InvalidGang(
+        f"{key} is {reprlib.repr(marks[key])}; write a whole number from 1 to {MOST_MEMBERS}"
+    )
+
+
+def _number(text: str | None) -> int | None:
+    text = str(text).strip()
+    digits = text.isascii() and text.isdigit() and len(text) < 10
+    return int(text) if digits and int(text) <= MOST_MEMBERS else None
+
+
+def _first(marks: Marks, keys: tuple[str, ...]) -> str | None:
+    for key in keys:
+        if value := marks.get(key):
+            return value[:253]
+    return None

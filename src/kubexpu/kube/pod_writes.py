@@ -1,0 +1,30 @@
+"""The few things that are done to a pod."""
+
+from kubexpu.kube.api import Api, Json
+from kubexpu.kube.events import timestamp
+from kubexpu.kube.pods import pod_path
+from kubexpu.model.cluster import Pod
+
+
+async def evict_pod(api: Api, pod: Pod, *, rehearsal: bool = False) -> None:
+    """The API server refuses it with a 429 if a disruption budget forbids it."""
+    options: Json = {"preconditions": {"uid": pod.uid}, "dryRun": ["All"] if rehearsal else []}
+    eviction = {"metadata": {"name": pod.name}, "deleteOptions": options}
+    await api.create(f"{pod_path(pod)}/eviction", eviction)
+
+
+async def delete_pod(api: Api, pod: Pod, grace_seconds: int | None = None) -> None:
+    options = {"preconditions": {"uid": pod.uid}, "gracePeriodSeconds": grace_seconds}
+    await api.delete(pod_path(pod), options)
+
+
+def condition_patch(pod: Pod, kind: str, holds: bool, reason: str = "", message: str = "") -> Json:
+    """For the pod's status."""
+    condition = {
+        "type": kind,
+        "status": str(holds),
+        "reason": reason,
+        "message": message,
+        "lastTransitionTime": timestamp(),
+    }
+    return {"metadata": {"uid": pod.uid}, "status": {"conditions": [condition]}}

@@ -1,0 +1,173 @@
+"""Whose room a job may count on: by evicting them, or by waiting for them to end."""
+
+import math
+from collections import Counter
+from collections.abc import Hashable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple, Protocol
+
+from kubexpu.model.cluster import Pod
+from kubexpu.model.groups import Budget
+from kubexpu.placement.cluster import Cluster
+from kubexpu.placement.jobs.gang import Gang
+from kubexpu.placement.jobs.holds import is_stand_in
+from kubexpu.placement.jobs.job import job_key
+from kubexpu.placement.jobs.ranks import chips_of
+from kubexpu.placement.jobs.roster import Roster
+
+SYSTEM_PRIORITY = 2_000_000_000
+
+
+class Cost(NamedTuple):
+    """Compared field by field."""
+
+    priority: float = -math.inf
+    pods: float = 0
+    chips: float = 0
+
+
+@dataclass(frozen=True, eq=False)
+class Unit:
+    """Pods that go together or not at all."""
+
+    key: str
+    pods: Sequence[Pod]
+    cost: Cost
+    created: str
+
+
+def cost_of(units: Iterable[Unit]) -> Cost:
+    priorities, pods, chips = zip(Cost(), *(unit.cost for unit in units), strict=True)
+    return Cost(max(priorities), sum(pods), sum(chips))
+
+
+class Claim(Protocol):
+    key: Hashable
+    """Claims with the same key give the same `standing` to a booked pod."""
+
+    def standing(self, pod: Pod) -> float:
+        """The lower, the sooner it goes. Infinite for a pod that must stay."""
+
+    def unit_of(self, pod: Pod) -> Unit | None: ...
+
+    def allows(self, unit: Unit, taken: Iterable[Unit]) -> bool:
+        """`taken` are already released from the cluster, and `unit` is not."""
+
+    def is_fair(self) -> bool:
+        """Asked at the end, with the gang booked in the others' place."""
+
+
+class Patience:
+    """A reservation's claim. It would rather wait for jobs than for services."""
+
+    key: Hashable = "patience"
+
+    def standing(self, pod: Pod) -> float:
+        return math.inf if pod.resident or is_stand_in(pod) else float(pod.endless)
+
+    def unit_of(self, pod: Pod) -> Unit | None:
+        return Unit(pod.uid, [pod], Cost(self.standing(pod), 1, chips_of(pod)), pod.created)
+
+    def allows(self, unit: Unit, taken: Iterable[Unit]) -> bool:
+        return True
+
+    def is_fair(self) -> bool:
+        return True
+
+
+class Preemption:
+    """Against lower priority in its own queue or in none, and against queues that have borrowed."""
+
+    def __init__(self, gang: Gang, roster: Roster, borrowers: frozenset[str]) -> None:
+        self._gang = gang
+        self._roster = roster
+        self._borrowers = borrowers
+        self._budgets = _budgets_by_namespace(roster.cluster)
+        self._units: dict[str, Unit | None] = {}
+        self._charges: dict[Unit, Counter[str]] = {}
+        self.key: Hashable = ("preemption", gang.job.priority, gang.job.queue, borrowers)
+
+    def standing(self, pod: Pod) -> float:
+        job = self._gang.job
+        if pod.resident or is_stand_in(pod):
+            return math.inf
+        if pod.terminating:
+            return -math.inf
+        outranked = pod.priority < job.priority and pod.queue in ("", job.queue)
+        borrowing = pod.queue in self._borrowers and pod.priority < SYSTEM_PRIORITY
+        return pod.priority if pod.preemptable and (outranked or borrowing) else math.inf
+
+    def unit_of(self, pod: Pod) -> Unit | None:
+        if pod.terminating:
+            return Unit(pod.uid, [pod], Cost(), pod.created)
+        if (key := job_key(pod)) not in self._units:
+            pods = list(self._roster.jobs[key].running()) if pod.gang else [pod]
+            cost = Cost(max(map(self.standing, pods)), len(pods), sum(map(chips_of, pods)))
+            being_bound = any(each.uid in self._roster.assumed for each in pods)
+            spared = being_bound or cost.priority == math.inf or key == self._gang.job.key
+            self._units[key] = None if spared else Unit(key, pods, cost, pod.created)
+        return self._units[key]
+
+    def allows(self, unit: Unit, taken: Iterable[Unit]) -> bool:
+        if not unit.cost.pods:
+            return True
+        queue = unit.pods[0].queue
+        if queue in self._borrowers and not self._roster.shares.may_give_up(
+            queue, unit.pods, self._gang.waiting
+        ):
+            return False
+        if not (charge := self._charge(unit)):
+            return True
+        spent = sum(map(self._charge, taken), charge)
+        budgets = self._roster.cluster.objects(Budget)
+        return all(spent[key] <= budgets[key].allowed for key in charge)
+
+    def is_fair(self) -> bool:
+        """A queue takes back no more than its share, or the other would take it back in turn."""
+        return not self._borrowers or self._roster.shares.within_deserved(self._gang.job.queue)
+
+    def _charge(self, unit: Unit) -> Counter[str]:
+        """How many disruptions it takes from each budget."""
+        if unit not in self._charges:
+            pods = unit.pods if unit.cost.pods else ()
+            self._charges[unit] = Counter(key for pod in pods for key in self._budgets_of(pod))
+        return self._charges[unit]
+
+    def _budgets_of(self, pod: Pod) -> Iterator[str]:
+        for budget in self._budgets.get(pod.namespace, ()):
+            if budget.selector is not None and budget.selector.matches(pod.labels):
+                yield budget.key
+
+
+def _budgets_by_namespace(cluster: Cluster) -> dict[str, list[Budget]]:
+    budgets: dict[str, list[Budget]] = {}
+    for budget in cluster.objects(Budget).values():
+        budgets.setdefault(budget.namespace, []).append(budget)
+    return budgets
+
+
+class Priorities:
+    """Tells at once whether there is anybody to evict."""
+
+    def __init__(self, cluster: Cluster) -> None:
+        self._counts: Counter[tuple[str, int]] = Counter()
+
+    def add(self, pod: Pod) -> None:
+        if _is_evictable(pod):
+            self._counts[pod.queue, pod.priority] += 1
+
+    def remove(self, pod: Pod) -> None:
+        if _is_evictable(pod):
+            self._counts[pod.queue, pod.priority] -= 1
+            if not self._counts[pod.queue, pod.priority]:
+                del self._counts[pod.queue, pod.priority]
+
+    def any_below(self, priority: int, queue: str) -> bool:
+        return any(theirs < priority and where in ("", queue) for where, theirs in self._counts)
+
+    def queues(self) -> set[str]:
+        return {queue for queue, _ in self._counts if queue}
+
+
+def _is_evictable(pod: Pod) -> bool:
+    return pod.preemptable and not pod.resident and not is_stand_in(pod)

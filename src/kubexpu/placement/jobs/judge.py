@@ -1,0 +1,75 @@
+"""Questions about a job that leave the cluster as it was."""
+
+from contextlib import AbstractContextManager
+
+from kubexpu.model.cluster import Pod
+from kubexpu.model.queues import Queue
+from kubexpu.placement.jobs.claims import Claim
+from kubexpu.placement.jobs.clearing import Clearing
+from kubexpu.placement.jobs.gang import Gang, read_gang
+from kubexpu.placement.jobs.holds import Purpose
+from kubexpu.placement.jobs.job import Job
+from kubexpu.placement.jobs.network import refuse_tier
+from kubexpu.placement.jobs.roster import Roster
+from kubexpu.placement.jobs.seating import Seating
+from kubexpu.placement.nodes import Placer
+from kubexpu.placement.queues import refuse_queue
+from kubexpu.placement.refusal import Refusal
+
+
+class Judge:
+    def __init__(self, roster: Roster) -> None:
+        self.roster = roster
+        self._cluster, self._holds, self._tiers = roster.cluster, roster.holds, roster.terms.tiers
+
+    def gang(self, job: Job) -> Gang | Refusal:
+        hold = self._holds.by_job.get(job.key)
+        lost = hold.pods if hold and hold.purpose is not Purpose.RESERVATION else ()
+        gang = read_gang(job, self._cluster, lost)
+        if isinstance(gang, Refusal):
+            return gang
+        # Closing a queue lets its running jobs finish, for which they may need a replacement.
+        closed = None if any(job.running()) else refuse_queue(job.queue, self._cluster)
+        return closed or refuse_tier(gang.nearness, self._tiers) or gang
+
+    def seating(self, gang: Gang, placer: Placer | None = None) -> Seating:
+        return Seating(gang, placer or self.roster.placer, self._tiers)
+
+    def own_room(self, job: Job) -> AbstractContextManager[None]:
+        """While it lasts, the room that is kept for the job is free."""
+        return self._holds.lifted(filter(None, [self._holds.by_job.get(job.key)]))
+
+    def would_start(self, gang: Gang) -> list[Pod]:
+        with self._cluster.trial():
+            return self.seating(gang).seat()
+
+    def would_start_instead(self, gang: Gang, claim: Claim) -> tuple[list[Pod], list[Pod]]:
+        """Where its members would go, and the pods that would have to be gone."""
+        roster = self.roster
+        with self._cluster.trial():
+            clearing = Clearing(gang, roster.placer, self._tiers, roster.vacant.placer(), claim)
+            seated, gone = clearing.clear()
+            return (seated, gone) if seated and claim.is_fair() else ([], [])
+
+    def could_ever_start(self, gang: Gang) -> bool:
+        if gang.job.sample.gang is None:
+            return self.roster.placer.could_fit(gang.waiting[0])
+        vacant = self.roster.vacant.placer()
+        with vacant.cluster.trial():
+            for pod in gang.placed:
+                vacant.cluster.book(pod, pod.node or "")
+            return bool(self.seating(gang.without_neighbours(), vacant).seat())
+
+    def barring(self, job: Job) -> Job | None:
+        """The job that must start first."""
+        if self.roster.shares.is_strict(job.queue):
+            firsts = (each for each in self.roster.line.hopeful() if each.queue == job.queue)
+        else:
+            holds = self._holds.by_job.values()
+            firsts = (each.job for each in holds if each.bars_queue and each.job.queue == job.queue)
+        first = next(firsts, None)
+        # A running gang that replaces a member takes nobody's turn.
+        return first if first and first.order < job.order and not any(job.running()) else None
+
+    def has_queues(self) -> bool:
+        return bool(self._cluster.objects(Queue))
