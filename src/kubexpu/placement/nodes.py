@@ -68,6 +68,10 @@ class Placer:
             costs[row] = np.inf  # It is not asked again until it changes.
         return None
 
+    def candidates(self, pod: Pod) -> View:
+        """The nodes that pass every rule, though a few may not fit all containers together."""
+        return self._candidates(pod, cards_of(pod), None)[0]
+
     def open_rows(self, pod: Pod) -> Mask:
         """The nodes that pass the rules on a single node."""
         is_open: Mask = self._ranking(pod, cards_of(pod), self._local_rules(pod))[0] < np.inf
