@@ -44,8 +44,7 @@ def read_mounts(metadata: Json, spec: Json) -> Mounts | None:
 
 def in_tree_handle(source: Json) -> Handle | None:
     for kind in IN_TREE.keys() & source.keys():
-        id_field, plugin, driver = IN_TREE[kind]
-        return Handle(driver, source[kind][id_field], plugin)
+        return Handle(IN_TREE[kind].driver, source[kind][IN_TREE[kind].id_field])
     return None
 
 

@@ -23,7 +23,6 @@ SELECTED_NODE = "volume.kubernetes.io/selected-node"
 BIND_COMPLETED = "pv.kubernetes.io/bind-completed"
 BOUND_BY_CONTROLLER = "pv.kubernetes.io/bound-by-controller"
 BETA_CLASS = "volume.beta.kubernetes.io/storage-class"
-MIGRATED_PLUGINS = "storage.alpha.kubernetes.io/migrated-plugins"
 NO_PROVISIONER = "kubernetes.io/no-provisioner"
 
 _COMMON_FIELDS = (
@@ -56,11 +55,7 @@ VOLUME_FIELDS = (
 )
 CLASS_FIELDS = ("provisioner", "volumeBindingMode", "allowedTopologies")
 CAPACITY_FIELDS = ("storageClassName", "capacity", "maximumVolumeSize", "nodeTopology")
-CSI_NODE_FIELDS = (
-    f"metadata.annotations.{MIGRATED_PLUGINS}",
-    "spec.drivers.name",
-    "spec.drivers.allocatable",
-)
+CSI_NODE_FIELDS = ("spec.drivers.name", "spec.drivers.allocatable")
 ATTACHMENT_FIELDS = ("spec.attacher", "spec.nodeName", "spec.source.persistentVolumeName")
 
 
@@ -96,6 +91,7 @@ def read_volume(item: Json) -> Volume:
         modes=shared(frozenset(spec.get("accessModes", ()))),
         reach=shared(_volume_reach(spec.get("nodeAffinity", {}).get("required"))),
         handle=Handle(csi["driver"], csi["volumeHandle"]) if csi else in_tree_handle(spec),
+        in_tree=csi is None,
         claim=None if claim is None else f"{claim.get('namespace')}/{claim.get('name')}",
         claim_uid=None if claim is None else claim.get("uid"),
         available=item.get("status", {}).get("phase") == "Available",
@@ -105,11 +101,7 @@ def read_volume(item: Json) -> Volume:
 
 def read_class(item: Json) -> StorageClass:
     provisioner = item["provisioner"]
-    migrated = (
-        Handle(disk.driver, "", disk.plugin)
-        for disk in IN_TREE.values()
-        if disk.plugin == provisioner
-    )
+    successors = (disk.driver for disk in IN_TREE.values() if disk.plugin == provisioner)
     terms = (term.get("matchLabelExpressions", ()) for term in item.get("allowedTopologies", ()))
     reach = tuple(
         tuple(Requirement(rule["key"], "In", tuple(rule["values"])) for rule in term)
@@ -118,7 +110,7 @@ def read_class(item: Json) -> StorageClass:
     return StorageClass(
         name=item["metadata"]["name"],
         provisioner=None if provisioner == NO_PROVISIONER else provisioner,
-        driver=next(migrated, Handle(provisioner, "")),
+        driver=next(successors, provisioner),
         waits_for_pod=item.get("volumeBindingMode") == "WaitForFirstConsumer",
         reach=tuple(filter(None, reach)) if reach else ANYWHERE,
     )
@@ -141,17 +133,13 @@ def read_capacity(item: Json) -> Capacity:
 
 
 def read_csi_node(item: Json) -> CsiNode:
-    metadata = item["metadata"]
     return CsiNode(
-        name=metadata["name"],
+        name=item["metadata"]["name"],
         limits={
             driver["name"]: driver["allocatable"]["count"]
             for driver in item.get("spec", {}).get("drivers") or ()
             if "count" in driver.get("allocatable", ())
         },
-        migrated=shared(
-            tuple(metadata.get("annotations", {}).get(MIGRATED_PLUGINS, "").split(","))
-        ),
     )
 
 

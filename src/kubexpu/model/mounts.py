@@ -8,8 +8,6 @@ class Handle(Struct, frozen=True):
 
     driver: str
     id: str
-    plugin: str = ""
-    """The in-tree plugin that it is written for. It counts where that has moved to the driver."""
 
 
 class Disk(Struct, frozen=True):

@@ -39,6 +39,7 @@ class Volume(Named, frozen=True, kw_only=True):
     modes: frozenset[str] = frozenset()
     reach: Reach = ANYWHERE
     handle: Handle | None = None
+    in_tree: bool = False
     claim: str | None = None
     """The key of the claim that it is bound to or kept for."""
     claim_uid: str | None = None
@@ -63,8 +64,8 @@ class Volume(Named, frozen=True, kw_only=True):
 class StorageClass(Named, frozen=True, kw_only=True):
     provisioner: str | None = None
     """None where an administrator makes the volumes."""
-    driver: Handle = Handle("", "")
-    """The handle of its volumes, but for their id."""
+    driver: str = ""
+    """The provisioner, or the CSI driver that has taken over from it."""
     waits_for_pod: bool = False
     reach: Reach = ANYWHERE
 
@@ -84,10 +85,6 @@ class Capacity(Named, frozen=True, kw_only=True):
 class CsiNode(Named, frozen=True, kw_only=True):
     limits: dict[str, int]
     """By driver, the most volumes that can be attached."""
-    migrated: tuple[str, ...] = ()
-
-    def counts(self, handle: Handle) -> bool:
-        return not handle.plugin or handle.plugin in self.migrated
 
 
 class Attachment(Named, frozen=True, kw_only=True):

@@ -7,7 +7,6 @@ from functools import partial
 from typing import ClassVar
 
 import numpy as np
-from msgspec.structs import replace
 
 from kubexpu.model.cluster import Named, Pod
 from kubexpu.model.mounts import Handle
@@ -23,39 +22,34 @@ from kubexpu.placement.view import View
 def attach_rules(pod: Pod, cluster: Cluster) -> Iterator[Rule]:
     by_driver = defaultdict(set)
     for handle in cluster.index(Attached).handles_of(pod):
-        by_driver[handle.driver].add(handle)
-    for driver, handles in by_driver.items():
-        yield AttachLimit(driver, frozenset(handles))
+        by_driver[handle.driver].add(handle.id)
+    for driver, ids in by_driver.items():
+        yield AttachLimit(driver, frozenset(ids))
 
 
 class AttachLimit(Rule, frozen=True):
     name: ClassVar[str] = "attach limit"
     local: ClassVar[bool] = False
     driver: str
-    handles: frozenset[Handle]
+    ids: frozenset[str]
 
     def passes(self, view: View) -> Mask:
-        attached = view.cluster.index(Attached)
-        room = attached.room(self.driver, view)
-        passed = room >= len(self.handles)
-        for position in np.flatnonzero(~passed & attached.may_spare(self.handles, view)):
-            more = attached.more_for(self.handles, view.load(position))
-            passed[position] = more <= max(room[position], 0)
-        return passed
+        room, needed = view.cluster.index(Attached).room_for(self.driver, self.ids, view)
+        return needed <= np.maximum(room, 0)
 
     def could_pass(self, view: View) -> Mask:
         limits = view.cluster.index(Attached).limits(self.driver, view)
-        return self.passes(view) | (limits >= len(self.handles))
+        return self.passes(view) | (limits >= len(self.ids))
 
     def explain(self, view: View) -> Miss:
-        attached = view.cluster.index(Attached)
-        room = attached.room(self.driver, view)
-        load = view.nearest(-room)
-        limit = view.cluster.objects(CsiNode)[load.node.name].limits[self.driver]
+        room, needed = view.cluster.index(Attached).room_for(self.driver, self.ids, view)
+        position = next(view.best_first(needed - room))
+        node = view.load(position).node.name
+        limit = view.cluster.objects(CsiNode)[node].limits[self.driver]
         return Miss(
-            load.node.name,
-            f"has {limit - int(room.max())} of at most {counted(limit, 'volume')} of {self.driver} "
-            f"attached, and the pod needs {attached.more_for(self.handles, load)} more",
+            node,
+            f"has {limit - room[position]:g} of at most {counted(limit, 'volume')} of "
+            f"{self.driver} attached, and the pod needs {needed[position]:g} more",
         )
 
 
@@ -69,7 +63,7 @@ class Attached:
         self._attachments: dict[str, dict[str, Attachment]] = defaultdict(dict)
         """By node."""
         self._mounted: dict[tuple[str, str], set[str]] = defaultdict(set)
-        """By node and driver, the ids of the volumes that pods use, as `room` last found them."""
+        """By node and driver, the ids of the volumes that pods use, as they were counted."""
         self._mounters: dict[tuple[str, str], set[str]] = {}
         """The other way round: by driver and id, the nodes."""
         for model in (Claim, Volume, StorageClass, CsiNode):
@@ -92,28 +86,18 @@ class Attached:
             if claim.volume and (volume := self._read(Volume, claim.volume, reader)):
                 yield from filter(None, [volume.handle])
             elif kind := self._read(StorageClass, claim.grade.storage_class, reader):
-                yield replace(kind.driver, id=f"claim {key}")
+                yield Handle(kind.driver, f"claim {key}")
 
-    def room(self, driver: str, view: View) -> Floats:
-        return view.of_load((Attached, "room", driver), partial(self._room, driver), float)
+    def room_for(self, driver: str, ids: frozenset[str], view: View) -> tuple[Floats, Floats]:
+        """How many more each node can attach, and how many of these its pods do not have yet."""
+        room = view.of_load((Attached, "room", driver), partial(self._room, driver), float)
+        rows = self._cluster.rows
+        nodes = (node for each in ids for node in self._mounters.get((driver, each), ()))
+        present = np.fromiter((rows[node] for node in nodes if node in rows), int)
+        return room, float(len(ids)) - view.pick(np.bincount(present, minlength=len(rows)))
 
     def limits(self, driver: str, view: View) -> Floats:
         return view.of_load((Attached, "limit", driver), partial(self._limit, driver), float)
-
-    def may_spare(self, handles: frozenset[Handle], view: View) -> Mask:
-        """Where some of the volumes may not need attaching, or may not count."""
-        if any(handle.plugin for handle in handles):
-            return view.everywhere()
-        nodes = {
-            node for each in handles for node in self._mounters.get((each.driver, each.id), ())
-        }
-        return np.isin(view.rows, [self._cluster.rows.get(node, -1) for node in nodes])
-
-    def more_for(self, handles: frozenset[Handle], load: NodeLoad) -> int:
-        node = load.node.name
-        csi_node = self._cluster.objects(CsiNode)[node]
-        new = (each for each in handles if each.id not in self._mounted[node, each.driver])
-        return len({each.id for each in new if csi_node.counts(each)})
 
     def _limit(self, driver: str, load: NodeLoad) -> float:
         csi_node = self._read(CsiNode, load.node.name, load.node.name)
@@ -123,9 +107,8 @@ class Attached:
         node, limit = load.node.name, self._limit(driver, load)
         if limit == math.inf:
             return limit
-        csi_node = self._cluster.objects(CsiNode)[node]
         handles = (each for pod in load.pods if pod.mounts for each in self.handles_of(pod, node))
-        mounted = {each.id for each in handles if each.driver == driver and csi_node.counts(each)}
+        mounted = {each.id for each in handles if each.driver == driver}
         self._note(node, driver, mounted)
         return limit - len(mounted.union(self._attached(node, driver)))
 
@@ -133,7 +116,7 @@ class Attached:
         for attachment in self._attachments.get(node, {}).values():
             if attachment.driver == driver and attachment.volume:
                 volume = self._read(Volume, attachment.volume, node)
-                if volume and volume.handle and not volume.handle.plugin:
+                if volume and volume.handle and not volume.in_tree:
                     yield volume.handle.id
 
     def _note(self, node: str, driver: str, mounted: set[str]) -> None:

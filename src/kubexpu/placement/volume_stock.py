@@ -87,10 +87,11 @@ class VolumeStock:
         earlier: dict[Grade, list[Claim]] = defaultdict(list)
         for claim in sorted(claims, key=lambda claim: claim.size):
             served = self._provisionable(claim, view)
-            if kept := self._kept_for(claim):
-                served |= view.within(kept.reach)
-            if kept or self.selected_node(claim) is not None:
+            if self.selected_node(claim) is not None:
                 possible &= served
+                continue
+            if kept := self._kept_for(claim):
+                possible &= served | view.within(kept.reach)
                 continue
             suitable = self._count_suitable(claim, view)
             rivals = earlier[claim.grade]

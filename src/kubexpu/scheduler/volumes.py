@@ -16,8 +16,7 @@ from kubexpu.waiting import wait_until
 
 BIND_SECONDS = 600
 """As long as kube-scheduler gives a provisioner."""
-POLL_SECONDS = 0.05
-ASK_EVERY = 20
+ASK_EVERY = 5
 """Polls of the scheduler's own copy for each one that asks the API server."""
 
 
@@ -38,9 +37,7 @@ async def bind_volumes(api: Api, cluster: Cluster, pod: Pod, node: str) -> None:
         for choice in choices:
             await _write(api, choice)
         progress = _Progress(api, cluster, pod, node)
-        await wait_until(
-            partial(progress.obstacle, choices), seconds=BIND_SECONDS, interval=POLL_SECONDS
-        )
+        await wait_until(partial(progress.obstacle, choices), seconds=BIND_SECONDS)
 
 
 def _claim_path(claim: Claim) -> str:
