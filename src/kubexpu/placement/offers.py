@@ -5,6 +5,7 @@ from collections.abc import Callable, Hashable, Iterator
 from typing import Generic, TypeVar
 
 import numpy as np
+from numpy.typing import NDArray
 
 from kubexpu.model.cluster import Node
 from kubexpu.model.selectors import Reach, Requirement, reaches
@@ -62,22 +63,12 @@ class Offers(Generic[T, Kind]):
         also: Callable[[T], bool] | None = None,
     ) -> Floats:
         """How many offers each node reaches that have at least the size, and a wanted kind."""
-        table = self._table[: len(self._items)]
-        kinds = np.fromiter(map(wanted, self._kinds.values), bool)
-        slots = (kinds[table["kind"]] & (table["size"] >= float(size))).nonzero()[0]
-        if also:
-            slots = slots[np.fromiter((also(self._items[slot]) for slot in slots.tolist()), bool)]
-        counts = np.zeros(len(view))
-        if not len(slots):
-            return counts
-        pins = [self._pins(view, keys) for keys in self._pinning_keys]
-        by_place = np.bincount(table["place"][slots], minlength=len(self._places.values))
-        for places in pins:
-            counts += by_place[places]
-        for place in self._unpinned:
-            if by_place[place]:
-                counts += by_place[place] * view.within(self._places.values[place])
-        return counts
+        rows = self._select(size, wanted, also)
+        return self._gather(view, rows, np.ones(len(rows)), np.add)
+
+    def largest(self, view: View, wanted: Callable[[Kind], bool]) -> Floats:
+        rows = self._select(0, wanted)
+        return self._gather(view, rows, rows["size"], np.maximum)
 
     def at(self, node: Node) -> Iterator[T]:
         for keys in self._pinning_keys:
@@ -85,6 +76,34 @@ class Offers(Generic[T, Kind]):
         for place in self._unpinned:
             if reaches(self._places.values[place], node.labels):
                 yield from self._at[place].values()
+
+    def _select(
+        self, size: int, wanted: Callable[[Kind], bool], also: Callable[[T], bool] | None = None
+    ) -> NDArray[np.void]:
+        table = self._table[: len(self._items)]
+        kinds = np.fromiter(map(wanted, self._kinds.values), bool)
+        slots = (kinds[table["kind"]] & (table["size"] >= float(size))).nonzero()[0]
+        if also:
+            slots = slots[np.fromiter((also(self._items[slot]) for slot in slots.tolist()), bool)]
+        rows: NDArray[np.void] = table.take(slots)
+        return rows
+
+    def _gather(
+        self, view: View, rows: NDArray[np.void], amounts: Floats, combine: np.ufunc
+    ) -> Floats:
+        """For each node, the amounts of the rows that it reaches, combined."""
+        total = np.zeros(len(view))
+        if not len(rows):
+            return total
+        pins = [self._pins(view, keys) for keys in self._pinning_keys]
+        by_place = np.zeros(len(self._places.values))
+        combine.at(by_place, rows["place"], amounts)
+        for places in pins:
+            total = combine(total, by_place[places])
+        for place in self._unpinned:
+            if by_place[place]:
+                total = combine(total, by_place[place] * view.within(self._places.values[place]))
+        return total
 
     def _place(self, reach: Reach) -> int:
         rules = reach[0] if len(reach) == 1 else ()

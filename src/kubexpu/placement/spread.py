@@ -53,7 +53,7 @@ class Skew(Rule, frozen=True):
         here = int(matching[view.cluster.rows[node.name]])
         elsewhere = f"the emptiest domain has {least}"
         if domains < spread.min_domains:
-            elsewhere = f"there are {domains} of minDomains {spread.min_domains}"
+            elsewhere = f"there are {domains} domains and minDomains is {spread.min_domains}"
         return Miss(
             node.name,
             f"is in {key}={node.labels[key]}, which has {counted(here, 'pod')} with {spread.pods}; "

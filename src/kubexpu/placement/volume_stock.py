@@ -1,9 +1,9 @@
 """Finds a volume, or a provisioner, for each claim that waits for its first pod."""
 
-from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Hashable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from functools import partial
 
 import numpy as np
 from msgspec import Struct
@@ -15,6 +15,8 @@ from kubexpu.placement.cluster import Cluster
 from kubexpu.placement.columns import Floats, Mask
 from kubexpu.placement.offers import Offers
 from kubexpu.placement.view import View
+
+_Kind = tuple[Grade, frozenset[str]]
 
 
 class Choice(Struct, frozen=True):
@@ -40,7 +42,7 @@ class VolumeStock:
 
     def __init__(self, cluster: Cluster) -> None:
         self._cluster = cluster
-        self._free: Offers[Volume, tuple[Grade, frozenset[str]]] = Offers()
+        self._free: Offers[Volume, _Kind] = Offers()
         self._room: Offers[Capacity, str] = Offers()
         self._kept: dict[str, set[str]] = {}
         """The volumes that name a claim, by its key."""
@@ -82,9 +84,11 @@ class VolumeStock:
                 yield claim
 
     def serves(self, claims: Sequence[Claim], view: View) -> Mask:
-        """Where `choose` would succeed. Counting settles it, unless unlike claims compete."""
+        """Where `choose` would succeed. Among claims that differ only in size, each leaves the
+        larger volumes to the next, so counting settles it. Only other rivals need a trial."""
         possible, certain = view.everywhere(), view.everywhere()
-        earlier: dict[Grade, list[Claim]] = defaultdict(list)
+        earlier: list[Claim] = []
+        left: dict[Hashable, Floats] = {}
         for claim in sorted(claims, key=lambda claim: claim.size):
             served = self._provisionable(claim, view)
             if self.selected_node(claim) is not None:
@@ -93,12 +97,13 @@ class VolumeStock:
             if kept := self._kept_for(claim):
                 possible &= served | view.within(kept.reach)
                 continue
-            suitable = self._count_suitable(claim, view)
-            rivals = earlier[claim.grade]
-            alike = sum(_wants(rival) == _wants(claim) for rival in rivals)
-            possible &= served | (suitable > alike)
-            certain &= served | (suitable > len(rivals))
-            rivals.append(claim)
+            series = _series(claim)
+            suitable = np.minimum(self._count_suitable(claim, view), left.get(series, np.inf))
+            left[series] = suitable - 1
+            rivals = sum(each.grade == claim.grade and _series(each) != series for each in earlier)
+            possible &= served | (suitable > 0)
+            certain &= served | (suitable > rivals)
+            earlier.append(claim)
         for position in np.flatnonzero(possible & ~certain):
             choices = self.choose(claims, view.load(position).node)
             possible[position] = all(isinstance(choice, Choice) for choice in choices)
@@ -109,6 +114,13 @@ class VolumeStock:
         if claim.selected_node is None and promise and promise.choice.volume is None:
             return promise.choice.node
         return claim.selected_node
+
+    def largest_offer(self, claim: Claim, view: View) -> Floats:
+        """The most that each node has for a claim of this kind, free or yet to be made."""
+        return np.maximum(
+            self._free.largest(view, partial(_is_for, claim)),
+            self._room.largest(view, claim.grade.storage_class.__eq__),
+        )
 
     def largest_room(self, storage_class: StorageClass, node: Node) -> int | None:
         """None if the class's driver does not say."""
@@ -141,7 +153,7 @@ class VolumeStock:
         return self._free.count(
             view,
             claim.size,
-            lambda kind: kind[0] == claim.grade and claim.modes <= kind[1],
+            partial(_is_for, claim),
             (lambda volume: volume.suits(claim)) if claim.selector else None,
         )
 
@@ -223,5 +235,10 @@ class VolumeStock:
             self._room.drop(old.key)
 
 
-def _wants(claim: Claim) -> object:
-    return claim.size, claim.modes, claim.selector
+def _is_for(claim: Claim, kind: _Kind) -> bool:
+    grade, modes = kind
+    return grade == claim.grade and claim.modes <= modes
+
+
+def _series(claim: Claim) -> Hashable:
+    return claim.grade, claim.modes, claim.selector

@@ -133,7 +133,9 @@ class Unbound(Rule, frozen=True):
         return view.cluster.index(VolumeStock).serves(self.claims, view)
 
     def explain(self, view: View) -> Miss:
-        stock, node = view.cluster.index(VolumeStock), view.nearest().node
+        stock = view.cluster.index(VolumeStock)
+        greatest = max(self.claims, key=lambda claim: claim.size)
+        node = view.nearest(-stock.largest_offer(greatest, view)).node
         claim = next(each for each in stock.choose(self.claims, node) if isinstance(each, Claim))
         return Miss(node.name, _why_unserved(claim, node, stock))
 
