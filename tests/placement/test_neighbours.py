@@ -97,8 +97,8 @@ def test_a_tainted_zone_holds_up_the_others_unless_taints_are_honoured(policy, n
         (
             near(term(DB)),
             [],
-            "0/4 nodes fit even when empty. It would fit a1 with no required pod affinity. "
-            "a1 and 3 more: is in zone=a, where no pod matches the affinity for app=db",
+            "0/4 nodes fit now. It would fit a1 with no required pod affinity. "
+            "a1 and 2 more: is in zone=a, where no pod matches the affinity for app=db",
         ),
         (near(term(WEB, "rack")), [], "a1 and 3 more: lacks the label rack, which the pod's"),
         (

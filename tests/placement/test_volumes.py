@@ -86,6 +86,7 @@ def mounting(*claims, name="new", **spec):
         ([claim(grade=MADE), replace(MADE_CLASS, reach=only("a"))], "a"),
         ([claim(gib=5, grade=MADE), TRACKED, room("a", 4), room("b", 5)], "b"),
         ([*bound(), *bound("x"), *limit(1), mounting("x", name="user", nodeName="a")], "b"),
+        ([*bound(modes=["ReadWriteOncePod"]), mounting("data", name="u", nodeName="gone")], "a b"),
         ([*bound(), *limit(1), mounting("data", name="sharer", nodeName="a")], "a b"),
         (
             [

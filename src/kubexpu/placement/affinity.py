@@ -43,7 +43,8 @@ class Affinity(Rule, frozen=True):
         return passed
 
     def could_pass(self, view: View) -> Mask:
-        return self._labelled(view) if self.may_found else self.passes(view)
+        """A partner may yet come, so waiting can help wherever there is a domain to share."""
+        return self._labelled(view)
 
     def explain(self, view: View) -> Miss:
         node, change = view.nearest(~self._labelled(view)).node, "no required pod affinity"

@@ -76,7 +76,7 @@ class Census:
             nodes = [
                 cluster.rows[pod.node]
                 for pod in self._suspects(sets, rows)
-                if (leaving or not pod.held_back)
+                if (leaving or not pod.terminating)
                 and pod.node in cluster.rows
                 and all(is_among(pod, each, cluster) for each in sets)
             ]

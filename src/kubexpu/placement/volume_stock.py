@@ -109,6 +109,9 @@ class VolumeStock:
             possible[position] = all(isinstance(choice, Choice) for choice in choices)
         return possible
 
+    def has_promises(self) -> bool:
+        return bool(self._promises)
+
     def selected_node(self, claim: Claim) -> str | None:
         promise = self._promises.get(claim.uid)
         if claim.selected_node is None and promise and promise.choice.volume is None:

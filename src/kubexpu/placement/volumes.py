@@ -125,12 +125,14 @@ class Unbound(Rule, frozen=True):
 
     name: ClassVar[str] = "volume binding"
     local: ClassVar[bool] = False
-    lasting: ClassVar[bool] = True
-    """A volume stays with its claim when the pod ends."""
     claims: tuple[Claim, ...]
 
     def passes(self, view: View) -> Mask:
         return view.cluster.index(VolumeStock).serves(self.claims, view)
+
+    def could_pass(self, view: View) -> Mask:
+        """A bound volume stays with its claim when the pod ends, but a promise may lapse."""
+        return self.passes(view) | view.cluster.index(VolumeStock).has_promises()
 
     def explain(self, view: View) -> Miss:
         stock = view.cluster.index(VolumeStock)
@@ -160,10 +162,13 @@ class Users:
     """The booked pods that mount each claim or disk."""
 
     def __init__(self, cluster: Cluster) -> None:
+        self._cluster = cluster
         self._pods: dict[str, dict[str, Pod]] = {}
 
     def of(self, name: str) -> list[Pod]:
-        return sorted(self._pods.get(name, {}).values(), key=str)
+        """A pod whose node is gone holds nothing."""
+        users = self._pods.get(name, {}).values()
+        return sorted((pod for pod in users if pod.node in self._cluster.rows), key=str)
 
     def add(self, pod: Pod) -> None:
         for name in _mounted(pod):
@@ -200,7 +205,7 @@ class DiskConflict(Rule, frozen=True):
     disk: Disk
 
     def passes(self, view: View) -> Mask:
-        rows = [view.cluster.rows.get(str(pod.node), -1) for pod in self._rivals(view.cluster)]
+        rows = [view.cluster.rows[str(pod.node)] for pod in self._rivals(view.cluster)]
         return ~np.isin(view.rows, rows)
 
     def explain(self, view: View) -> Miss:
