@@ -1,0 +1,1 @@
+"""Seeded random clusters and pods, as the API server takes them."""
