@@ -35,7 +35,7 @@ def topology_cost(requests: Sequence[Request], chips: ChipTable, rooms: Sequence
         if not request.in_slots or request.core_percent == WHOLE:
             costs += on_idle_chips
             continue
-        can_join = (room & (chips.tenants > 0)).any(axis=0)
+        can_join: Mask = np.logical_or.reduce(room & (chips.tenants > 0))
         costs[~can_join] += SLICE_WEIGHT * on_idle_chips[~can_join]
         costs[can_join] += _on_used_chips(request, view.where(can_join), room[:, can_join])
     return costs
@@ -85,7 +85,7 @@ def _on_used_chips(request: Request, view: View, room: Mask) -> Floats:
         by_id = dict(zip(load.chips, has_room, strict=False))
         return _price(request, inventory, bytes(by_id[chip.id] for chip in inventory.chips))[0]
 
-    costs = np.array(list(map(read, view, room.T.tolist())), float)
+    costs: Floats = np.array(list(map(read, view, room.T.tolist())), float)
     if request.chip_packing is Packing.LEAST_WASTE:
         return SLICE_WEIGHT * costs
     return np.where(costs < math.inf, 0, math.inf)
