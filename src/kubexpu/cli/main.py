@@ -9,6 +9,7 @@ from kubexpu.cli import sandbox, services
 from kubexpu.cli.check import check
 from kubexpu.cli.demo import demo
 from kubexpu.cli.run import run
+from kubexpu.cli.simulate import simulate
 from kubexpu.cli.verify import verify
 from kubexpu.errors import KubexpuError, UsageError
 
@@ -22,6 +23,7 @@ app.command()(demo)
 app.command()(check)
 app.command(context_settings={"allow_interspersed_args": False})(run)
 app.command()(verify)
+app.command()(simulate)
 app.add_typer(sandbox.app, name="sandbox")
 app.command()(services.agent)
 app.command()(services.scheduler)

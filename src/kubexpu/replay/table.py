@@ -1,0 +1,121 @@
+"""Reads a CSV file as people and spreadsheets save one, and blames a line for what is wrong."""
+
+import codecs
+import csv
+import io
+import itertools
+import re
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+from kubexpu.errors import KubexpuError, UsageError
+
+MOST_BYTES = 256 * 1024**2
+HEADER_WITHIN = 20
+"""Lines. A title or a spreadsheet's `sep=;` may come first."""
+DELIMITERS = ",;\t"
+
+# Three zeros after a point or a comma may be thousands, so those are not taken for a fraction.
+_WHOLE_NUMBER = re.compile(r"\+?([0-9]{1,18})(?:[.,]00?)?")
+_GROUPED_NUMBER = re.compile(r"[0-9]{1,3}(?:[.,'\s][0-9]{3})+")
+
+
+class TraceError(KubexpuError):
+    def __init__(self, path: Path, line: int, problem: str) -> None:
+        super().__init__(f"{path}:{line}: {problem}")
+
+
+class Row:
+    def __init__(self, path: Path, line: int, cells: dict[str, str]) -> None:
+        self.line = line
+        self._path = path
+        self._cells = cells
+
+    def error(self, problem: str) -> TraceError:
+        return TraceError(self._path, self.line, problem)
+
+    def text(self, column: str) -> str:
+        return self._cells.get(column, "")
+
+    def name(self, column: str) -> str:
+        if not (name := self._cells[column]):
+            raise self.error(f"{column} is empty")
+        return name
+
+    def number(self, column: str, most: int) -> int:
+        cell = self._cells[column]
+        if (match := _WHOLE_NUMBER.fullmatch(cell)) and int(match[1]) <= most:
+            return int(match[1])
+        shown = repr(cell if len(cell) <= 40 else f"{cell[:40]}...") if cell else "empty"
+        if _GROUPED_NUMBER.fullmatch(cell):
+            raise self.error(f"{column} is {shown}; write it without separators or decimals")
+        raise self.error(f"{column} is {shown}; it must be a whole number from 0 to {most}")
+
+
+def read_rows(path: Path, required: Sequence[str], optional: Sequence[str] = ()) -> Iterator[Row]:
+    """Columns may come in any order, and those not named are ignored."""
+    text = _read_text(path)
+    header_line, delimiter, header = _find_header(path, text, required)
+    for column in (*required, *optional):
+        if header.count(column) > 1:
+            raise TraceError(path, header_line, f"the column {column} is there twice")
+    positions = {name: header.index(name) for name in (*required, *optional) if name in header}
+
+    for line, cells in _records(path, text, delimiter, skip=header_line):
+        if not any(cells):
+            continue
+        if len(cells) <= max(positions.values()) or any(cells[len(header) :]):
+            raise TraceError(
+                path, line, f"the header has {len(header)} fields, and this row has {len(cells)}"
+            )
+        yield Row(path, line, {name: cells[position] for name, position in positions.items()})
+
+
+def _read_text(path: Path) -> str:
+    try:
+        with path.open("rb") as file:
+            content = file.read(MOST_BYTES + 1)
+    except OSError as error:
+        raise UsageError(f"{path}: {error.strerror}; name a CSV file") from None
+    if len(content) > MOST_BYTES:
+        raise KubexpuError(f"{path}: it is larger than {MOST_BYTES // 1024**2} MiB")
+    wide = content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
+    try:
+        return content.decode("utf-16" if wide else "utf-8-sig")
+    except UnicodeDecodeError as error:
+        line = content.count(b"\n", 0, error.start) + 1
+        raise TraceError(path, line, "this is not Unicode text; save it as UTF-8 CSV") from None
+
+
+def _find_header(path: Path, text: str, required: Sequence[str]) -> tuple[int, str, list[str]]:
+    """The first line that names the most of the required columns, and how it is divided."""
+    lines = itertools.islice(io.StringIO(text, newline=None), HEADER_WITHIN)
+    readings = (
+        (number, delimiter, [_column_name(cell) for cell in line.split(delimiter)])
+        for number, line in enumerate(lines, 1)
+        for delimiter in DELIMITERS
+    )
+    number, delimiter, header = max(
+        readings, key=lambda each: len(set(required) & set(each[2])), default=(1, ",", [])
+    )
+    if missing := [column for column in required if column not in header]:
+        columns = "column" if len(missing) == 1 else "columns"
+        raise TraceError(path, number, f"the header lacks the {columns} {', '.join(missing)}")
+    return number, delimiter, header
+
+
+def _column_name(cell: str) -> str:
+    return "_".join(cell.replace('"', "").casefold().split())
+
+
+def _records(path: Path, text: str, delimiter: str, skip: int) -> Iterator[tuple[int, list[str]]]:
+    """Each with the number of its first line."""
+    lines = itertools.islice(io.StringIO(text, newline=None), skip, None)
+    reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True, strict=True)
+    line = skip + 1
+    try:
+        for cells in reader:
+            yield line, [cell.strip() for cell in cells]
+            line = skip + reader.line_num + 1
+    except csv.Error as error:
+        raise TraceError(path, line, f"this is not valid CSV, check its quotes: {error}") from None
