@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from kubexpu.cli.output import print_json
+from kubexpu.cli.output import print_json, printable
 
 if TYPE_CHECKING:
     from kubexpu.kube.checking import Accepted
@@ -90,13 +90,8 @@ def _cells(row: Row) -> list[str]:
     memory = f"{row['memory_mib']} MiB" if row["memory_mib"] else f"{row['memory_percent']}%"
     cores = f"{row['core_percent']}%" if row["core_percent"] else "shared"
     cells = (row["file"], row["object"], row["container"] + role, f"{row['cards']} x {card}")
-    return [*map(_printable, cells), memory, cores]
+    return [*map(printable, cells), memory, cores]
 
 
 def _complain(*parts: str | None) -> None:
-    typer.echo(_printable(": ".join(filter(None, parts))), err=True)
-
-
-def _printable(text: str) -> str:
-    """Names come from files, and must not be able to steer the terminal or forge a line."""
-    return "".join(c if c.isprintable() else ascii(c)[1:-1] for c in text)
+    typer.echo(printable(": ".join(filter(None, parts))), err=True)

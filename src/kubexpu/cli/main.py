@@ -8,6 +8,7 @@ import typer
 from kubexpu.cli import sandbox, services
 from kubexpu.cli.check import check
 from kubexpu.cli.demo import demo
+from kubexpu.cli.explain import explain
 from kubexpu.cli.run import run
 from kubexpu.cli.simulate import simulate
 from kubexpu.cli.verify import verify
@@ -21,6 +22,7 @@ app = typer.Typer(
 )
 app.command()(demo)
 app.command()(check)
+app.command()(explain)
 app.command(context_settings={"allow_interspersed_args": False})(run)
 app.command()(verify)
 app.command()(simulate)

@@ -9,6 +9,11 @@ def print_json(value: object) -> None:
     print(json.dumps(value, indent=2))
 
 
+def printable(text: str) -> str:
+    """Names come from files, and must not be able to steer the terminal or forge a line."""
+    return "".join(c if c.isprintable() else ascii(c)[1:-1] for c in text)
+
+
 @contextmanager
 def progress() -> Iterator[Callable[[str], None]]:
     """A spinner on a terminal; elsewhere, a line for each new step. Always on standard error."""

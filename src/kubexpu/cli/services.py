@@ -9,6 +9,8 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from kubexpu.cli.options import LeaseOption, namespaced
+
 if TYPE_CHECKING:
     from kubexpu.model.gangs import Tier
 
@@ -58,7 +60,7 @@ def agent(
         driver_files=tuple(driver_file or ()),
         host_root=host_root,
         kubelet_dir=kubelet_dir,
-        profiles=_namespaced(profiles, "--profiles"),
+        profiles=namespaced(profiles, "--profiles"),
     )
     _run(serve(settings))
 
@@ -75,9 +77,7 @@ def scheduler(
     agent_user: Annotated[
         str, typer.Option(help="The one user who may change a pod's assignment.")
     ] = "system:serviceaccount:kubexpu:kubexpu-agent",
-    lease: Annotated[
-        str, typer.Option(metavar="NAMESPACE/NAME", help="The Lease that the replicas share.")
-    ] = "kubexpu/kubexpu-scheduler",
+    lease: LeaseOption = "kubexpu/kubexpu-scheduler",
     tier: Annotated[
         list[str] | None,
         typer.Option(metavar="NAME=LABEL", help="A tier of the network, lowest first. Repeatable."),
@@ -103,19 +103,13 @@ def scheduler(
             reserve_after_seconds=reserve_after,
             keep_place_seconds=keep_place,
         ),
-        lease=_namespaced(lease, "--lease"),
+        lease=namespaced(lease, "--lease"),
         agent_user=agent_user,
         webhook_port=webhook_port,
         tls_certificate=tls_cert,
         tls_key=tls_key,
     )
     _run(serve(settings))
-
-
-def _namespaced(text: str, option: str) -> tuple[str, str]:
-    if not (parts := re.fullmatch(r"([a-z0-9-]+)/([a-z0-9.-]+)", text)):
-        raise typer.BadParameter(f"{text} is not NAMESPACE/NAME", param_hint=option)
-    return parts[1], parts[2]
 
 
 def _read_tiers(texts: list[str] | None) -> "tuple[Tier, ...]":

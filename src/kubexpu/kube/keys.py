@@ -7,6 +7,7 @@ VOLCANO_SCHEDULER = "volcano"
 ASSIGNMENT = "kubexpu.io/assignment"
 NODE_REPORT = "kubexpu.io/inventory"
 OWNED_LABELS = "kubexpu.io/labels"
+TERMS = "kubexpu.io/terms"
 WEBHOOK_LABEL = "kubexpu.io/webhook"
 
 QUEUE = "kubexpu.io/queue"

@@ -4,7 +4,7 @@ import asyncio
 import logging
 import secrets
 import socket
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Mapping
 from contextlib import asynccontextmanager, suppress
 from datetime import UTC, datetime
 from http import HTTPStatus
@@ -28,13 +28,18 @@ class LeaseLost(Exception):
     pass
 
 
+def lease_path(namespace: str, name: str) -> str:
+    return f"/apis/coordination.k8s.io/v1/namespaces/{namespace}/leases/{name}"
+
+
 class Lease:
-    def __init__(self, api: Api, namespace: str, name: str) -> None:
+    def __init__(
+        self, api: Api, namespace: str, name: str, annotations: Mapping[str, str] = {}
+    ) -> None:
         self.identity = f"{socket.gethostname()}-{secrets.token_hex(4)}"
         self._api = api
-        self._name = name
-        self._collection = f"/apis/coordination.k8s.io/v1/namespaces/{namespace}/leases"
-        self._path = f"{self._collection}/{name}"
+        self._metadata = {"name": name, "annotations": dict(annotations)}
+        self._path = lease_path(namespace, name)
         self._stored: Json = {}
         self._until = 0.0
 
@@ -75,7 +80,7 @@ class Lease:
                     if spec.get("holderIdentity") in (None, "", self.identity) or _now() >= expiry:
                         return await self._renew()
             except (ApiError, TimeoutError) as error:
-                log.warning("asking for the lease %s: %s", self._name, error or "timed out")
+                log.warning("asking for the lease %s: %s", self._path, error or "timed out")
             await asyncio.sleep(POLL_SECONDS)
 
     async def _keep_renewing(self) -> None:
@@ -89,7 +94,7 @@ class Lease:
                         raise LeaseLost("the lease was taken or removed")
                     await self._renew()
             except (ApiError, TimeoutError) as error:
-                log.warning("renewing the lease %s: %s", self._name, error or "timed out")
+                log.warning("renewing the lease %s: %s", self._path, error or "timed out")
 
     async def _read(self) -> Json:
         try:
@@ -112,10 +117,11 @@ class Lease:
         spec = {"holderIdentity": self.identity, "leaseDurationSeconds": seconds, "renewTime": time}
         if self._stored:
             version = {"resourceVersion": self._stored["metadata"]["resourceVersion"]}
-            self._stored = await self._api.patch(self._path, {"metadata": version, "spec": spec})
+            change = {"metadata": self._metadata | version, "spec": spec}
+            self._stored = await self._api.patch(self._path, change)
         else:
-            lease = {"metadata": {"name": self._name}, "spec": spec}
-            self._stored = await self._api.create(self._collection, lease)
+            lease = {"metadata": self._metadata, "spec": spec}
+            self._stored = await self._api.create(self._path.rpartition("/")[0], lease)
 
 
 def _now() -> float:

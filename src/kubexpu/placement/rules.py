@@ -1,5 +1,6 @@
 """What it takes to be a rule on where a pod may run."""
 
+from abc import abstractmethod
 from typing import ClassVar
 
 from msgspec import Struct
@@ -30,13 +31,13 @@ class Rule(Struct, frozen=True):
     lasting: ClassVar[bool] = False
     """No other pod's end can change its verdict."""
 
-    def passes(self, view: View) -> Mask:
-        raise NotImplementedError
+    @abstractmethod
+    def passes(self, view: View) -> Mask: ...
 
     def could_pass(self, view: View) -> Mask:
         """Where it would pass once the other pods had ended."""
         return self.passes(view) if self.lasting else view.everywhere()
 
+    @abstractmethod
     def explain(self, view: View) -> Miss:
         """The nearest miss among nodes that all fail it."""
-        raise NotImplementedError

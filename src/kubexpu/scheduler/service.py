@@ -17,6 +17,7 @@ from kubexpu.kube.lease import Lease
 from kubexpu.placement.jobs.roster import Terms
 from kubexpu.scheduler.admission import Admission
 from kubexpu.scheduler.loop import Scheduler
+from kubexpu.scheduler.terms import terms_annotation
 from kubexpu.scheduler.webhook import webhook_app
 
 log = logging.getLogger(__name__)
@@ -37,7 +38,7 @@ async def serve(settings: Settings) -> None:
     names = settings.terms.schedulers
     tls = _load_tls(settings.tls_certificate, settings.tls_key)
     async with connect(settings.kubeconfig) as api:
-        lease = Lease(api, *settings.lease)
+        lease = Lease(api, *settings.lease, terms_annotation(settings.terms))
         async with _until_terminated(), asyncio.TaskGroup() as tasks:
             scheduler = Scheduler(api, settings.terms, lease)
             await scheduler.start(tasks)

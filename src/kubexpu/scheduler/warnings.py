@@ -9,14 +9,14 @@ from kubexpu.scheduler.term import Term
 
 
 def warn_of(term: Term, old: Item | None, new: Item | None) -> None:
-    if isinstance(new, Pod) and old is None and (problem := _missed_routing(new)):
+    if isinstance(new, Pod) and old is None and (problem := missed_routing(new)):
         term.tell(new, "NotRouted", problem)
     if isinstance(new, Node) and new.invalid and getattr(old, "invalid", None) != new.invalid:
         message = f"The node counts as having no cards: {new.invalid}"
         term.writer.later(partial(term.events.on_node, new.name, "BadReport", message))
 
 
-def _missed_routing(pod: Pod) -> str | None:
+def missed_routing(pod: Pod) -> str | None:
     if pod.scheduler != DEFAULT_SCHEDULER or pod.finished:
         return None
     for request in pod.card_requests:

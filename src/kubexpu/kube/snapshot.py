@@ -1,0 +1,97 @@
+"""All that placement reads from a cluster, at one moment, and the file that holds it."""
+
+import json
+import time
+from collections.abc import Callable
+from functools import partial
+from http import HTTPStatus
+from pathlib import Path
+from typing import Literal
+
+import msgspec
+
+from kubexpu.errors import KubexpuError
+from kubexpu.files import write_atomically
+from kubexpu.kube.api import Api, ApiError, Json
+from kubexpu.kube.keys import TERMS
+from kubexpu.kube.lease import lease_path
+from kubexpu.kube.mirror import pages
+from kubexpu.kube.nodes import NODES
+from kubexpu.kube.pods import PODS
+from kubexpu.kube.redaction import outline_of, redact, redact_node, redact_pod
+from kubexpu.kube.sources import SOURCES
+
+LARGEST_FILE_BYTES = 512 * 1024**2
+"""Over five times what 5,000 nodes and 50,000 pods take."""
+
+_LEASE = outline_of(("spec.renewTime", f"metadata.annotations.{TERMS}"))
+
+
+class Snapshot(msgspec.Struct, frozen=True, kw_only=True):
+    version: Literal[1]
+    taken: float
+    """In seconds since the epoch."""
+    lease: Json | None
+    """The scheduler's, which tells its settings and whether it is alive."""
+    objects: dict[str, list[Json]]
+    """By the path that lists them."""
+
+
+class _Versioned(msgspec.Struct):
+    version: int
+
+
+async def take_snapshot(
+    api: Api, lease: tuple[str, str], progress: Callable[[str], None]
+) -> Snapshot:
+    objects: dict[str, list[Json]] = {}
+
+    async def fetch(path: str, cut: Callable[[Json], Json], optional: bool = False) -> None:
+        try:
+            objects[path] = [cut(item) async for page in pages(api, path) for item in page["items"]]
+        except ApiError as error:
+            if not (optional and error.status == HTTPStatus.NOT_FOUND):
+                raise
+
+    progress("Reading the cluster")
+    for source in SOURCES:
+        await fetch(source.path, partial(redact, outline=outline_of(source.kept)), source.optional)
+    await fetch(NODES, redact_node)
+    await fetch(PODS, redact_pod)
+    try:
+        stored = redact(await api.get(lease_path(*lease)), _LEASE)
+    except ApiError as error:
+        if error.status not in (HTTPStatus.NOT_FOUND, HTTPStatus.FORBIDDEN):
+            raise
+        stored = None
+    return Snapshot(version=1, taken=time.time(), lease=stored, objects=objects)
+
+
+def save_snapshot(snapshot: Snapshot, path: Path) -> None:
+    try:
+        write_atomically(path, msgspec.json.encode(snapshot) + b"\n")
+    except OSError as error:
+        raise KubexpuError(f"cannot write {path}: {error.strerror}") from error
+
+
+def load_snapshot(path: Path) -> Snapshot:
+    try:
+        with path.open("rb") as file:
+            too_large = path.stat().st_size > LARGEST_FILE_BYTES
+            content = b"" if too_large else file.read(LARGEST_FILE_BYTES + 1)
+    except OSError as error:
+        raise KubexpuError(f"cannot read {path}: {error.strerror}") from error
+    if too_large or len(content) > LARGEST_FILE_BYTES:
+        raise KubexpuError(
+            f"{path} is larger than a snapshot may be, {LARGEST_FILE_BYTES >> 20} MiB"
+        )
+    try:
+        # Editors and PowerShell add a byte order mark, or write UTF-16.
+        text = content.decode(json.detect_encoding(content))
+        if (version := msgspec.json.decode(text, type=_Versioned).version) > 1:
+            raise KubexpuError(f"{path} has format version {version}; use a newer kubexpu")
+        return msgspec.json.decode(text, type=Snapshot)
+    except (ValueError, RecursionError) as error:
+        raise KubexpuError(
+            f"{path} is not a snapshot from `kubexpu explain --save`: {error}"
+        ) from error

@@ -1,0 +1,1 @@
+"""`kubexpu explain`: the scheduler's own planner, run on a snapshot."""

@@ -1,0 +1,25 @@
+"""The scheduler's settings as it publishes them on its Lease, for `kubexpu explain` to go by."""
+
+from typing import Literal
+
+import msgspec
+
+from kubexpu.kube.api import Json
+from kubexpu.kube.keys import TERMS
+from kubexpu.placement.jobs.roster import Terms
+
+
+class _Stored(msgspec.Struct):
+    version: Literal[1]
+    terms: Terms
+
+
+def terms_annotation(terms: Terms) -> dict[str, str]:
+    return {TERMS: msgspec.json.encode(_Stored(1, terms)).decode()}
+
+
+def read_terms(lease: Json) -> Terms | None:
+    try:
+        return msgspec.json.decode(lease["metadata"]["annotations"][TERMS], type=_Stored).terms
+    except (KeyError, TypeError, ValueError, RecursionError):
+        return None
