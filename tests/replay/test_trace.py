@@ -42,12 +42,20 @@ def test_nodes_are_read(saved):
         "Pods, as of March\n\n" + PODS + ",,,,,,\n\n",
         PODS.replace(",", " , ").replace("name", "Name").replace("num_gpu", "NUM GPU"),
         PODS.replace("460", "460.0"),
+        PODS.replace("12000", "1.2000E+04").replace("500", "5e+02"),
+        PODS.replace("T4,LS", "T4\0,LS"),
+        PODS + "Total,12500,16448,1,460,,\n",
         "".join('"' + line.replace(",", '","') + '"\n' for line in PODS.splitlines()),
         "".join(",".join(line.split(",")[::-1]) + "\n" for line in PODS.splitlines()),
     ],
 )
 def test_pods_read_alike_however_they_were_saved(saved, content):
     assert read_pods(saved(content)) == READ
+
+
+def test_a_node_may_be_named_total(saved):
+    assert read_nodes(saved(NODES.replace("n2", "total")))[-1].name == "total"
+    assert len(read_nodes(saved(NODES + "Total,72000,263168,2,\n"))) == 2
 
 
 def test_five_columns_are_enough(saved):
@@ -67,6 +75,7 @@ def test_five_columns_are_enough(saved):
         (read_pods, PODS.replace("500", ""), ":3: cpu_milli is empty"),
         (read_pods, PODS.replace("500", "9" * 5000), ":3: cpu_milli is '999"),
         (read_pods, PODS.replace("460", "0.46"), ":2: gpu_milli is '0.46'"),
+        (read_pods, PODS.replace("460", "4.605e2"), ":2: gpu_milli is '4.605e2'"),
         (read_pods, PODS.replace("460", "1001"), ":2: gpu_milli is '1001'; .* from 0 to 1000"),
         (read_pods, PODS.replace("460", "0"), ":2: num_gpu is 1 and gpu_milli is 0"),
         (read_pods, PODS.replace("12000", "12.000"), ":2: cpu_milli is '12.000'; write it without"),

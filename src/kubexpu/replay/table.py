@@ -6,6 +6,7 @@ import io
 import itertools
 import re
 from collections.abc import Iterator, Sequence
+from fractions import Fraction
 from pathlib import Path
 
 from kubexpu.errors import KubexpuError, UsageError
@@ -17,6 +18,7 @@ DELIMITERS = ",;\t"
 
 # Three zeros after a point or a comma may be thousands, so those are not taken for a fraction.
 _WHOLE_NUMBER = re.compile(r"\+?([0-9]{1,18})(?:[.,]00?)?")
+_SCIENTIFIC = re.compile(r"\+?[0-9](?:[.,][0-9]{1,18})?[eE]\+?[0-9]{1,2}")
 _GROUPED_NUMBER = re.compile(r"[0-9]{1,3}(?:[.,'\s][0-9]{3})+")
 
 
@@ -44,12 +46,21 @@ class Row:
 
     def number(self, column: str, most: int) -> int:
         cell = self._cells[column]
-        if (match := _WHOLE_NUMBER.fullmatch(cell)) and int(match[1]) <= most:
-            return int(match[1])
+        if (number := whole_number(cell)) is not None and number <= most:
+            return number
         shown = repr(cell if len(cell) <= 40 else f"{cell[:40]}...") if cell else "empty"
         if _GROUPED_NUMBER.fullmatch(cell):
             raise self.error(f"{column} is {shown}; write it without separators or decimals")
         raise self.error(f"{column} is {shown}; it must be a whole number from 0 to {most}")
+
+
+def whole_number(cell: str) -> int | None:
+    if match := _WHOLE_NUMBER.fullmatch(cell):
+        return int(match[1])
+    if _SCIENTIFIC.fullmatch(cell):  # R writes 100000 as 1e+05.
+        number = Fraction(cell.replace(",", "."))
+        return int(number) if number.denominator == 1 else None
+    return None
 
 
 def read_rows(path: Path, required: Sequence[str], optional: Sequence[str] = ()) -> Iterator[Row]:
@@ -115,7 +126,7 @@ def _records(path: Path, text: str, delimiter: str, skip: int) -> Iterator[tuple
     line = skip + 1
     try:
         for cells in reader:
-            yield line, [cell.strip() for cell in cells]
+            yield line, [cell.rstrip("\0").strip() for cell in cells]
             line = skip + reader.line_num + 1
     except csv.Error as error:
         raise TraceError(path, line, f"this is not valid CSV, check its quotes: {error}") from None

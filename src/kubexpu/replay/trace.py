@@ -1,11 +1,13 @@
 """Nodes and pods in the columns of Alibaba's GPU-sharing trace."""
 
+import re
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from msgspec import Struct
 
 from kubexpu.errors import KubexpuError
-from kubexpu.replay.table import Row, read_rows
+from kubexpu.replay.table import Row, read_rows, whole_number
 
 CARD = 1000
 """A trace counts in thousandths of a card."""
@@ -13,6 +15,8 @@ PODS_PER_NODE = 1001
 
 MOST_CARDS = 128
 MOST_AMOUNT = 2**31
+
+_TOTAL = re.compile(r"(?:(?:grand )?totals?|sum):?", re.IGNORECASE)
 
 
 class TraceNode(Struct, frozen=True):
@@ -40,7 +44,8 @@ class TracePod(Struct, frozen=True):
 
 def read_nodes(path: Path) -> list[TraceNode]:
     nodes, lines = [], dict[str, int]()
-    for row in read_rows(path, ("sn", "cpu_milli", "memory_mib", "gpu", "model")):
+    rows = read_rows(path, ("sn", "cpu_milli", "memory_mib", "gpu", "model"))
+    for row in _without_total(rows, "sn"):
         node = TraceNode(
             row.name("sn"), *_amounts(row), row.number("gpu", MOST_CARDS), row.text("model")
         )
@@ -55,7 +60,18 @@ def read_nodes(path: Path) -> list[TraceNode]:
 def read_pods(path: Path) -> list[TracePod]:
     """Names may repeat, as they do in a trace that was resampled."""
     columns = ("name", "cpu_milli", "memory_mib", "num_gpu", "gpu_milli")
-    return [_pod(row) for row in read_rows(path, columns, optional=("gpu_spec",))]
+    rows = read_rows(path, columns, optional=("gpu_spec",))
+    return [_pod(row) for row in _without_total(rows, "name")]
+
+
+def _without_total(rows: Iterable[Row], name_column: str) -> Iterator[Row]:
+    """Leaves out a spreadsheet's row of sums: one that is named so, and does add up."""
+    above = 0
+    for row in rows:
+        cpu = whole_number(row.text("cpu_milli")) or 0
+        if not (0 < cpu == above and _TOTAL.fullmatch(row.text(name_column))):
+            above += cpu
+            yield row
 
 
 def _pod(row: Row) -> TracePod:
