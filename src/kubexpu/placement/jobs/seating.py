@@ -79,14 +79,15 @@ class Seating:
             yield None
 
     def _fill(self, scope: Mask | None, *, persist: bool) -> tuple[list[Pod], Pod | None]:
-        members = self.gang.essential_first()
+        members, missing = self.gang.essential_first(), max(self.gang.needed.missing, 0)
+        members = self._returning_first(members[:missing]) + members[missing:]
         in_blocks: dict[int, list[Pod]] = defaultdict(list)
         for pod in self.gang.waiting:
             if pod.rank and pod.rank.block is not None and pod.rank.of > 1:
                 in_blocks[pod.rank.block].append(pod)
         seated: list[Pod] = []
-        for block, pods in in_blocks.items():
-            if not (whole := self._seat_block(block, pods, scope)):
+        for block, pods in sorted(in_blocks.items(), key=lambda each: self._any_moves(each[1])):
+            if not (whole := self._seat_block(block, self._returning_first(pods), scope)):
                 return seated, pods[0]
             seated += whole
 
@@ -129,12 +130,23 @@ class Seating:
         return []
 
     def _seat_one(self, pod: Pod, among: Mask | None, *, essential: bool) -> Pod | None:
-        placement = None
+        find = self.find if essential else self.placer.find
+        placement = self._former_place(pod, among) or find(pod, among)
+        return self.placer.book(pod, placement) if placement else None
+
+    def _former_place(self, pod: Pod, among: Mask | None) -> Placement | None:
         for row in self._former([pod]):
             there = only(self.cluster.loads[row].node.name, self.cluster)
-            placement = self.placer.find(pod, there if among is None else there & among)
-        placement = placement or (self.find if essential else self.placer.find)(pod, among)
-        return self.placer.book(pod, placement) if placement else None
+            return self.placer.find(pod, there if among is None else there & among)
+        return None
+
+    def _returning_first(self, pods: list[Pod]) -> list[Pod]:
+        """Or else a member that must move takes the next one's node, and so on down the ranks."""
+        return sorted(pods, key=lambda pod: self._any_moves([pod]))
+
+    def _any_moves(self, pods: list[Pod]) -> bool:
+        former = self.gang.former_nodes
+        return bool(former) and not all(self._former_place(pod, None) for pod in pods)
 
     @cached_property
     def _typical(self) -> list[Pod]:
