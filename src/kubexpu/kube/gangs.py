@@ -11,7 +11,8 @@ from kubexpu.kube.api import Json
 from kubexpu.kube.keys import GANG, GANG_NAME, GANG_PLACED, QUEUE, RANK
 from kubexpu.kube.resources import read_amounts
 from kubexpu.model.gangs import DEFAULT_QUEUE, GangKind, Membership, Nearness, Rank
-from kubexpu.model.groups import Budget, CoschedulingGroup, PriorityClass, VolcanoGroup
+from kubexpu.model.groups import Budget, CoschedulingGroup, Group, PriorityClass, VolcanoGroup
+from kubexpu.model.recovery import recovery_marks
 from kubexpu.model.selectors import LabelSelector
 
 MOST_MEMBERS = 100_000
@@ -159,6 +160,13 @@ def read_coscheduling_group(item: Json) -> CoschedulingGroup:
     return CoschedulingGroup(**_common_fields(item))
 
 
+def group_reference(group: Group) -> Json:
+    """As an event names it."""
+    version = VOLCANO_API if isinstance(group, VolcanoGroup) else COSCHEDULING_API
+    names = {"namespace": group.namespace, "name": group.name, "uid": group.uid}
+    return {"apiVersion": version, "kind": "PodGroup", **names}
+
+
 def read_priority_class(item: Json) -> PriorityClass:
     return PriorityClass(
         name=item["metadata"]["name"],
@@ -185,6 +193,7 @@ def _common_fields(group: Json) -> Json:
         "created": metadata["creationTimestamp"],
         "minimum": max(int(spec.get("minMember") or 1), 1),
         "min_resources": dict(read_amounts(spec.get("minResources"))),
+        "recovery": recovery_marks(marks_of(metadata)),
         "phase": (group.get("status") or {}).get("phase", ""),
     }
 

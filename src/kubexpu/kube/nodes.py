@@ -23,10 +23,12 @@ def read_node(item: Json) -> Node:
     if spec.get("unschedulable") and CORDON not in taints:
         taints += (CORDON,)
     report, invalid = _read_report(metadata)
+    conditions = item.get("status", {}).get("conditions") or ()
     return Node(
         name=metadata["name"],
         labels=metadata.get("labels", {}),
         taints=taints,
+        down=any(each["type"] == "Ready" and each["status"] != "True" for each in conditions),
         allocatable=dict(read_amounts(item.get("status", {}).get("allocatable"))),
         report=report,
         invalid=invalid,

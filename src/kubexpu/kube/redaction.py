@@ -69,7 +69,10 @@ def redact(value: Any, outline: Outline | None) -> Any:
 
 
 _NODE = outline_of(
-    ("spec.taints", "spec.unschedulable", "status.allocatable", _ANNOTATIONS + NODE_REPORT)
+    (
+        *("spec.taints", "spec.unschedulable", _ANNOTATIONS + NODE_REPORT),
+        *("status.allocatable", "status.conditions.type", "status.conditions.status"),
+    )
 )
 _POD = outline_of(
     (

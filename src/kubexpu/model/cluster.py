@@ -147,6 +147,8 @@ class Node(Struct, frozen=True, kw_only=True):
     name: str
     labels: dict[str, str] = {}
     taints: tuple[Taint, ...] = ()
+    down: bool = False
+    """Its kubelet says that it is not ready, or has fallen silent."""
     allocatable: Amounts = {}
     report: NodeReport = NodeReport()
     invalid: str | None = None

@@ -16,6 +16,8 @@ class Group(Named, frozen=True, kw_only=True):
     queue: str | None = None
     priority_class: str | None = None
     nearness: Nearness | None = None
+    recovery: dict[str, str] = field(default_factory=dict)
+    """Its labels that say what to do about a fault, as they are written."""
     phase: str = ""
     invalid: str | None = None
     """Why it cannot be served."""

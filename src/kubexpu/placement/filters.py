@@ -23,6 +23,8 @@ def node_rules(pod: Pod) -> Iterator[Rule]:
     if pod.node_terms is not None:
         yield NodeAffinity(pod.node_terms)
     yield Taints(pod.tolerations)
+    if pod.gang:
+        yield Ready()
 
 
 def room_rules(pod: Pod) -> Iterator[Rule]:
@@ -89,6 +91,19 @@ class Taints(Rule, frozen=True):
             if taint.effect in self.effects
             and not any(toleration.tolerates(taint) for toleration in self.tolerations)
         ]
+
+
+class Ready(Rule, frozen=True):
+    """Whatever it tolerates, a member must not follow the one it replaces onto a dead node."""
+
+    name: ClassVar[str] = "readiness"
+    lasting: ClassVar[bool] = True
+
+    def passes(self, view: View) -> Mask:
+        return view.of_node(self, lambda node: not node.down, bool)
+
+    def explain(self, view: View) -> Miss:
+        return Miss(view.nearest().node.name, "is not ready", None)
 
 
 class Resource(Rule, frozen=True):

@@ -7,7 +7,7 @@ from functools import partial
 from http import HTTPStatus
 
 from kubexpu.kube.api import ApiError
-from kubexpu.kube.pod_writes import delete_pod, evict_pod
+from kubexpu.kube.pod_writes import evict_pod, remove_member
 from kubexpu.model.cluster import Pod
 from kubexpu.placement.jobs.job import Job
 from kubexpu.scheduler.term import Term
@@ -40,7 +40,7 @@ async def let_go(term: Term, job: Job, reason: str) -> None:
 
     async def delete(pod: Pod) -> None:
         try:
-            await term.writer.now(partial(delete_pod, term.api, pod))
+            await term.writer.now(partial(remove_member, term.api, pod))
         except ApiError as error:
             log.warning("deleting %s: %s", pod, error)
         else:

@@ -8,7 +8,7 @@ from typing import NoReturn
 
 from kubexpu.kube.api import ApiError, Json
 from kubexpu.kube.events import timestamp
-from kubexpu.kube.gangs import VOLCANO_API
+from kubexpu.kube.gangs import VOLCANO_API, group_reference
 from kubexpu.kube.keys import VOLCANO_SCHEDULER
 from kubexpu.model.cluster import Pod
 from kubexpu.model.gangs import GangKind
@@ -81,12 +81,8 @@ class GroupStatus:
                 self._stale.add(group.key)
             return False
         if status["phase"] == "Pending" and status != self._written.get(group.uid):
-            subject = {"apiVersion": VOLCANO_API, "kind": "PodGroup", "uid": group.uid}
-            subject |= {"namespace": group.namespace, "name": group.name}
             message = conditions[0]["message"]
-            self._term.writer.later(
-                partial(self._term.events.on_object, subject, "Unschedulable", message)
-            )
+            self._term.tell_object(group_reference(group), "Unschedulable", message)
         self._written[group.uid] = status
         return True
 

@@ -19,6 +19,7 @@ from kubexpu.scheduler.binder import Binder
 from kubexpu.scheduler.evictor import evict, let_go
 from kubexpu.scheduler.group_status import GroupStatus
 from kubexpu.scheduler.picture import Picture
+from kubexpu.scheduler.recovery import Recovery
 from kubexpu.scheduler.site_policies import installed_policies
 from kubexpu.scheduler.teller import Teller
 from kubexpu.scheduler.term import Term
@@ -68,7 +69,7 @@ class Scheduler:
         writer = Writer(self._lease.check)
         term = Term(self._api, self._events, self._picture, self._planner, writer, tasks)
         self._term, binder, teller = term, Binder(term), Teller(term)
-        leaders_jobs = [writer.run(), GroupStatus(term, teller).run()]
+        leaders_jobs = [writer.run(), GroupStatus(term, teller).run(), Recovery(term).run()]
         for job in leaders_jobs:
             tasks.create_task(job)
         for node in self._picture.nodes.items.values():

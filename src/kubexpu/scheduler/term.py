@@ -4,7 +4,7 @@ import asyncio
 from dataclasses import dataclass
 from functools import partial
 
-from kubexpu.kube.api import Api
+from kubexpu.kube.api import Api, Json
 from kubexpu.kube.events import Events
 from kubexpu.model.cluster import Pod
 from kubexpu.placement.jobs.planner import Planner
@@ -29,3 +29,6 @@ class Term:
 
     def tell(self, pod: Pod, reason: str, message: str, *, warning: bool = True) -> None:
         self.writer.later(partial(self.events.on_pod, pod, reason, message, warning=warning))
+
+    def tell_object(self, subject: Json, reason: str, message: str) -> None:
+        self.writer.later(partial(self.events.on_object, subject, reason, message))

@@ -55,6 +55,13 @@ rules:
   resources: [storageclasses, csidrivers, csinodes, csistoragecapacities, volumeattachments]
   verbs: [list, watch]
 - {apiGroups: [apps, batch], resources: [replicasets, statefulsets, jobs], verbs: [get]}
+# Recovery: a job's labels, its record, and the finalizer by which a Job counts failures.
+- {apiGroups: [apps], resources: [deployments], verbs: [get]}
+- apiGroups: [batch.volcano.sh, mindxdl.gitee.com, kubeflow.org, trainer.kubeflow.org, jobset.x-k8s.io, leaderworkerset.x-k8s.io, ray.io]
+  resources: [jobs, ascendjobs, pytorchjobs, tfjobs, mpijobs, paddlejobs, xgboostjobs, jaxjobs, trainjobs, jobsets, leaderworkersets, rayclusters, rayjobs, rayservices]
+  verbs: [get]
+- {apiGroups: [""], resources: [configmaps], verbs: [get, list, create, patch, delete]}
+- {apiGroups: [""], resources: [pods], verbs: [patch]}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding
