@@ -72,7 +72,7 @@ def pod(name, *containers, on=None, labels=None, annotations=None, **spec):
         "kind": "Pod",
         "metadata": {"name": name, "labels": labels or {}, "annotations": annotations or {}},
         "spec": {
-            "containers": containers,
+            "containers": list(containers),
             "nodeSelector": selector,
             "terminationGracePeriodSeconds": 1,
             "automountServiceAccountToken": False,
@@ -231,7 +231,13 @@ class Namespace:
         return result.stdout
 
     def clear(self):
-        self.sandbox.call("DELETE", f"/apis/apps/v1/namespaces/{self.name}/deployments")
+        for group, kinds in (
+            ("apps", ("deployments", "statefulsets")),
+            ("batch", ("cronjobs", "jobs")),
+        ):
+            for kind in kinds:
+                path = f"/apis/{group}/v1/namespaces/{self.name}/{kind}"
+                self.sandbox.call("DELETE", path, propagationPolicy="Background")
 
         def is_empty():
             self.sandbox.call("DELETE", f"{self.path}/pods", gracePeriodSeconds=1)

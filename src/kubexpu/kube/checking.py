@@ -5,6 +5,7 @@ from typing import BinaryIO
 
 from msgspec import Struct
 
+from kubexpu.kube.declarations import gang_problems
 from kubexpu.kube.documents import Document, read_documents
 from kubexpu.kube.manifests import path_of, pod_templates
 from kubexpu.kube.strict_yaml import ManifestError
@@ -73,6 +74,11 @@ def _check_object(document: Document, at: Keys, value: object) -> Iterator[Accep
                 yield Finding(line=line, object=name, message=str(problem))
         else:
             yield from (Accepted(object=name, path=template.path, request=r) for r in requests)
+    # A key on the object itself is met once for each of its templates.
+    for problem in dict.fromkeys(p for each in templates for p in gang_problems(fields, each)):
+        yield Finding(
+            line=document.line_of((*at, *problem.keys)), object=name, message=str(problem)
+        )
     for keys in _cards_outside({template.keys for template in templates}, fields, ()):
         refused = fields.get("kind") in _BUILT_IN_KINDS
         advice = "move it to an entry of `containers`" if refused else "it was not checked"

@@ -91,8 +91,8 @@ def read_membership(item: Json, marks: Marks) -> Membership | None:
         name=name,
         size=size,
         task=_first(marks, TASK_KEYS) or "",
-        index=_number(_first(marks, INDEX_KEYS)),
-        wanted_rank=_number(marks.get(ASCEND_RANK)) if RANK not in marks else None,
+        index=read_number(_first(marks, INDEX_KEYS)),
+        wanted_rank=read_number(marks.get(ASCEND_RANK)) if RANK not in marks else None,
         was_whole=any(condition["type"] == GANG_PLACED for condition in conditions),
     )
 
@@ -107,7 +107,7 @@ def read_nearness(marks: Marks, topology: Json | None = None) -> Nearness | None
         raise InvalidGang(f"the network topology is {reprlib.repr(mode)}; write hard or soft")
     tier = topology.get("highestTierName") or topology.get("highestTierAllowed")
     if tier is None and HIGHEST_TIER in marks:
-        tier = _number(marks[HIGHEST_TIER])
+        tier = read_number(marks[HIGHEST_TIER])
         tier = marks[HIGHEST_TIER][:63] if tier is None else tier
     by_tier = bool(topology) or mode is not None or tier is not None
     highest = (1 if tier is None else tier) if by_tier and mode != "soft" else None
@@ -215,14 +215,14 @@ def _size(marks: Marks) -> int:
 
 
 def _count(marks: Marks, key: str) -> int:
-    if count := _number(marks[key]):
+    if count := read_number(marks[key]):
         return count
     raise InvalidGang(
         f"{key} is {reprlib.repr(marks[key])}; write a whole number from 1 to {MOST_MEMBERS}"
     )
 
 
-def _number(text: str | None) -> int | None:
+def read_number(text: str | None) -> int | None:
     text = str(text).strip()
     digits = text.isascii() and text.isdigit() and len(text) < 10
     return int(text) if digits and int(text) <= MOST_MEMBERS else None

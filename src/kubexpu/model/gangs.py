@@ -14,6 +14,13 @@ class GangKind(enum.StrEnum):
     """No object stands for the gang. Its pods say how many they are."""
 
 
+class Framework(enum.StrEnum):
+    """Whose variables a gang asks for."""
+
+    PYTORCH = "pytorch"
+    MINDSPORE = "mindspore"
+
+
 class Membership(Struct, frozen=True, kw_only=True):
     """What a pod says about its gang."""
 

@@ -4,16 +4,27 @@ from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 
 from kubexpu.errors import KubexpuError
-from kubexpu.kube.api import Api, Json
-from kubexpu.kube.keys import ASSIGNMENT, DEFAULT_SCHEDULER, SCHEDULER_NAME, WEBHOOK_LABEL
-from kubexpu.kube.manifests import pod_templates
+from kubexpu.kube.api import Json
+from kubexpu.kube.declarations import declared, gang_problems, is_member
+from kubexpu.kube.gangs import ALL_MEMBERS, marks_of
+from kubexpu.kube.keys import (
+    ASSIGNMENT,
+    DEFAULT_SCHEDULER,
+    GANG,
+    GANG_NAME,
+    RANK,
+    SCHEDULER_NAME,
+    WEBHOOK_LABEL,
+)
+from kubexpu.kube.manifests import PodTemplate, pod_templates
 from kubexpu.model.chips import Topology, Vendor
 from kubexpu.model.cluster import Node
-from kubexpu.model.dialects import rewrite, vet
+from kubexpu.model.dialects import InvalidRequest, rewrite, vet
 from kubexpu.model.dialects.containers import GROUPS, SIDES
+from kubexpu.model.dialects.soft_split import SCHEDULE_POLICY
 from kubexpu.model.request import Request
 from kubexpu.placement.chips import refuse_count
-from kubexpu.scheduler.owners import inherited_annotations
+from kubexpu.scheduler.owners import GANG_KEYS, Owner, Owners
 
 
 class Denied(KubexpuError):
@@ -37,27 +48,26 @@ class Advertised:
 
 @dataclass(frozen=True)
 class Admission:
-    api: Api
+    owners: Owners
     scheduler_names: Collection[str]
     agent_user: str
 
     async def patch_new_pod(self, pod: Json, namespace: str, nodes: Sequence[Node]) -> list[Json]:
-        """The JSON patch that makes a card pod ours; empty for any other."""
+        """The JSON patch that makes a card pod or a gang's member ours; empty for any other."""
         metadata, spec = pod.get("metadata", {}), pod["spec"]
-        requests = self._vet(metadata, spec, nodes)
+        if not self._serves(metadata, spec):
+            return []
+        requests = _vet(metadata, spec, nodes)
+        annotations = _annotations(metadata, await self.owners.of(namespace, metadata), requests)
+        final = {**metadata, "annotations": annotations}
+        template = PodTemplate(metadata=final, spec=spec, keys=("spec",))
+        _check_gang({"kind": "Pod", "metadata": final}, template)
         # Hard splits come from other plugins, which the stock scheduler serves well.
-        if all(request.partition for request in requests):
+        if all(request.partition for request in requests) and not is_member(final):
             return []
         patch = list(_rewrite_resources(metadata, spec, Advertised(nodes)))
         if _scheduler_of(spec) == DEFAULT_SCHEDULER and not spec.get("nodeName"):
             patch.append({"op": "add", "path": "/spec/schedulerName", "value": SCHEDULER_NAME})
-        annotations = {
-            key: value
-            for key, value in metadata.get("annotations", {}).items()
-            if key != ASSIGNMENT
-        }
-        if any(request.vendor is Vendor.ASCEND for request in requests):
-            annotations = await inherited_annotations(self.api, namespace, metadata) | annotations
         if annotations != metadata.get("annotations", {}):
             patch.append({"op": "add", "path": "/metadata/annotations", "value": annotations})
         return patch
@@ -65,28 +75,55 @@ class Admission:
     def check_workload(self, workload: Json, old: Json | None, nodes: Sequence[Node]) -> None:
         """Refuses a Deployment or Job where its author sees it, and not one pod at a time."""
         # One that is already stored must stay open to being scaled down or deleted.
-        stored = [template.spec for template in pod_templates(old)] if old else []
+        stored = list(pod_templates(old)) if old else []
         for template in pod_templates(workload):
-            if template.spec not in stored:
-                self._vet(dict(template.metadata), dict(template.spec), nodes)
+            metadata, spec = dict(template.metadata), dict(template.spec)
+            if not self._serves(metadata, spec):
+                continue
+            if all(each.spec != spec for each in stored):
+                _vet(metadata, spec, nodes)
+            if all(declared(old or {}, each) != declared(workload, template) for each in stored):
+                _check_gang(workload, template)
 
     def check_pod_update(self, pod: Json, old: Json, user: str) -> None:
-        before, after = (
-            each["metadata"].get("annotations", {}).get(ASSIGNMENT) for each in (old, pod)
-        )
-        if after is not None and after != before and user != self.agent_user:
+        before, after = (each["metadata"].get("annotations", {}) for each in (old, pod))
+        # The agent puts back an assignment that is removed. Nothing could put back a rank.
+        if after.get(ASSIGNMENT) not in (None, before.get(ASSIGNMENT)) and user != self.agent_user:
             raise Denied(
                 f"{ASSIGNMENT} is written by kubexpu alone; to get other chips, create a new pod"
             )
+        if after.get(RANK) != before.get(RANK):
+            raise Denied(f"{RANK} is written by kubexpu alone, when it places the pod; keep it")
 
-    def _vet(self, metadata: Json, spec: Json, nodes: Sequence[Node]) -> tuple[Request, ...]:
+    def _serves(self, metadata: Json, spec: Json) -> bool:
         opted_out = metadata.get("labels", {}).get(WEBHOOK_LABEL) == "ignore"
-        if opted_out or _scheduler_of(spec) not in (DEFAULT_SCHEDULER, *self.scheduler_names):
-            return ()
-        requests = vet(metadata, spec, advertised=Advertised(nodes))
-        for request in requests:
-            _check_pairs(request, [node for node in nodes if _may_use(spec, node)])
-        return requests
+        return not opted_out and _scheduler_of(spec) in (DEFAULT_SCHEDULER, *self.scheduler_names)
+
+
+def _vet(metadata: Json, spec: Json, nodes: Sequence[Node]) -> tuple[Request, ...]:
+    requests = vet(metadata, spec, advertised=Advertised(nodes))
+    for request in requests:
+        _check_pairs(request, [node for node in nodes if _may_use(spec, node)])
+    return requests
+
+
+def _annotations(metadata: Json, owner: Owner | None, requests: Sequence[Request]) -> Json:
+    """The pod's own, less those that only we may write, and what it inherits from its workload."""
+    own, offered = marks_of(metadata), owner.marks if owner else {}
+    inherited = list(GANG_KEYS) if GANG in offered or is_member(metadata) else []
+    if any(request.vendor is Vendor.ASCEND for request in requests):
+        inherited.append(SCHEDULE_POLICY)
+    annotations = {key: offered[key] for key in inherited if key in offered and key not in own}
+    annotations |= metadata.get("annotations", {})
+    marks = {**own, **annotations}
+    if marks.get(GANG) == ALL_MEMBERS and owner and owner.pods_at_once and GANG_NAME not in marks:
+        annotations[GANG] = str(owner.pods_at_once)
+    return {key: value for key, value in annotations.items() if key not in (ASSIGNMENT, RANK)}
+
+
+def _check_gang(workload: Json, template: PodTemplate) -> None:
+    if problems := list(gang_problems(workload, template)):
+        raise InvalidRequest(problems)
 
 
 def _check_pairs(request: Request, nodes: Sequence[Node]) -> None:

@@ -17,6 +17,7 @@ from kubexpu.kube.lease import Lease
 from kubexpu.placement.jobs.roster import Terms
 from kubexpu.scheduler.admission import Admission
 from kubexpu.scheduler.loop import Scheduler
+from kubexpu.scheduler.owners import Owners
 from kubexpu.scheduler.terms import terms_annotation
 from kubexpu.scheduler.webhook import webhook_app
 
@@ -42,7 +43,8 @@ async def serve(settings: Settings) -> None:
         async with _until_terminated(), asyncio.TaskGroup() as tasks:
             scheduler = Scheduler(api, settings.terms, lease)
             await scheduler.start(tasks)
-            app = webhook_app(Admission(api, names, settings.agent_user), scheduler.roster.cluster)
+            admission = Admission(Owners(api), names, settings.agent_user)
+            app = webhook_app(admission, scheduler.roster.cluster)
             runner = web.AppRunner(app, access_log=None)
             await runner.setup()
             await web.TCPSite(runner, port=settings.webhook_port, ssl_context=tls).start()

@@ -40,8 +40,11 @@ webhooks:
   rules:
   - {apiGroups: [""], apiVersions: [v1], resources: [pods], operations: [UPDATE]}
   matchConditions:
-  - name: has-assignment
-    expression: has(object.metadata.annotations) && 'kubexpu.io/assignment' in object.metadata.annotations
+  - name: has-assignment-or-rank
+    expression: >-
+      has(object.metadata.annotations) && 'kubexpu.io/assignment' in object.metadata.annotations ||
+      has(object.metadata.annotations) && 'kubexpu.io/rank' in object.metadata.annotations ||
+      has(oldObject.metadata.annotations) && 'kubexpu.io/rank' in oldObject.metadata.annotations
   failurePolicy: Ignore
   timeoutSeconds: 2
   sideEffects: None
