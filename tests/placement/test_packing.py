@@ -8,10 +8,11 @@ from msgspec.structs import replace
 
 from kubexpu.model.chips import Vendor
 from kubexpu.model.request import SLICE_RESOURCES, ChipFilter, Packing, Role
+from kubexpu.model.selectors import NodeTerm, Requirement, Taint, Toleration
 from kubexpu.placement.cluster import Cluster
 from kubexpu.placement.nodes import Placer
 from kubexpu.placement.packing.holes import fill_table
-from kubexpu.placement.packing.mix import MOST_SHAPES
+from kubexpu.placement.packing.mix import MOST_SHAPES, Mix
 from kubexpu.placement.packing.space import STEPS
 
 LEAST_WASTE, BINPACK, SPREAD = Packing
@@ -97,6 +98,18 @@ def test_the_mix_is_followed_when_it_drifts():
     site = Site(server("a")).holds("a", c0=sliced(35), c1=sliced(24))
     assert site.has_seen(pod(sliced(25)), times=5000).where(sliced(10)) == ("a", "c1")
     assert site.has_seen(pod(sliced(36)), times=3000).where(sliced(10)) == ("a", "c0")
+
+
+def test_only_pods_with_cards_age_the_mix():
+    mix = Mix()
+    mix.add(pod(sliced(25)))
+    for arrival, remembered in ((pod(), True), (pod(whole()), False)):
+        for _ in range(20):
+            mix.add(arrival)
+            mix.fade(half_life=2)
+        assert (
+            any(shape.requests[0].in_slots for shape in mix.weights if shape.requests) is remembered
+        )
 
 
 def test_one_vendors_pods_say_nothing_of_the_others_holes():
@@ -198,6 +211,32 @@ def test_editions_get_rarer_and_memory_stays_bounded():
     assert editions[99] >= 7
     assert editions[-1] - editions[-101] == 1
     assert len(packer.mix.weights) <= MOST_SHAPES + 100
+
+
+def test_editions_are_rare_in_a_large_cluster_with_few_cards():
+    site = Site(server("a"), *(node(f"n{n}", 0) for n in range(1000)))
+    assert site.has_seen(pod(whole()), times=2000).placer.packer.edition < 20
+
+
+def test_a_daemon_sets_pods_are_one_shape():
+    site = Site(server("a"))
+    for number in range(50):
+        term = NodeTerm(match_fields=(Requirement("metadata.name", "In", (f"n{number}",)),))
+        site.placer.observe(pod(node_terms=(term,)))
+    assert len(site.placer.packer.mix.weights) == 1
+
+
+@pytest.mark.parametrize(("tolerated", "expected"), [(False, "a"), (True, "b")])
+def test_cpu_is_spared_only_for_the_cardless_pods_that_may_come(tolerated, expected):
+    taints, tolerations = (
+        (Taint(key="cards", effect="NoSchedule"),),
+        (Toleration(operator="Exists"),),
+    )
+    servers = (replace(each, taints=taints) for each in (server("a", 2, 24), server("b", 4, 96)))
+    site = Site(*servers, server("plain", 0))
+    card = pod(whole(), demand={"cpu": 4000}, tolerations=tolerations)
+    site.has_seen(card, *[pod(demand={"cpu": 20_000}, tolerations=tolerations * tolerated)] * 3)
+    assert site.where(whole(), demand=card.demand, tolerations=tolerations)[0] == expected
 
 
 def test_pods_that_fit_nowhere_teach_nothing():

@@ -1,7 +1,7 @@
 """The chips of some nodes, as arrays with a line for each chip and a column for each node."""
 
 from collections.abc import Iterator
-from functools import cached_property
+from functools import cached_property, lru_cache
 
 import numpy as np
 
@@ -56,8 +56,7 @@ class ChipTable:
     def accepted(self, request: Request) -> Mask:
         """The chips that the request may have, whatever their size and tenants."""
         model = self.model  # Reading it numbers any new models.
-        models = self.view.cluster.models.values
-        accepted: Mask = np.array([False, *(each.serves(request) for each in models)])[model]
+        accepted: Mask = _serving(tuple(self.view.cluster.models.values), request).take(model)
         if request.chips.uuids or request.chips.excluded_uuids:
             accepted &= self._named(request)
         return accepted
@@ -93,6 +92,11 @@ class ChipTable:
 
         key = ("named", wanted, unwanted)
         return self.view.pick(cluster.by_node.get(key, compute, cluster.most_chips))
+
+
+@lru_cache(maxsize=1024)
+def _serving(models: tuple[ChipModel, ...], request: Request) -> Mask:
+    return np.array([False, *(each.serves(request) for each in models)])
 
 
 def _kind_of(request: Request) -> int:

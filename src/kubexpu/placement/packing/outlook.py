@@ -97,7 +97,10 @@ class Outlook(Struct, frozen=True, kw_only=True):
 def _appetite(resource: str, survey: Survey, chips: ChipTable) -> Appetite:
     cards = (chips.model > 0).sum(axis=0)
     capacity = chips.view.capacity(resource)
-    beside_cards = capacity[cards > 0].sum()
-    # Pods with no cards also run on nodes with none.
-    weights = survey.weights * np.where(survey.cards, 1, beside_cards / max(capacity.sum(), 1))
-    return Appetite.of(survey.amounts[resource], survey.cards, weights, beside_cards / cards.sum())
+    anywhere = np.bincount(survey.kind_of_node, capacity)
+    beside_cards = np.bincount(survey.kind_of_node, capacity * (cards > 0))
+    # Pods with no cards also run on nodes with none, and a taint may keep them to those.
+    part = survey.accepts @ beside_cards / np.maximum(survey.accepts @ anywhere, 1)
+    weights = survey.weights * np.where(survey.cards, 1, part)
+    supply_per_card = beside_cards.sum() / cards.sum()
+    return Appetite.of(survey.amounts[resource], survey.cards, weights, supply_per_card)

@@ -16,11 +16,13 @@ from kubexpu.placement.packing.space import is_shared
 from kubexpu.placement.packing.waste import Waste
 from kubexpu.placement.view import View
 
-EDITIONS_PER_FILL = 16
+CHIPS_PER_POD = 16
 """An edition lasts for at most one pod for every so many of the cluster's chips."""
+NODES_PER_POD = 4
+"""Or for every so many nodes, where few have chips: an edition costs a look at them all."""
 FEWEST_PODS_PER_EDITION = 32
 SHORTEST_HALF_LIFE = 1000
-"""In pods. A larger cluster remembers a pod for each of its chips."""
+"""In pods with cards. A larger cluster remembers a pod for each of its chips."""
 OUTRANKS = 1e6
 
 
@@ -30,7 +32,7 @@ class Packer:
         """Changes whenever `rank` may give another answer for a node that has not changed."""
         self.mix = Mix()
         self._outlook = Outlook()
-        self._seen = self._seen_by_edition = self._due = self._nodes = 0
+        self._seen = self._due = self._nodes = 0
 
     def observe(self, pod: Pod, cluster: Cluster) -> None:
         """Called once for each pod that arrives, before it is placed."""
@@ -65,11 +67,9 @@ class Packer:
     def _revise(self, view: View) -> None:
         """Editions come ever more rarely, but never stop: the mix drifts and the cluster fills."""
         chips = int(view.of_load("chip count", lambda load: len(load.chips), np.int32).sum())
-        self.mix.fade(
-            0.5 ** ((self._seen - self._seen_by_edition) / max(chips, SHORTEST_HALF_LIFE))
-        )
+        self.mix.fade(half_life=max(chips, SHORTEST_HALF_LIFE))
         self._outlook = self._outlook.revised(self.mix, view) if chips else Outlook()
-        longest = max(chips // EDITIONS_PER_FILL, FEWEST_PODS_PER_EDITION)
+        longest = max(chips // CHIPS_PER_POD, len(view) // NODES_PER_POD, FEWEST_PODS_PER_EDITION)
         self._due = self._seen + min(self._seen, longest)
-        self._seen_by_edition, self._nodes = self._seen, len(view)
+        self._nodes = len(view)
         self.edition += 1

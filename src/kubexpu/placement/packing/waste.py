@@ -14,6 +14,7 @@ from kubexpu.placement.packing.space import STEPS, Space, is_shared
 # Among placements that waste alike: a used card, then the fullest card, then the fullest node.
 _CARD_TIES = np.append(np.arange(STEPS) / STEPS * 0.01, 0.015)
 _NODE_TIE_PER_STEP = 0.00025 / STEPS
+_BEFORE_AND_AFTER = np.array([[0.0], [1.0]])
 
 
 class Waste:
@@ -69,7 +70,7 @@ class Waste:
     def total(self, demand: Mapping[str, int]) -> Floats:
         outlook, view = self._outlook, self._chips.view
         free = {
-            resource: view.free(resource) - np.array([[0.0], [demand.get(resource, 0)]])
+            resource: view.free(resource) - _BEFORE_AND_AFTER * demand.get(resource, 0)
             for resource in outlook.appetites
         }
         before, after = outlook.worth(self._fillable, self._idle, free)
