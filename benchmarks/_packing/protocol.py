@@ -31,20 +31,23 @@ class Workload(Struct, frozen=True):
 class Run(Struct, frozen=True):
     curves: dict[str, list[float]]
     """By policy: the percent of the cards allocated at each whole percent arrived."""
-    cpu_s: float
-    wall_s: float
+    cpu_s: float = 0
+    wall_s: float = 0
     """Of `kubexpu simulate`, start-up included."""
 
 
-def run(workload: Workload, seed: int) -> Run:
+def run(workload: Workload, seed: int, only_baselines: bool = False) -> Run:
     random = np.random.default_rng(seed)
     capacity = CARD * sum(node.cards for node in workload.nodes)
     pods = arrivals(workload.pods, capacity, random)
     nodes = [workload.nodes[n] for n in random.permutation(len(workload.nodes))]
+    seats = {FGD: fgd(nodes, pods, workload.pods), BEST_FIT: best_fit(nodes, pods)}
+    curves = {name: curve(pods, each, capacity) for name, each in seats.items()}
+    if only_baselines:
+        return Run(curves)
     ours, cpu_s, wall_s = _simulate(nodes, pods)
     audit(nodes, pods, ours)
-    seats = {OURS: ours, FGD: fgd(nodes, pods, workload.pods), BEST_FIT: best_fit(nodes, pods)}
-    return Run({name: curve(pods, each, capacity) for name, each in seats.items()}, cpu_s, wall_s)
+    return Run(curves | {OURS: curve(pods, ours, capacity)}, cpu_s, wall_s)
 
 
 def arrivals(mix: Sequence[TracePod], capacity: int, random: np.random.Generator) -> list[TracePod]:

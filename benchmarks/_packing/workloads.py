@@ -1,4 +1,4 @@
-"""Alibaba's four traces, and other mixes drawn from them."""
+"""Alibaba's four traces, and other mixes, most of them drawn from those."""
 
 from collections.abc import Callable, Sequence
 from pathlib import Path
@@ -20,6 +20,7 @@ PUBLISHED = {
     "gpuspec33": {FGD: (87.84, 94.55), BEST_FIT: (80.40, 93.09)},
 }
 """At 100% and 130% arrived: means of the ten runs that come with the paper's simulator."""
+PUBLISHED_SEEDS = 10
 
 
 def traces(directory: Path) -> dict[str, Workload]:
@@ -44,6 +45,8 @@ def resampled(originals: dict[str, Workload]) -> dict[str, Workload]:
         "models-10": draw.by_demand(choosy, lambda pod: bool(pod.models), 0.1),
         "models-50": draw.by_demand(choosy, lambda pod: bool(pod.models), 0.5),
         "other-sizes": draw.resized(shared, range(200, 951)),
+        "whole-cards": [pod for pod in pods if not _is_fraction(pod)],
+        "invented": draw.invented(len(pods)),
         "other-shapes": draw.reweighted(choosy),
         "cpu-heavy": _scaled(pods, cpu=1.6, memory=1),
         "memory-heavy": _scaled(pods, cpu=0.8, memory=1.4),
@@ -63,7 +66,7 @@ def resampled(originals: dict[str, Workload]) -> dict[str, Workload]:
 
 class _Draws:
     def __init__(self) -> None:
-        self._random = np.random.default_rng(2023)
+        self._random = np.random.default_rng(1225)
 
     def weighted(self, items: Sequence[T], weights: Sequence[float]) -> list[T]:
         chances = np.array(weights) / sum(weights)
@@ -87,6 +90,18 @@ class _Draws:
         """Each shape becomes a few times rarer or commoner."""
         weight = {_shape(pod): self._random.lognormal() for pod in pods}
         return self.weighted(pods, [weight[_shape(pod)] for pod in pods])
+
+    def invented(self, count: int) -> Pods:
+        """Owes nothing to the traces. Half of the shapes ask for a fraction."""
+
+        def shape(number: int) -> TracePod:
+            milli = int(self._random.integers(50, CARD)) if number % 2 else CARD
+            cards = 1 if milli < CARD else int(self._random.choice([1] * 9 + [2, 4, 8]))
+            cpu, memory = cards * milli * self._random.lognormal(np.log([8, 32]), 0.6)
+            return TracePod(f"shape-{number}", int(cpu), int(memory), cards, milli)
+
+        shapes = [shape(number) for number in range(80)]
+        return self.reweighted([shapes[n % len(shapes)] for n in range(count)])
 
     def _with_part(
         self, pods: Pods, chosen: Callable[[TracePod], bool], wanted: float, present: float
