@@ -42,9 +42,9 @@ class Accounts(Generic[Key]):
             sums[meter] = sum(bill.charge(meter) for bill in self.bills(key))
         return sums[meter]
 
-    def put(self, key: Key, bill: Bill) -> None:
-        """In place of the pod's earlier bill."""
-        uid = bill.pod.uid
+    def put(self, key: Key, bill: Bill, uid: str = "") -> None:
+        """In place of the earlier bill of its pod, or of the pod `uid`."""
+        uid = uid or bill.pod.uid
         if self._keys.get(uid, key) != key:
             self.drop(uid)
         self._keys[uid] = key

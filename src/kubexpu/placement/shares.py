@@ -17,6 +17,8 @@ from kubexpu.placement.stock import all_chip_types, capacity
 
 NO_QUEUE = ""
 """The account of other schedulers' pods."""
+STAND_IN = "held/"
+"""Before a pod's uid: it stands for that pod in room that is kept."""
 SLACK = 1 + 1e-9
 """Charges and caps are exact, but shares of the cluster are floats."""
 
@@ -52,6 +54,7 @@ class Shares:
     def __init__(self, cluster: Cluster) -> None:
         self._cluster = cluster
         self._booked: Accounts[str] = Accounts()
+        self._leaving: Accounts[str] = Accounts()
         self._demand: Accounts[str] = Accounts()
         self._waiting: dict[str, tuple[str, Bill]] = {}
         self._unsettled: set[str] = set()
@@ -62,12 +65,18 @@ class Shares:
         self._judged: dict[str, list[Limit]] = {}
 
     def add(self, pod: Pod) -> None:
-        self._booked.put(self._cluster.queue_of(pod), bill_of(pod, self._cluster))
-        self._changed(pod.uid)
+        queue, bill = self._cluster.queue_of(pod), bill_of(pod, self._cluster)
+        if queue == NO_QUEUE and pod.uid.startswith(STAND_IN):
+            return  # A reservation makes the cluster no smaller.
+        self._booked.put(queue, bill)
+        if pod.terminating:
+            self._leaving.put(queue, bill)
+        self._changed(pod.uid.removeprefix(STAND_IN))
 
     def remove(self, pod: Pod) -> None:
         self._booked.drop(pod.uid)
-        self._changed(pod.uid)
+        self._leaving.drop(pod.uid)
+        self._changed(pod.uid.removeprefix(STAND_IN))
 
     def want(self, pod: Pod) -> None:
         """It waits. Call again if its queue changes. Booked as well, it still counts once."""
@@ -117,6 +126,22 @@ class Shares:
     def within_deserved(self, queue: str) -> bool:
         return all(self._saturation(queue, each.meter) <= SLACK for each in self._limits(queue))
 
+    def is_share_enough(self, queue: str, pods: Iterable[Pod]) -> bool:
+        """For these placed pods, were they the queue's only ones."""
+        bills = [bill_of(pod, self._cluster) for pod in pods]
+        return all(
+            sum(bill.charge(each.meter) for bill in bills)
+            <= self.deserved(queue, each.meter) * SLACK
+            for each in self._limits(queue)
+        )
+
+    def is_idle(self, queue: str) -> bool:
+        return queue not in self._booked.in_use()
+
+    def lacks_guarantee(self, queue: str) -> bool:
+        promises = ((each, limit) for each in self.tree.line(queue) for limit in each.guarantee)
+        return any(self.used(each.name, limit.meter) < limit.amount for each, limit in promises)
+
     def may_give_up(self, queue: str, victims: Iterable[Pod], claimants: Collection[Pod]) -> bool:
         """The victims are still booked. Ask for one pod or gang at a time, releasing each in a
         trial before the next, so that none is taken from a queue that is no longer above."""
@@ -128,14 +153,18 @@ class Shares:
         lost = [entry[1] for pod in victims if (entry := self._booked.entry(pod.uid))]
         asked = [Bill(pod, choice=self._chip_types()) for pod in claimants]
 
+        def staying(name: str, meter: Meter) -> Amount:
+            leaving = sum(self._leaving.total(each, meter) for each in tree.family(name))
+            return self.used(name, meter) - leaving
+
         def is_owed(meter: Meter) -> bool:
-            return self._saturation(queue, meter) > SLACK and all(
+            return staying(queue, meter) > self.deserved(queue, meter) * SLACK and all(
                 any(bill.charge(meter) for bill in bills) for bills in (lost, asked)
             )
 
         def keeps(loser: str, guarantee: Limit) -> bool:
             loss = sum(bill.charge(guarantee.meter) for bill in lost)
-            return not loss or self.used(loser, guarantee.meter) - loss >= guarantee.amount
+            return not loss or staying(loser, guarantee.meter) - loss >= guarantee.amount
 
         return any(is_owed(each.meter) for each in self._limits(queue)) and all(
             keeps(loser.name, guarantee) for loser in losers for guarantee in loser.guarantee
@@ -221,8 +250,9 @@ class Shares:
     def _settle(self) -> None:
         while self._unsettled and not self._cluster.in_trial:
             uid = self._unsettled.pop()
-            if entry := self._booked.entry(uid) or self._waiting.get(uid):
-                self._demand.put(*entry)
+            booked = self._booked.entry
+            if entry := booked(uid) or self._waiting.get(uid) or booked(STAND_IN + uid):
+                self._demand.put(*entry, uid)
             else:
                 self._demand.drop(uid)
 

@@ -11,11 +11,12 @@ from kubexpu.model.groups import Budget
 from kubexpu.placement.cluster import Cluster
 from kubexpu.placement.jobs.gang import Gang
 from kubexpu.placement.jobs.holds import is_stand_in
-from kubexpu.placement.jobs.job import job_key
+from kubexpu.placement.jobs.job import SYSTEM_PRIORITY, job_key, seconds_of
 from kubexpu.placement.jobs.ranks import chips_of
 from kubexpu.placement.jobs.roster import Roster
 
-SYSTEM_PRIORITY = 2_000_000_000
+SETTLED_SECONDS = 3600
+"""A service that has run for this long is taken to stay."""
 
 
 class Cost(NamedTuple):
@@ -33,7 +34,8 @@ class Unit:
     key: str
     pods: Sequence[Pod]
     cost: Cost
-    created: str
+    haste: float
+    """Among units of one cost, the highest goes first."""
 
 
 def cost_of(units: Iterable[Unit]) -> Cost:
@@ -58,15 +60,26 @@ class Claim(Protocol):
 
 
 class Patience:
-    """A reservation's claim. It would rather wait for jobs than for services."""
+    """A reservation's claim. It would rather wait for jobs than for services, and for old pods
+    than for new ones, or each new plan would move to where a pod has just started."""
 
-    key: Hashable = "patience"
+    def __init__(self, gang: Gang, now: float) -> None:
+        self._own = gang.job.key
+        self._settled = now - now % 60 - SETTLED_SECONDS
+        self.key: Hashable = ("patience", self._settled)
 
     def standing(self, pod: Pod) -> float:
-        return math.inf if pod.resident or is_stand_in(pod) else float(pod.endless)
+        if pod.resident or is_stand_in(pod):
+            return math.inf
+        if not pod.endless or pod.terminating:
+            return 0
+        return math.inf if seconds_of(pod.created) < self._settled else 1
 
     def unit_of(self, pod: Pod) -> Unit | None:
-        return Unit(pod.uid, [pod], Cost(self.standing(pod), 1, chips_of(pod)), pod.created)
+        if job_key(pod) == self._own:
+            return None
+        cost = Cost(self.standing(pod), 1, chips_of(pod))
+        return Unit(pod.uid, [pod], cost, -seconds_of(pod.created))
 
     def allows(self, unit: Unit, taken: Iterable[Unit]) -> bool:
         return True
@@ -99,13 +112,15 @@ class Preemption:
 
     def unit_of(self, pod: Pod) -> Unit | None:
         if pod.terminating:
-            return Unit(pod.uid, [pod], Cost(), pod.created)
+            return Unit(pod.uid, [pod], Cost(), seconds_of(pod.created))
         if (key := job_key(pod)) not in self._units:
             pods = list(self._roster.jobs[key].running()) if pod.gang else [pod]
             cost = Cost(max(map(self.standing, pods)), len(pods), sum(map(chips_of, pods)))
             being_bound = any(each.uid in self._roster.assumed for each in pods)
-            spared = being_bound or cost.priority == math.inf or key == self._gang.job.key
-            self._units[key] = None if spared else Unit(key, pods, cost, pod.created)
+            has_turn = pod.queue in self._borrowers and self._roster.turns.spares(key)
+            spared = being_bound or has_turn or cost.priority == math.inf
+            unit = Unit(key, pods, cost, seconds_of(pod.created))
+            self._units[key] = None if spared or key == self._gang.job.key else unit
         return self._units[key]
 
     def allows(self, unit: Unit, taken: Iterable[Unit]) -> bool:

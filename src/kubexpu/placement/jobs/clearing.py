@@ -71,8 +71,8 @@ class Clearing(Seating):
         if placement := self.placer.find(pod, among):
             return placement
         options = islice(filter(None, self._examine(pod, among)), NODES_COMPARED)
-        youngest = sorted(options, key=_newest, reverse=True)
-        for option in sorted(youngest, key=lambda option: option.cost):
+        hastiest = sorted(options, key=_haste, reverse=True)
+        for option in sorted(hastiest, key=lambda option: option.cost):
             with self.cluster.trial() as trial:
                 if self._take(option.units) and (placement := self._fit(pod, option.load)):
                     trial.keep()
@@ -173,7 +173,7 @@ class Clearing(Seating):
 
 def _in_order_of_use(pod: Pod, load: NodeLoad, units: list[Unit]) -> tuple[list[Unit], int]:
     """First those on the chips that are cheapest to clear, and how many of them may be enough."""
-    units = sorted(sorted(units, key=lambda unit: unit.created, reverse=True), key=lambda u: u.cost)
+    units = sorted(sorted(units, key=lambda unit: unit.haste, reverse=True), key=lambda u: u.cost)
     if not pod.card_requests:
         return units, 1
     request = max(pod.card_requests, key=lambda request: request.cards)
@@ -210,14 +210,14 @@ def _to_clear(
     if not has_room(request, chip, used):
         return None
 
-    def worth(unit: Unit) -> tuple[float, float, int, int, str]:
+    def worth(unit: Unit) -> tuple[float, float, int, int, float]:
         usage = tenants[unit]
         return (
             -unit.cost.priority,
             -unit.cost.pods,
             usage.memory_mib,
             usage.core_percent,
-            unit.created,
+            unit.haste,
         )
 
     victims = []
@@ -240,5 +240,5 @@ def _is_in_the_way(unit: Unit, pod: Pod, placement: Placement, load: NodeLoad) -
     )
 
 
-def _newest(option: _Option) -> str:
-    return min(unit.created for unit in option.units)
+def _haste(option: _Option) -> float:
+    return min(unit.haste for unit in option.units)

@@ -11,8 +11,7 @@ from msgspec.structs import replace
 from kubexpu.model.cluster import Pod
 from kubexpu.placement.cluster import Cluster
 from kubexpu.placement.jobs.job import Job
-
-_PREFIX = "held/"
+from kubexpu.placement.shares import STAND_IN
 
 
 class Purpose(enum.StrEnum):
@@ -30,13 +29,8 @@ class Hold:
     until: float
     awaited: tuple[Pod, ...] = ()
     """Those other pods."""
-    bars_queue: bool = False
-    """The queue's cap holds the job back, so later jobs of that queue wait too."""
-
-    def yields_to(self, job: Job) -> bool:
-        if self.purpose is Purpose.RESERVATION:
-            return job.order < self.job.order
-        return job.priority > self.job.priority
+    bars: frozenset[str] = frozenset()
+    """The queues whose later jobs wait too, because a cap or a share holds this one back."""
 
     def is_unharmed_by(self, job: Job, now: float) -> bool:
         """The job's deadline comes before that of a pod that the hold is waiting for anyway."""
@@ -87,14 +81,14 @@ class Holds:
             # reservation lies on top of running pods, so a queue would pay for the room twice.
             queue = "" if hold.purpose is Purpose.RESERVATION else pod.queue
             stand_in = replace(
-                pod, uid=_PREFIX + pod.uid, labels={}, queue=queue, gang=None, finished=False
+                pod, uid=STAND_IN + pod.uid, labels={}, queue=queue, gang=None, finished=False
             )
             self._cluster.book(stand_in, pod.node)
 
     def _release(self, hold: Hold) -> None:
         for pod in hold.pods:
-            self._cluster.release(_PREFIX + pod.uid)
+            self._cluster.release(STAND_IN + pod.uid)
 
 
 def is_stand_in(pod: Pod) -> bool:
-    return pod.uid.startswith(_PREFIX)
+    return pod.uid.startswith(STAND_IN)

@@ -2,12 +2,16 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from datetime import datetime
+from functools import lru_cache
 
 from kubexpu.model.cluster import Pod
 from kubexpu.model.groups import GROUP_MODELS, Group, PriorityClass
 from kubexpu.placement.cluster import Cluster
 
 Order = tuple[int, str, str]
+
+SYSTEM_PRIORITY = 2_000_000_000
 
 
 @dataclass(eq=False, slots=True, weakref_slot=True)
@@ -22,6 +26,10 @@ class Job:
     priority: int = 0
     preempts: bool = True
     created: str = ""
+    vendors: frozenset[str] = frozenset()
+    """Whose cards its pods ask for."""
+    hopeless: bool = False
+    """No pod's end could let it start, so it earns its queue no share."""
 
     @property
     def order(self) -> Order:
@@ -42,14 +50,24 @@ class Job:
         self.priority = pod.priority if first else max(self.priority, pod.priority)
         self.preempts = pod.preempts and (first or self.preempts)
         self.created = pod.created if first else min(self.created, pod.created)
+        self.vendors = self.vendors.union(request.vendor for request in pod.requests)
         if group := group_of(pod, cluster):
             self.created = group.created
             if named := cluster.objects(PriorityClass).get(group.priority_class or ""):
                 self.priority, self.preempts = named.value, self.preempts and named.preempts
 
+    def wants_same_cards(self, other: "Job") -> bool:
+        """Or neither wants any."""
+        return self.vendors == other.vendors or bool(self.vendors & other.vendors)
+
     def __str__(self) -> str:
         gang = self.sample.gang
         return f"the gang {self.sample.namespace}/{gang.name}" if gang else f"the pod {self.sample}"
+
+
+@lru_cache(maxsize=4096)
+def seconds_of(timestamp: str) -> float:
+    return datetime.fromisoformat(timestamp).timestamp() if timestamp else 0
 
 
 def job_key(pod: Pod) -> str:

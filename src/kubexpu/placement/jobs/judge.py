@@ -1,6 +1,7 @@
 """Questions about a job that leave the cluster as it was."""
 
 from contextlib import AbstractContextManager
+from itertools import islice
 
 from kubexpu.model.cluster import Pod
 from kubexpu.model.queues import Queue
@@ -62,14 +63,25 @@ class Judge:
 
     def barring(self, job: Job) -> Job | None:
         """The job that must start first."""
+        holds = self._holds.by_job.values()
+        firsts = [
+            each.job for each in holds if job.queue in each.bars and each.job.wants_same_cards(job)
+        ]
         if self.roster.shares.is_strict(job.queue):
-            firsts = (each for each in self.roster.line.hopeful() if each.queue == job.queue)
-        else:
-            holds = self._holds.by_job.values()
-            firsts = (each.job for each in holds if each.bars_queue and each.job.queue == job.queue)
-        first = next(firsts, None)
-        # A running gang that replaces a member takes nobody's turn.
-        return first if first and first.order < job.order and not any(job.running()) else None
+            waiting = (each for each in self.roster.line.hopeful() if each.queue == job.queue)
+            firsts += islice(waiting, 1)
+        first = min(firsts, key=lambda each: each.order, default=None)
+        if not first or first.order >= job.order:
+            return None
+        # A running gang takes nobody's turn, nor does a job for whose room the queue already pays.
+        own = self._holds.by_job.get(job.key)
+        is_charged = own is not None and own.purpose is not Purpose.RESERVATION
+        return None if is_charged or any(job.running()) else first
+
+    def is_contended(self, job: Job, *also: Job) -> bool:
+        """Whether another queue waits for the same cards."""
+        waiting = (*also, *self.roster.line.hopeful())
+        return any(each.queue != job.queue and each.wants_same_cards(job) for each in waiting)
 
     def has_queues(self) -> bool:
         return bool(self._cluster.objects(Queue))

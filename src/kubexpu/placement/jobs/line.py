@@ -57,6 +57,7 @@ class Line:
         self._later: list[tuple[float, _Ticket]] = []
         self._parked: set[str] = set()
         self._untried: set[str] = set()
+        self._last_start: dict[str, int] = {}
         self._hopeful: list[Job] | None = None
         self.on_work: Callable[[], None] = lambda: None
 
@@ -80,10 +81,15 @@ class Line:
         self._tickets.pop(job.key, None)
         self._untried.discard(job.key)
         if bench := self._bench_of.pop(job.key, None):
+            self._hopeful = None
             self._call_first(bench)
         if job.key in self._parked:
             self._parked.remove(job.key)
             self._hopeful = None
+
+    def note_start(self, job: Job) -> None:
+        """Among queues that stand alike, its queue now goes last."""
+        self._last_start[job.queue] = next(self._numbers)
 
     def stir(self, cure: Cure) -> None:
         if self._benches:
@@ -107,10 +113,13 @@ class Line:
         return min((*rests, *(time for time, _ in self._later[:1])), default=math.inf)
 
     def hopeful(self) -> list[Job]:
-        """In order, the first of each bench that waits for other pods to end."""
+        """In order, the first of each bench that waits for other pods to end, be it seated there
+        or about to be tried."""
         if self._hopeful is None:
             firsts = (self._first(bench) for bench in list(self._benches) if bench[0] > Cure.NODES)
-            self._hopeful = [ticket.job for ticket in sorted(filter(None, firsts))]
+            called = (key for key, bench in self._bench_of.items() if bench[0] > Cure.NODES)
+            tickets = (*filter(None, firsts), *map(self._tickets.__getitem__, called))
+            self._hopeful = [ticket.job for ticket in sorted(tickets)]
         return self._hopeful
 
     def _issue(self, job: Job) -> _Ticket:
@@ -132,8 +141,12 @@ class Line:
                 return ticket.job
         return None
 
-    def _turn(self, queue: str) -> tuple[Any, Order]:
-        return self._queue_order(queue), self._round[queue][0].order
+    def _turn(self, queue: str) -> tuple[Any, int, Order]:
+        return (
+            self._queue_order(queue),
+            self._last_start.get(queue, -1),
+            self._round[queue][0].order,
+        )
 
     def _start_round(self, now: float) -> None:
         while self._later and self._later[0][0] <= now:

@@ -12,6 +12,7 @@ from kubexpu.placement.jobs.holds import Hold, Purpose
 from kubexpu.placement.jobs.job import Job
 from kubexpu.placement.jobs.judge import Judge
 from kubexpu.placement.jobs.line import Cure
+from kubexpu.placement.jobs.precedence import yields
 from kubexpu.placement.jobs.reservations import Reservations
 from kubexpu.placement.jobs.roster import LET_GO_SECONDS, Roster
 from kubexpu.placement.refusal import Refusal
@@ -67,6 +68,8 @@ class Planner:
         now = self.roster.clock()
         for hold in [hold for hold in self._holds.by_job.values() if hold.until <= now]:
             self.roster.drop_hold(hold.job.key)
+        if self.roster.turns.end_those_over(now):
+            self._line.stir(Cure.ROOM)
         if decision := self._next_unsettled(now):
             return decision
         job = self._line.take(now)
@@ -74,7 +77,8 @@ class Planner:
 
     def next_time(self) -> float:
         holds = (hold.until for hold in self._holds.by_job.values())
-        return min((self._line.next_time(), *holds, *self.roster.unsettled.values()))
+        deadlines = (*holds, self.roster.turns.next_time(), *self.roster.unsettled.values())
+        return min((self._line.next_time(), *deadlines))
 
     def take_over(self) -> None:
         """Forgets what an earlier term had begun. Half-placed gangs get their full time anew."""
@@ -97,7 +101,7 @@ class Planner:
     def _decide(self, job: Job, now: float) -> Decision:
         gang = self.judge.gang(job)
         if isinstance(gang, Refusal):
-            return self._give_up(job, job.key)
+            return self._give_up(job, job.key, hopeless=gang.lasting)
         self._reservations.make_ahead_of(gang, now)
         if self.judge.barring(job):
             self._line.park(job, Cure.NEIGHBOURS, ("behind", job.queue))
@@ -106,7 +110,8 @@ class Planner:
             if pods := self.judge.seating(gang).seat():
                 return self._start(job, pods)
             if not self.judge.could_ever_start(gang):
-                return self._give_up(job, self._bench(gang)[1])
+                return self._give_up(job, self._bench(gang)[1], hopeless=True)
+            self.roster.set_hopeless(job, False)
             yielding = list(self._yielding(job, now))
             with self._holds.lifted(yielding):
                 pods = self.judge.seating(gang).seat() if yielding else []
@@ -121,12 +126,22 @@ class Planner:
         return Wait(job)
 
     def _start(self, job: Job, pods: list[Pod]) -> Start:
+        self._line.note_start(job)
+        turns, now = self.roster.turns, self.roster.clock()
+        if (
+            self.judge.has_queues()
+            and turns.is_due(job, now)
+            and self.judge.is_contended(job)
+            and not self.roster.shares.is_share_enough(job.queue, pods)
+        ):
+            turns.begin(job, now)
         if hold := self._holds.by_job.get(job.key):
             filled = {pod.rank.number for pod in pods if pod.rank}
             hold.pods = [pod for pod in hold.pods if pod.rank and pod.rank.number not in filled]
             if hold.purpose is not Purpose.REPLACEMENT or not hold.pods:
                 self.roster.drop_hold(job.key)
         self.roster.assume(pods)
+        self.roster.set_hopeless(job, False)
         return Start(job, pods)
 
     def _evict(self, job: Job, pods: list[Pod], victims: list[Pod], now: float) -> Evict:
@@ -138,7 +153,8 @@ class Planner:
             self.roster.set_pod(replace(pod, held_back=True))
         return Evict(job, victims)
 
-    def _give_up(self, job: Job, likeness: Hashable) -> Wait:
+    def _give_up(self, job: Job, likeness: Hashable, *, hopeless: bool) -> Wait:
+        self.roster.set_hopeless(job, hopeless)
         hold = self._holds.by_job.get(job.key)
         if hold and hold.purpose is not Purpose.REPLACEMENT:
             self.roster.drop_hold(job.key)
@@ -156,8 +172,9 @@ class Planner:
         return Cure.ROOM, (placer.shape(pod), standing)
 
     def _yielding(self, job: Job, now: float) -> Iterator[Hold]:
-        for key, hold in self._holds.by_job.items():
-            if key != job.key and (hold.yields_to(job) or hold.is_unharmed_by(job, now)):
+        others = (hold for key, hold in self._holds.by_job.items() if key != job.key and hold.pods)
+        for hold in others:
+            if yields(hold, job, self.roster.shares) or hold.is_unharmed_by(job, now):
                 yield hold
 
     def _override(self, holds: Sequence[Hold], job: Job, pods: Sequence[Pod], now: float) -> None:

@@ -9,10 +9,12 @@ from msgspec.structs import replace
 from kubexpu.model.cluster import Named, Node, Pod
 from kubexpu.model.gangs import DEFAULT_TIERS, Tier
 from kubexpu.model.groups import Group, PriorityClass
+from kubexpu.model.queues import Queue
 from kubexpu.placement.cluster import Cluster
 from kubexpu.placement.jobs.holds import Hold, Holds, Purpose
 from kubexpu.placement.jobs.job import Job, group_job_key, group_of, job_key
 from kubexpu.placement.jobs.line import Cure, Line
+from kubexpu.placement.jobs.turns import Turns
 from kubexpu.placement.jobs.vacant import Vacant
 from kubexpu.placement.nodes import Placer
 from kubexpu.placement.policies import SitePolicies
@@ -28,6 +30,7 @@ class Terms:
     schedulers: tuple[str, ...] = ("kubexpu",)
     tiers: tuple[Tier, ...] = DEFAULT_TIERS
     reserve_after_seconds: float = 30
+    turn_after_seconds: float = 3600
     keep_place_seconds: float = 60
 
 
@@ -43,6 +46,7 @@ class Roster:
         self.shares = self.cluster.index(Shares)
         self.line = Line(self.shares.order)
         self.holds = Holds(self.cluster)
+        self.turns = Turns(self.cluster, terms.turn_after_seconds)
         self.pods: dict[str, Pod] = {}
         self.jobs: dict[str, Job] = {}
         """Those with a waiting pod, and all gangs."""
@@ -71,6 +75,7 @@ class Roster:
             self.assumed.pop(item.uid, None)
             self._whole.discard(item.uid)
             self._update(item.uid, None)
+            self._demand_changed()
         elif isinstance(item, Node):
             self.cluster.remove_node(item.name)
             self._node_changed(item)
@@ -119,6 +124,13 @@ class Roster:
             + self.terms.keep_place_seconds
             + max((pod.grace_seconds for pod in job.placed.values()), default=0)
         )
+
+    def set_hopeless(self, job: Job, hopeless: bool) -> None:
+        if job.hopeless != hopeless:
+            job.hopeless = hopeless
+            for pod in job.waiting.values():
+                (self.shares.unwant if hopeless else self.shares.want)(pod)
+            self._demand_changed()
 
     def drop_hold(self, key: str) -> None:
         if self.holds.drop(key):
@@ -172,7 +184,8 @@ class Roster:
         if waiting:
             job.waiting[pod.uid] = pod
             self.waiting += 1
-            self.shares.want(pod)
+            if not job.hopeless:
+                self.shares.want(pod)
         else:
             job.placed[pod.uid] = pod
             if self._was_whole(pod) and not (pod.finished or pod.terminating):
@@ -217,6 +230,10 @@ class Roster:
         if not job.placed:
             del self.jobs[job.key]
             self.unsettled.pop(job.key, None)
+
+    def _demand_changed(self) -> None:
+        if self.cluster.objects(Queue):
+            self.line.stir(Cure.ROOM)  # Another queue may now deserve enough to reclaim.
 
     def _node_changed(self, node: Node) -> None:
         self.surprises[node.name] += 1
