@@ -17,9 +17,9 @@ from kubexpu.agent.ledger import Ledger
 from kubexpu.agent.publisher import NodePublisher
 from kubexpu.agent.resources import advertised_devices
 from kubexpu.agent.settings import Settings
+from kubexpu.agent.tables import TableKeeper
 from kubexpu.errors import KubexpuError
 from kubexpu.kube.api import Api, ApiError
-from kubexpu.kube.assignments import assignment_annotation
 from kubexpu.kube.mirror import Mirror
 from kubexpu.kube.pods import pod_path
 from kubexpu.model.chips import Vendor
@@ -52,6 +52,7 @@ class Allocator:
         here = f"spec.nodeName={settings.node}"
         self.pods = Mirror(api, "/api/v1/pods", read_local_pod, self._on_pod, field_selector=here)
         self._books = Bookkeeper(cards, self.pods.items, ledger, self._claims, self._kubelet)
+        self.tables = TableKeeper(api, settings, self.pods.items, ledger, self._claims)
         self._withheld: frozenset[str] = frozenset()
         self._devices: dict[str, list[pb.Device]] = {}
         self._devices_changed = asyncio.Event()
@@ -119,6 +120,7 @@ class Allocator:
                     if owner.pod_uid in self.pods.items and not self._books.departing():
                         raise
                     return str(refusal)
+                await self.tables.before_start(owner.pod_uid)
             return None
 
         try:
@@ -161,8 +163,8 @@ class Allocator:
                 faults=self._cards.faults,
             )
         )
-        for pod, assignment in self._books.corrections(allocations):
-            metadata = {"uid": pod.uid, "annotations": assignment_annotation(pod.uid, assignment)}
+        for pod, annotations in self._books.corrections(allocations):
+            metadata = {"uid": pod.uid, "annotations": annotations}
             try:
                 await self._api.patch(pod_path(pod), {"metadata": metadata})
             except ApiError as error:
@@ -187,6 +189,7 @@ class Allocator:
         # Its deletion may come before the next round, and would look like a forced one.
         if new is not None and new.pod.finished:
             self._books.release(new.pod.uid)
+        self.tables.stir()
         self.stir()
 
     def _on_cards(self) -> None:

@@ -8,14 +8,19 @@ from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
 
+from msgspec.structs import replace
+
 from kubexpu.agent.cards import NodeCards
 from kubexpu.agent.claims import Claims, reference_in
 from kubexpu.agent.grants import Allocated, GrantRefused, LocalPod, decide_grant, given_chips
 from kubexpu.agent.kubelet.records import Checkpoint, KubeletRecords
 from kubexpu.agent.ledger import Grant, Ledger
+from kubexpu.kube.ascend_marks import given_marks
+from kubexpu.kube.assignments import assignment_annotation
 from kubexpu.model.assignment import Assignment, booking_of
 from kubexpu.model.chips import Vendor
 from kubexpu.model.cluster import Pod
+from kubexpu.model.rank_table import table_requests
 from kubexpu.model.usage import Usage, total
 
 Allocations = Mapping[str, Mapping[str, Allocated]]
@@ -104,17 +109,30 @@ class Bookkeeper:
         sliced = frozenset(chip_id for chip_id, used in booked.items() if used.slices)
         return (sliced - held_whole).union(self._cards.outages)
 
-    def corrections(self, allocations: Allocations) -> list[tuple[Pod, Assignment]]:
-        """The pods whose annotation, which the scheduler goes by, is not what they hold."""
-        found: list[tuple[Pod, Assignment]] = []
+    def corrections(self, allocations: Allocations) -> list[tuple[Pod, dict[str, str]]]:
+        """For each pod whose annotations, which others go by, do not say what it holds: those
+        that would."""
+        found = []
         for uid, allocated in allocations.items():
             if local := self._live(uid):
                 pod, grant = local.pod, self._ledger.grants.get(uid)
                 held = grant.assignment if grant else given_chips(pod, allocated)
                 truth = {**(pod.assignment or {}), **held}
-                if held and _as_sets(truth) != _as_sets(pod.assignment or {}):
-                    found.append((pod, truth))
+                if marks := grant and self._confirmation(local, grant, truth):
+                    if not marks.items() <= local.annotations.items():
+                        found.append((pod, marks))
+                elif held and _as_sets(truth) != _as_sets(pod.assignment or {}):
+                    found.append((pod, assignment_annotation(uid, truth)))
         return found
+
+    def _confirmation(self, local: LocalPod, grant: Grant, truth: Assignment) -> dict[str, str]:
+        """What rank tables are built from, ours and Ascend Operator's."""
+        wanted = {request.container for request in table_requests(local.pod)}
+        ascend = [each for each in self._cards.inventories if each.vendor is Vendor.ASCEND]
+        if not (wanted and wanted <= grant.containers.keys() and ascend and local.host_ip):
+            return {}
+        marks = given_marks(replace(local.pod, assignment=truth), local.host_ip, ascend[0])
+        return marks | assignment_annotation(grant.pod_uid, truth, given=True)
 
     def _grant(self, local: LocalPod, allocated: Mapping[str, Allocated]) -> Grant:
         pod = local.pod

@@ -18,7 +18,14 @@ from kubexpu.files import write_atomically
 from kubexpu.kube.api import Json
 from kubexpu.model.assignment import chips_by_id
 from kubexpu.model.chips import Vendor
-from kubexpu.model.edits import CLAIM_PATH, PRELOAD_PATH, DriverFile, covered_limiter_path
+from kubexpu.model.edits import (
+    CLAIM_PATH,
+    PRELOAD_PATH,
+    TABLE_IN_CLAIM,
+    DriverFile,
+    covered_limiter_path,
+)
+from kubexpu.model.rank_table import INITIALIZING, TABLE_FILE
 from kubexpu.native import native_path
 from kubexpu.vendors.driver import Driver
 
@@ -100,6 +107,7 @@ class Claims:
         mounts = [
             cdi.bind_mount(directory, CLAIM_PATH),
             *self._driver_mounts(edits.files, grant.own_mounts),
+            *self._table_mounts(grant),
         ]
         hooks = [self._hook("update-ldcache", self._ldconfig(), *edits.library_dirs)]
         if grant.limits:
@@ -114,6 +122,9 @@ class Claims:
             hooks=hooks,
         )
         write_atomically(self._spec_path(grant.reference), spec)
+
+    def table_directory(self, reference: str) -> Path:
+        return self._directory / reference / TABLE_IN_CLAIM
 
     def remove_all_but(self, references: Collection[str]) -> None:
         for directory in self._directory.iterdir():
@@ -133,6 +144,16 @@ class Claims:
             for target, source in sources.items()
             if not any(target.is_relative_to(own) for own in own_mounts)
         ]
+
+    def _table_mounts(self, grant: ContainerGrant) -> list[Json]:
+        if grant.table_mounts is None:
+            return []
+        directory = self.table_directory(grant.reference)
+        directory.mkdir(exist_ok=True)
+        directory.chmod(0o755)
+        if not (directory / TABLE_FILE).exists():
+            write_atomically(directory / TABLE_FILE, INITIALIZING)
+        return [cdi.bind_mount(directory, path) for path in grant.table_mounts]
 
     def _install_limiter(self, directory: Path, grant: ContainerGrant) -> list[Json]:
         for own in grant.own_mounts:

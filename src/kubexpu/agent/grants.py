@@ -1,9 +1,10 @@
 """Decides what a pod is granted, from what kubelet gave it and what the scheduler chose."""
 
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from kubexpu.agent.ledger import ContainerGrant, Grant
+from kubexpu.agent.table_places import TablePlaces, read_places
 from kubexpu.errors import KubexpuError
 from kubexpu.kube.api import Json
 from kubexpu.kube.pods import read_pod
@@ -27,6 +28,9 @@ class LocalPod:
     pod: Pod
     mounts: Mapping[str, tuple[str, ...]]
     """Each container's own mount paths."""
+    table: TablePlaces | None = None
+    host_ip: str | None = None
+    annotations: Mapping[str, str] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
@@ -42,7 +46,9 @@ def read_local_pod(item: Json) -> LocalPod:
         container.name: tuple(path for path, _ in container.mount_paths())
         for container in containers_of(item["spec"], problems=[])
     }
-    return LocalPod(read_pod(item), mounts)
+    pod, host_ip = read_pod(item), item.get("status", {}).get("hostIP")
+    annotations = item["metadata"].get("annotations", {})
+    return LocalPod(pod, mounts, read_places(item, pod), host_ip, annotations)
 
 
 def decide_grant(
@@ -75,6 +81,7 @@ def decide_grant(
             policy=policy or request.policy,
             priority=request.priority,
             own_mounts=local.mounts[request.container],
+            table_mounts=local.table.mounts.get(request.container) if local.table else None,
         )
         for request in requests
     }

@@ -28,6 +28,8 @@ class ContainerGrant(msgspec.Struct, frozen=True, kw_only=True):
     policy: Policy = Policy.FIXED_SHARE
     priority: Priority = Priority.LOW
     own_mounts: tuple[str, ...] = ()
+    table_mounts: tuple[str, ...] | None = None
+    """Where it sees its gang's rank table, besides in its claim. None if it gets none."""
 
 
 class Grant(msgspec.Struct, frozen=True, kw_only=True):

@@ -77,6 +77,7 @@ class _Agent:
             self._publisher.run,
             self._allocator.pods.run,
             self._allocator.reconcile,
+            self._allocator.tables.run,
             self._profiles.config_maps.run,
         ):
             tasks.create_task(job())

@@ -9,20 +9,33 @@ from kubexpu.kube.keys import ASSIGNMENT
 from kubexpu.model.assignment import Assignment
 
 
-class _Stored(msgspec.Struct):
+class _Stored(msgspec.Struct, omit_defaults=True):
     version: Literal[1]
     pod: str
     containers: dict[str, tuple[str, ...]]
+    given: bool = False
 
 
-def assignment_annotation(pod_uid: str, assignment: Assignment) -> dict[str, str]:
-    return {ASSIGNMENT: msgspec.json.encode(_Stored(1, pod_uid, dict(assignment))).decode()}
+def assignment_annotation(
+    pod_uid: str, assignment: Assignment, *, given: bool = False
+) -> dict[str, str]:
+    stored = _Stored(1, pod_uid, dict(assignment), given)
+    return {ASSIGNMENT: msgspec.json.encode(stored).decode()}
 
 
 def read_assignment(metadata: Json) -> Assignment | None:
+    return stored.containers if (stored := _read(metadata)) else None
+
+
+def is_given(metadata: Json) -> bool:
+    """Whether the agent has confirmed it. It does so for pods with whole Ascend chips."""
+    return stored.given if (stored := _read(metadata)) else False
+
+
+def _read(metadata: Json) -> _Stored | None:
     """None unless it names this very pod. A manifest cannot know its uid, nor can a copy."""
     try:
         stored = msgspec.json.decode(metadata["annotations"][ASSIGNMENT], type=_Stored)
     except (KeyError, TypeError, msgspec.DecodeError, RecursionError):
         return None
-    return stored.containers if stored.pod == metadata.get("uid") else None
+    return stored if stored.pod == metadata.get("uid") else None

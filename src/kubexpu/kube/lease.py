@@ -37,6 +37,7 @@ class Lease:
         self, api: Api, namespace: str, name: str, annotations: Mapping[str, str] = {}
     ) -> None:
         self.identity = f"{socket.gethostname()}-{secrets.token_hex(4)}"
+        self.namespace = namespace
         self._api = api
         self._metadata = {"name": name, "annotations": dict(annotations)}
         self._path = lease_path(namespace, name)

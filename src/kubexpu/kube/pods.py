@@ -18,6 +18,7 @@ from kubexpu.kube.gangs import (
     read_rank,
 )
 from kubexpu.kube.keys import DEFAULT_SCHEDULER
+from kubexpu.kube.launch import read_launch
 from kubexpu.kube.mounts import read_mounts
 from kubexpu.kube.resources import is_sidecar, read_demand
 from kubexpu.kube.scopes import read_scopes
@@ -96,6 +97,7 @@ def read_pod(item: Json) -> Pod:
         gang=gang,
         rank=read_rank(metadata) if gang else None,
         nearness=nearness,
+        launch=read_launch(item, marks, gang) if gang else None,
         preempts=spec.get("preemptionPolicy") != "Never",
         preemptable=marks.get(PREEMPTABLE) != "false",
         resident=any(owner["kind"] in RESIDENT_OWNERS for owner in owners),

@@ -8,6 +8,7 @@ from msgspec.structs import replace
 from kubexpu.model.assignment import Assignment
 from kubexpu.model.chips import Inventory
 from kubexpu.model.gangs import DEFAULT_QUEUE, Membership, Nearness, Rank
+from kubexpu.model.launch import Launch
 from kubexpu.model.mounts import Mounts
 from kubexpu.model.neighbours import PodTerm, Spread
 from kubexpu.model.request import Request
@@ -89,6 +90,7 @@ class Pod(Struct, frozen=True, kw_only=True):
     gang: Membership | None = None
     rank: Rank | None = None
     nearness: Nearness | None = None
+    launch: Launch | None = None
 
     preempts: bool = True
     preemptable: bool = True

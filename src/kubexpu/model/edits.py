@@ -3,6 +3,7 @@
 from msgspec import Struct
 
 CLAIM_PATH = "/opt/kubexpu"
+TABLE_IN_CLAIM = "ranks"
 PRELOAD_PATH = "/etc/ld.so.preload"
 
 

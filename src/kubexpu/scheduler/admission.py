@@ -5,17 +5,20 @@ from dataclasses import dataclass
 
 from kubexpu.errors import KubexpuError
 from kubexpu.kube.api import Json
+from kubexpu.kube.ascend_marks import CONFIGURATION
 from kubexpu.kube.declarations import declared, gang_problems, is_member
 from kubexpu.kube.gangs import ALL_MEMBERS, marks_of
 from kubexpu.kube.keys import (
     ASSIGNMENT,
     DEFAULT_SCHEDULER,
+    FRAMEWORK,
     GANG,
     GANG_NAME,
     RANK,
     SCHEDULER_NAME,
     WEBHOOK_LABEL,
 )
+from kubexpu.kube.launch import variables_patch
 from kubexpu.kube.manifests import PodTemplate, pod_templates
 from kubexpu.model.chips import Topology, Vendor
 from kubexpu.model.cluster import Node
@@ -25,6 +28,8 @@ from kubexpu.model.dialects.soft_split import SCHEDULE_POLICY
 from kubexpu.model.request import Request
 from kubexpu.placement.chips import refuse_count
 from kubexpu.scheduler.owners import GANG_KEYS, Owner, Owners
+
+OURS_TO_WRITE = (ASSIGNMENT, RANK, CONFIGURATION)
 
 
 class Denied(KubexpuError):
@@ -68,6 +73,8 @@ class Admission:
         patch = list(_rewrite_resources(metadata, spec, Advertised(nodes)))
         if _scheduler_of(spec) == DEFAULT_SCHEDULER and not spec.get("nodeName"):
             patch.append({"op": "add", "path": "/spec/schedulerName", "value": SCHEDULER_NAME})
+        if FRAMEWORK in marks_of(final) and not spec.get("nodeName"):
+            patch += variables_patch(spec)
         if annotations != metadata.get("annotations", {}):
             patch.append({"op": "add", "path": "/metadata/annotations", "value": annotations})
         return patch
@@ -118,7 +125,7 @@ def _annotations(metadata: Json, owner: Owner | None, requests: Sequence[Request
     marks = {**own, **annotations}
     if marks.get(GANG) == ALL_MEMBERS and owner and owner.pods_at_once and GANG_NAME not in marks:
         annotations[GANG] = str(owner.pods_at_once)
-    return {key: value for key, value in annotations.items() if key not in (ASSIGNMENT, RANK)}
+    return {key: value for key, value in annotations.items() if key not in OURS_TO_WRITE}
 
 
 def _check_gang(workload: Json, template: PodTemplate) -> None:

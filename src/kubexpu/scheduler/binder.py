@@ -9,6 +9,7 @@ from http import HTTPStatus
 
 from kubexpu.errors import KubexpuError
 from kubexpu.kube.api import ApiError, Json
+from kubexpu.kube.ascend_marks import chosen_marks
 from kubexpu.kube.assignments import assignment_annotation
 from kubexpu.kube.gangs import rank_annotation
 from kubexpu.kube.keys import GANG_PLACED
@@ -158,6 +159,7 @@ class Binder:
 def _binding(pod: Pod) -> Json:
     """One call sets the node and the assignment, so kubelet never sees one without the other."""
     annotations = assignment_annotation(pod.uid, pod.assignment) if pod.assignment else {}
+    annotations |= chosen_marks(pod)
     if pod.rank:
         annotations |= rank_annotation(pod.uid, pod.rank)
     return {

@@ -18,6 +18,7 @@ from kubexpu.placement.policies import SitePolicies
 from kubexpu.scheduler.binder import Binder
 from kubexpu.scheduler.evictor import evict, let_go
 from kubexpu.scheduler.group_status import GroupStatus
+from kubexpu.scheduler.launcher import Launcher
 from kubexpu.scheduler.picture import Picture
 from kubexpu.scheduler.recovery import Recovery
 from kubexpu.scheduler.site_policies import installed_policies
@@ -70,6 +71,7 @@ class Scheduler:
         term = Term(self._api, self._events, self._picture, self._planner, writer, tasks)
         self._term, binder, teller = term, Binder(term), Teller(term)
         leaders_jobs = [writer.run(), GroupStatus(term, teller).run(), Recovery(term).run()]
+        leaders_jobs.append(Launcher(term, self._lease.namespace).run())
         for job in leaders_jobs:
             tasks.create_task(job)
         for node in self._picture.nodes.items.values():

@@ -23,7 +23,8 @@ apiVersion: rbac.authorization.k8s.io/v1
 kind: Role
 metadata: {name: kubexpu-agent, namespace: kubexpu}
 rules:
-- {apiGroups: [""], resources: [configmaps], resourceNames: [kubexpu-profiles], verbs: [list, watch]}
+# Hardware profiles, and rank tables.
+- {apiGroups: [""], resources: [configmaps], verbs: [list, watch]}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: RoleBinding
