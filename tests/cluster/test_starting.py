@@ -192,3 +192,11 @@ def test_the_table_outlives_the_agent_and_the_scheduler(space, sandbox):
 
     space.delete("train-1")
     eventually(lambda: completed(space, "train-0") != table)
+
+
+def test_a_member_reaches_its_leader_on_another_node(space):
+    """Nothing listens there, so the refusal is the leader's own answer."""
+    space.create(pair(container({}, IDLE), {FRAMEWORK: "pytorch"}, affinity=APART))
+    assert len({space.started(f"train-{rank}")["spec"]["nodeName"] for rank in (0, 1)}) == 2
+    knock = "(: </dev/tcp/$MASTER_ADDR/$MASTER_PORT) 2>&1 || true"
+    assert "Connection refused" in space.shell("train-1", knock)
