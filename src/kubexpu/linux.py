@@ -41,6 +41,12 @@ def unshare(namespaces: Namespace) -> None:
     _check(_libc.unshare(int(namespaces)), f"creating a {namespaces.name} namespace")
 
 
+def join_network_of(pid: int) -> None:
+    """Moves the calling thread alone."""
+    with Path(f"/proc/{pid}/ns/net").open() as namespace:
+        _check(_libc.setns(namespace.fileno(), int(Namespace.NET)), "joining a network")
+
+
 def mount(
     source: str | Path,
     target: str | Path,

@@ -25,7 +25,9 @@ class BareCluster:
         self._plan = layout.read_plan()
         self._started: list[subprocess.Popen[bytes]] = []
 
-    def start(self, name: str, command: Sequence[str]) -> subprocess.Popen[bytes]:
+    def start(
+        self, name: str, command: Sequence[str], environment: Mapping[str, str] = {}
+    ) -> subprocess.Popen[bytes]:
         """In the cluster's network, which has no way out. Output goes to `logs/NAME.log`."""
         with (self.layout.logs / f"{name}.log").open("a") as log:
             process = subprocess.Popen(
@@ -33,13 +35,15 @@ class BareCluster:
                 stdin=subprocess.DEVNULL,
                 stdout=log,
                 stderr=log,
-                env=self._plan.environment(),
+                env={**self._plan.environment(), **environment},
                 preexec_fn=lambda: cgroups.enter(self._plan.cgroups, "guests"),
             )
         self._started.append(process)
         return process
 
-    def start_kubexpu(self, *arguments: str, server: str | None = None) -> subprocess.Popen[bytes]:
+    def start_kubexpu(
+        self, *arguments: str, server: str | None = None, environment: Mapping[str, str] = {}
+    ) -> subprocess.Popen[bytes]:
         """Our scheduler, with the rights of its service account. No webhook is registered."""
         number, pki = len(self._started), self.layout.pki
         config = yaml.safe_load((pki / "admin.conf").read_text())
@@ -54,7 +58,7 @@ class BareCluster:
             "webhook-port": 10_000 + number,
         }
         command = with_flags(*python_module("kubexpu", "scheduler", *arguments), flags=flags)
-        return self.start("kubexpu-scheduler", command)
+        return self.start("kubexpu-scheduler", command, environment)
 
     def start_stock_scheduler(self, flags: Mapping[str, object]) -> subprocess.Popen[bytes]:
         command = with_flags(*control_plane.stock_scheduler(self.layout), flags=flags)
