@@ -15,12 +15,16 @@ CONCURRENT_NOTICES = 16
 MOST_NOTICES_DEFERRED = 10_000
 FIRST_PAUSE_SECONDS = 0.25
 LONGEST_PAUSE_SECONDS = 8
+CALM_SECONDS = 10
+"""After this long without a 429, twice as many writes are tried at once."""
 
 
 class Writer:
     def __init__(self, check_lease: Callable[[], None]) -> None:
         self._check_lease = check_lease
         self._slots = asyncio.Semaphore(CONCURRENT_WRITES)
+        self._slots_given_up = 0
+        self._slots_changed = 0.0
         self._backlog = 0
         self._has_room = asyncio.Event()
         self._has_room.set()
@@ -43,8 +47,15 @@ class Writer:
     async def now(self, call: Callable[[], Awaitable[T]]) -> T:
         self._count(1)
         try:
-            async with self._slots:
+            await self._slots.acquire()
+            refused = False
+            try:
                 return await self.politely(call)
+            except ApiError as error:
+                refused = error.status == HTTPStatus.TOO_MANY_REQUESTS
+                raise
+            finally:
+                self._release_slot(refused)
         finally:
             self._count(-1)
 
@@ -67,6 +78,18 @@ class Writer:
             raise
         self._pause = FIRST_PAUSE_SECONDS
         return result
+
+    def _release_slot(self, refused: bool) -> None:
+        """A write that was one too many keeps its slot, so that the next burst is not."""
+        now, left = asyncio.get_running_loop().time(), CONCURRENT_WRITES - self._slots_given_up
+        regained = 0
+        if refused:
+            regained, self._slots_changed = -(left > 1), now
+        elif now >= self._slots_changed + CALM_SECONDS:
+            regained, self._slots_changed = min(left, self._slots_given_up), now
+        self._slots_given_up -= regained
+        for _ in range(1 + regained):
+            self._slots.release()
 
     async def _wait_out_pause(self) -> None:
         while (left := self._resume_at - asyncio.get_running_loop().time()) > 0:
