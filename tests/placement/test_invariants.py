@@ -154,5 +154,7 @@ def test_what_the_placer_remembers_is_what_it_would_work_out_afresh(seed):
         if step % 10 == 0:
             fresh = Placer(Cluster.of(race.roster.cluster.loads))
             for probe in probes:
-                assert race.roster.placer.open_rows(probe).tolist() == fresh.open_rows(probe).tolist()
+                assert (
+                    race.roster.placer.open_rows(probe).tolist() == fresh.open_rows(probe).tolist()
+                )
                 assert bool(race.roster.placer.find(probe)) == bool(fresh.find(probe))
