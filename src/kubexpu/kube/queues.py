@@ -5,7 +5,8 @@ from kubexpu.kube.limits import read_limit
 from kubexpu.model.meters import Limit, with_pairs
 from kubexpu.model.queues import OPEN, ROOT_QUEUE, Queue
 
-QUEUES = "/apis/scheduling.volcano.sh/v1beta1/queues"
+QUEUE_VERSION = "scheduling.volcano.sh/v1beta1"
+QUEUES = f"/apis/{QUEUE_VERSION}/queues"
 QUEUE_FIELDS = (
     *(f"spec.{key}" for key in ("parent", "weight", "priority", "reclaimable", "dequeueStrategy")),
     *(f"spec.{key}" for key in ("capability", "guarantee", "deserved")),

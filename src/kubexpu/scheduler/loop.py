@@ -19,7 +19,10 @@ from kubexpu.scheduler.binder import Binder
 from kubexpu.scheduler.evictor import evict, let_go
 from kubexpu.scheduler.group_status import GroupStatus
 from kubexpu.scheduler.launcher import Launcher
+from kubexpu.scheduler.limit_warnings import warn_of_unknown_names
 from kubexpu.scheduler.picture import Picture
+from kubexpu.scheduler.queue_status import QueueStatus
+from kubexpu.scheduler.quota_gate import QuotaGate
 from kubexpu.scheduler.recovery import Recovery
 from kubexpu.scheduler.site_policies import installed_policies
 from kubexpu.scheduler.teller import Teller
@@ -45,6 +48,8 @@ class Scheduler:
         self.roster = Roster(terms, time.time, site)
         self._planner = Planner(self.roster)
         self._picture = Picture(api, self.roster, self._on_malformed)
+        self.gate = QuotaGate(self.roster)
+        self._picture.listen(self.gate.on_change)
 
     async def start(self, tasks: asyncio.TaskGroup) -> None:
         """Returns once the picture is complete, whether or not this replica leads."""
@@ -72,6 +77,7 @@ class Scheduler:
         self._term, binder, teller = term, Binder(term), Teller(term)
         leaders_jobs = [writer.run(), GroupStatus(term, teller).run(), Recovery(term).run()]
         leaders_jobs.append(Launcher(term, self._lease.namespace).run())
+        leaders_jobs += [warn_of_unknown_names(term), QueueStatus(term).run()]
         for job in leaders_jobs:
             tasks.create_task(job)
         for node in self._picture.nodes.items.values():

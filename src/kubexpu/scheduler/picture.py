@@ -53,6 +53,10 @@ class Picture:
         if pod := self.pods.items.get(uid):
             self.roster.set_pod(pod)
 
+    def listen(self, listener: Listener) -> None:
+        """For good, whether or not this replica leads."""
+        self._listeners.append(listener)
+
     @contextmanager
     def listening(self, listener: Listener) -> Iterator[None]:
         self._listeners.append(listener)

@@ -44,7 +44,7 @@ async def serve(settings: Settings) -> None:
             scheduler = Scheduler(api, settings.terms, lease)
             await scheduler.start(tasks)
             admission = Admission(Owners(api), names, settings.agent_user)
-            app = webhook_app(admission, scheduler.roster.cluster)
+            app = webhook_app(admission, scheduler.roster.cluster, scheduler.gate)
             runner = web.AppRunner(app, access_log=None)
             await runner.setup()
             await web.TCPSite(runner, port=settings.webhook_port, ssl_context=tls).start()

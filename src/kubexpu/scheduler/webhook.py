@@ -9,15 +9,20 @@ from aiohttp import web
 from aiohttp.typedefs import Handler
 
 from kubexpu.kube.api import LARGEST_OBJECT_BYTES, Json
+from kubexpu.kube.pods import read_pod
 from kubexpu.model.dialects import InvalidRequest
 from kubexpu.placement.cluster import Cluster
 from kubexpu.scheduler.admission import Admission, Denied
+from kubexpu.scheduler.quota_gate import QuotaGate
 
 LARGEST_REVIEW_BYTES = 2 * LARGEST_OBJECT_BYTES + 1024**2
 """An update's review holds the object twice. A review that we refused to read would pass."""
 
+NEVER_FITS = "ask for less, or have the quota raised"
+CANNOT_WAIT = "only a pod that kubexpu schedules can wait for room"
 
-def webhook_app(admission: Admission, state: Cluster) -> web.Application:
+
+def webhook_app(admission: Admission, state: Cluster, quotas: QuotaGate) -> web.Application:
     async def mutate(review: Json) -> list[Json]:
         return await admission.patch_new_pod(
             review["object"], review["namespace"], [load.node for load in state.loads]
@@ -29,6 +34,8 @@ def webhook_app(admission: Admission, state: Cluster) -> web.Application:
             admission.check_workload(new, old, [load.node for load in state.loads])
         elif old is not None:
             admission.check_pod_update(new, old, review["userInfo"]["username"])
+        elif refusal := quotas.admit(read_pod(new), dry_run=review.get("dryRun", False)):
+            raise Denied(f"{refusal}; {NEVER_FITS if refusal.lasting else CANNOT_WAIT}")
 
     app = web.Application(client_max_size=LARGEST_REVIEW_BYTES)
     app.router.add_post("/mutate", _reviewing(mutate))

@@ -48,7 +48,8 @@ rules:
 - {apiGroups: [scheduling.k8s.io], resources: [priorityclasses], verbs: [list, watch]}
 - {apiGroups: [policy], resources: [poddisruptionbudgets], verbs: [list, watch]}
 - {apiGroups: [""], resources: [resourcequotas], verbs: [list, watch]}
-- {apiGroups: [scheduling.volcano.sh], resources: [queues], verbs: [list, watch]}
+- {apiGroups: [scheduling.volcano.sh], resources: [queues], verbs: [list, watch, create]}
+- {apiGroups: [scheduling.volcano.sh], resources: [queues/status], verbs: [patch]}
 - {apiGroups: [""], resources: [pods/status], verbs: [patch]}
 - {apiGroups: [""], resources: [namespaces], verbs: [list, watch]}
 - {apiGroups: [""], resources: [persistentvolumes, persistentvolumeclaims], verbs: [get, list, watch, patch]}

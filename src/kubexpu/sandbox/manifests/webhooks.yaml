@@ -49,3 +49,19 @@ webhooks:
   timeoutSeconds: 2
   sideEffects: None
   admissionReviewVersions: [v1]
+# Nor out of the namespace's quota. This hook sees a pod as it will be stored.
+- name: quotas.kubexpu.io
+  clientConfig: {url: "$url/validate", caBundle: "$ca"}
+  rules:
+  - {apiGroups: [""], apiVersions: [v1], resources: [pods], operations: [CREATE]}
+  namespaceSelector: *not-opted-out
+  matchConditions:
+  - name: asks-for-cards
+    expression: >-
+      (object.spec.containers + (has(object.spec.initContainers) ? object.spec.initContainers : []))
+      .exists(each, has(each.resources.limits) && each.resources.limits.exists(name,
+      name.matches('^(nvidia[.]com|huawei[.]com|volcano[.]sh)/')))
+  failurePolicy: Ignore
+  timeoutSeconds: 2
+  sideEffects: NoneOnDryRun
+  admissionReviewVersions: [v1]
