@@ -1,6 +1,6 @@
 """Chooses a pod's node and chips."""
 
-from collections.abc import Hashable, Iterable, Sequence
+from collections.abc import Hashable, Iterable, Iterator, Sequence
 
 import numpy as np
 from msgspec import Struct
@@ -22,6 +22,7 @@ from kubexpu.placement.queues import queue_rules
 from kubexpu.placement.quotas import quota_rules
 from kubexpu.placement.refusal import Refusal
 from kubexpu.placement.rules import Rule
+from kubexpu.placement.stock import all_chip_types
 from kubexpu.placement.topology_cost import topology_cost
 from kubexpu.placement.view import View
 from kubexpu.placement.volumes import volume_rules
@@ -56,10 +57,7 @@ class Placer:
         view, (costs, first_chips) = self._candidates(pod, cards, among)
         if not len(view):
             return None
-        marks = liking(pod, view)
-        if self._policies:
-            marks += self._policies.liking(pod, view)
-        for position in view.best_first(-marks, view.pick(costs)):
+        for position in self._best_first(pod, view, costs):
             load, row = view.load(position), view.rows[position]
             first = [list(load.chips)[int(first_chips[row])]] if first_chips[row] >= 0 else []
             assignment = cards.assign(load, first)
@@ -67,6 +65,11 @@ class Placer:
                 return Placement(load.node.name, assignment)
             costs[row] = np.inf  # It is not asked again until it changes.
         return None
+
+    def ranked_rows(self, pod: Pod) -> Rows:
+        """Of the `candidates`, best first."""
+        view, (costs, _) = self._candidates(pod, cards_of(pod), None)
+        return view.rows[list(self._best_first(pod, view, costs))] if len(view) else view.rows
 
     def candidates(self, pod: Pod) -> View:
         """The nodes that pass every rule, though a few may not fit all containers together."""
@@ -105,6 +108,7 @@ class Placer:
         """Works out now what the first decision would otherwise wait for."""
         view = View(self.cluster)
         _ = ChipTable(view).fields, hardware_kinds(view), view.free("cpu"), view.free("memory")
+        all_chip_types(self.cluster)
 
     def book(self, pod: Pod, placement: Placement) -> Pod:
         booked = pod.on(placement.node, placement.assignment)
@@ -137,6 +141,12 @@ class Placer:
             if not rule.local and len(view):
                 view = view.where(rule.passes(view))
         return view, ranking
+
+    def _best_first(self, pod: Pod, view: View, costs: Floats) -> Iterator[int]:
+        marks = liking(pod, view)
+        if self._policies:
+            marks += self._policies.liking(pod, view)
+        return view.best_first(-marks, view.pick(costs))
 
     def _local_rules(self, pod: Pod) -> tuple[Rule, ...]:
         return *node_rules(pod), *room_rules(pod)

@@ -55,6 +55,9 @@ def _on_idle_chips(request: Request, view: View) -> Floats:
             return math.inf
         if inventory.topology == _PLAIN:
             return 0
+        if not (load.usage or report.faults or report.withheld):
+            to_the_pod, to_later_pods = _price(request, inventory, b"\1" * len(inventory.chips))
+            return to_the_pod + thrifty * to_later_pods
 
         def is_faulty(chip: Chip) -> bool:
             return chip.id in report.faults and not report.faults[chip.id].network_only

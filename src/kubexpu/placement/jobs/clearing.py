@@ -41,6 +41,7 @@ class Clearing(Seating):
         self, gang: Gang, placer: Placer, tiers: Sequence[Tier], vacant: Placer, claim: Claim
     ) -> None:
         super().__init__(gang, placer, tiers)
+        self.in_batches = False
         self._vacant = vacant
         self._claim = claim
         self._released: dict[str, Unit] = {}

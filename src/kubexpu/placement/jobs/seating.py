@@ -7,6 +7,7 @@ from functools import cached_property
 from kubexpu.model.cluster import Pod
 from kubexpu.model.gangs import Tier
 from kubexpu.placement.columns import Mask
+from kubexpu.placement.jobs.batch import FEWEST_MEMBERS, Batch, likes_company
 from kubexpu.placement.jobs.gang import Gang
 from kubexpu.placement.jobs.network import Room, levels, super_pods
 from kubexpu.placement.jobs.ranks import chips_of
@@ -23,6 +24,8 @@ class Seating:
         self.placer = placer
         self.cluster = placer.cluster
         self.tiers = tiers
+        self.in_batches = len(gang.waiting) >= FEWEST_MEMBERS and not gang.former_nodes
+        self._batch: Batch | None = None
 
     def seat(self) -> list[Pod]:
         """The members that it has booked, which make the quorum. If there are none, nothing has
@@ -54,7 +57,8 @@ class Seating:
         return self.placer.find(pod, among)
 
     def room_for(self, pod: Pod) -> Room:
-        room = room_for(pod, self.placer)
+        batch = self._batch_for(pod)
+        room = batch.room.copy() if batch else room_for(pod, self.placer)
         return Room(room, room)
 
     def _scopes(self) -> Iterator[Mask | None]:
@@ -130,9 +134,18 @@ class Seating:
         return []
 
     def _seat_one(self, pod: Pod, among: Mask | None, *, essential: bool) -> Pod | None:
+        if batch := self._batch_for(pod):
+            return batch.seat(pod, among)
         find = self.find if essential else self.placer.find
         placement = self._former_place(pod, among) or find(pod, among)
         return self.placer.book(pod, placement) if placement else None
+
+    def _batch_for(self, pod: Pod) -> Batch | None:
+        if not (self.in_batches and chips_of(pod) and likes_company(pod)):
+            return None
+        if not (self._batch and self._batch.serves(pod)):
+            self._batch = Batch(pod, self.placer)
+        return self._batch
 
     def _former_place(self, pod: Pod, among: Mask | None) -> Placement | None:
         for row in self._former([pod]):
