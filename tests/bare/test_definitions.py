@@ -1,10 +1,7 @@
-import asyncio
-
 import pytest
 from cluster.harness import Refused, eventually
 
-from kubexpu.kube.api import connect
-from kubexpu.kube.definitions import DEFINITIONS, install_missing
+from kubexpu.kube.definitions import DEFINITIONS
 
 VOLCANO, COSCHEDULING = "scheduling.volcano.sh/v1beta1", "scheduling.x-k8s.io/v1alpha1"
 
@@ -39,11 +36,7 @@ def test_an_amount_that_is_no_quantity_is_refused(space):
         space.create(group(VOLCANO, minResources={"memory": "8GB"}))
 
 
-def test_only_what_is_missing_is_installed(api):
-    async def install():
-        async with connect(api.layout.kubeconfig) as client:
-            return await install_missing(client)
-
+def test_the_scheduler_installs_only_what_is_missing(bare, api):
     def versions():
         items = api.call("GET", DEFINITIONS)["items"]
         return {item["metadata"]["name"]: item["metadata"]["resourceVersion"] for item in items}
@@ -54,6 +47,6 @@ def test_only_what_is_missing_is_installed(api):
     api.call("DELETE", f"{DEFINITIONS}/{missing}")
     eventually(lambda: missing not in versions())
     before = versions()
-    assert asyncio.run(install()) == [missing]
+    bare.start_kubexpu()
+    eventually(lambda: api.call("GET", f"/apis/{COSCHEDULING}/podgroups")["items"] == [])
     assert versions().items() > before.items()
-    assert api.call("GET", f"/apis/{COSCHEDULING}/podgroups")["items"] == []

@@ -8,6 +8,7 @@ from msgspec.structs import replace
 
 from kubexpu.model.cluster import Fault
 from kubexpu.model.gangs import Nearness
+from kubexpu.model.queues import Queue
 from kubexpu.model.recovery import Policy, Record
 from kubexpu.placement.jobs.job import job_key
 from kubexpu.placement.recovery.case import Case
@@ -232,6 +233,15 @@ def test_nothing_is_evicted_while_most_nodes_are_silent():
     assert "the fault may lie with the control plane" in scene.told
     scene.set(sound)
     assert (scene.review(), scene.review(after=10)) == ([], ALL)
+
+
+def test_a_gang_restarts_though_its_queue_is_closing():
+    scene = Scene(FORCE)
+    scene.set(Queue(name="default", state="Closing"))
+    chip(scene)
+    scene.review()
+    scene.recreate()
+    assert scene.running() == {"g": 3}
 
 
 def test_a_restarting_gang_keeps_its_room_from_a_rival():

@@ -13,7 +13,7 @@ from kubexpu.model.cluster import Pod
 KINDS = {
     "v1": ("Pod",),
     "apps/v1": ("ReplicaSet", "Deployment", "StatefulSet"),
-    "batch/v1": ("Job",),
+    "batch/v1": ("Job", "CronJob"),
     "batch.volcano.sh/v1alpha1": ("Job",),
     "mindxdl.gitee.com/v1": ("AscendJob",),
     "kubeflow.org/v1": ("PyTorchJob", "TFJob", "MPIJob", "PaddleJob", "XGBoostJob", "JAXJob"),
@@ -37,7 +37,7 @@ class Workload:
     own_marks: Mapping[str, str]
     """The pod's alone."""
     reference: Json | None
-    """To the highest object, as events and owner references name it."""
+    """To the highest object that ends with this run, as events and owner references name it."""
     is_over: bool
     """It has ended or is being deleted, so it would replace no pod."""
 
@@ -56,7 +56,7 @@ async def read_workload(api: Api, pod: Pod) -> Workload | None:
         if not (found := await _get(api, path, owner["uid"])):
             break
         chain.append(found)
-        reference = owner
+        reference = reference if kind == "CronJob" else owner
     marks = {key: text for each in chain[::-1] for key, text in marks_of(each["metadata"]).items()}
     is_over = any(_is_over(each) for each in chain[1:] if each["kind"] != "Pod")
     return Workload(marks, marks_of(item["metadata"]), reference, is_over)

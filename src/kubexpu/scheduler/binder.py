@@ -6,6 +6,7 @@ import logging
 from collections.abc import Callable, Sequence
 from functools import partial
 from http import HTTPStatus
+from weakref import WeakKeyDictionary
 
 from kubexpu.errors import KubexpuError
 from kubexpu.kube.api import ApiError, Json
@@ -17,7 +18,7 @@ from kubexpu.kube.lease import WRITE_SECONDS
 from kubexpu.kube.pod_writes import condition_patch
 from kubexpu.kube.pods import pod_path
 from kubexpu.model.cluster import Pod
-from kubexpu.placement.jobs.job import Job
+from kubexpu.placement.jobs.job import Job, job_key
 from kubexpu.placement.room import still_fits
 from kubexpu.scheduler.term import Term
 from kubexpu.scheduler.volumes import bind_volumes
@@ -37,6 +38,8 @@ class Binder:
     def __init__(self, term: Term) -> None:
         self._term = term
         self._roster = term.roster
+        self.refusals: WeakKeyDictionary[Job, str] = WeakKeyDictionary()
+        """The last for each job."""
 
     def start(self, job: Job, pods: Sequence[Pod]) -> None:
         seen = [self._roster.surprises[pod.node] for pod in pods]
@@ -146,6 +149,8 @@ class Binder:
         if pod.uid in self._roster.assumed:
             self._term.tell(pod, "FailedScheduling", message)
             self._roster.give_back([pod.uid], delay=REFUSED_SECONDS)
+            if job := self._roster.jobs.get(job_key(pod)):
+                self.refusals[job] = f"For {pod.name}: {message}"
         return False
 
     async def _mark(self, pod: Pod) -> None:

@@ -14,6 +14,7 @@ from kubexpu.model.cluster import Pod
 from kubexpu.model.gangs import GangKind
 from kubexpu.model.groups import VolcanoGroup
 from kubexpu.model.queues import Queue
+from kubexpu.placement.jobs.gang import Quorum
 from kubexpu.placement.jobs.job import Job, group_job_key
 from kubexpu.placement.queues import refuse_queue
 from kubexpu.scheduler.picture import Item
@@ -110,9 +111,8 @@ class GroupStatus:
                 {"type": "Scheduled", "reason": "tasks in gang are ready to be scheduled"}
             ]
         elif reason:
-            conditions = [
-                {"type": "Unschedulable", "reason": "NotEnoughResources", "message": reason}
-            ]
+            cause = "NotEnoughTasks" if job and self._lacks_pods(job) else "NotEnoughResources"
+            conditions = [{"type": "Unschedulable", "reason": cause, "message": reason}]
         return {
             "phase": phase,
             "running": running,
@@ -120,6 +120,10 @@ class GroupStatus:
             "failed": failed,
             "conditions": [each | {"status": "True"} for each in conditions],
         }
+
+    def _lacks_pods(self, job: Job) -> bool:
+        quorum = Quorum.of(job, self._roster.cluster)
+        return bool(quorum and not quorum.is_met_by([*job.counted(), *job.waiting.values()]))
 
     def _objection(self, group: VolcanoGroup) -> str | None:
         """Being admitted takes nothing from the queue, so only a group without hope is kept out."""

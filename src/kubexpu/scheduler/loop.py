@@ -133,4 +133,5 @@ def _carry_out(decision: Decision, term: Term, binder: Binder, teller: Teller) -
         case Settle(job):
             binder.mark_whole(job)
         case LetGo(job):
-            term.tasks.create_task(let_go(term, job, teller.reason(job)))
+            reason = teller.reason(job) or binder.refusals.get(job, "")
+            term.tasks.create_task(let_go(term, job, reason))

@@ -12,7 +12,8 @@ from pathlib import Path
 from aiohttp import web
 
 from kubexpu.errors import KubexpuError
-from kubexpu.kube.api import connect
+from kubexpu.kube.api import Api, connect
+from kubexpu.kube.definitions import install_missing
 from kubexpu.kube.lease import Lease
 from kubexpu.placement.jobs.roster import Terms
 from kubexpu.scheduler.admission import Admission
@@ -42,6 +43,7 @@ async def serve(settings: Settings) -> None:
         lease = Lease(api, *settings.lease, terms_annotation(settings.terms))
         async with _until_terminated(), asyncio.TaskGroup() as tasks:
             scheduler = Scheduler(api, settings.terms, lease)
+            tasks.create_task(_define_kinds(api))
             await scheduler.start(tasks)
             admission = Admission(Owners(api), names, settings.agent_user)
             app = webhook_app(admission, scheduler.roster.cluster, scheduler.gate)
@@ -50,6 +52,15 @@ async def serve(settings: Settings) -> None:
             await web.TCPSite(runner, port=settings.webhook_port, ssl_context=tls).start()
             log.info("serving the scheduler names %s", ", ".join(names))
         await lease.hand_over()
+
+
+async def _define_kinds(api: Api) -> None:
+    """A site that manages definitions itself withholds the right, and all else works."""
+    try:
+        for name in await install_missing(api):
+            log.info("installed the definition %s", name)
+    except KubexpuError as error:
+        log.warning("the definitions of PodGroup and Queue are left as they are: %s", error)
 
 
 @asynccontextmanager

@@ -30,7 +30,8 @@ class Judge:
         if isinstance(gang, Refusal):
             return gang
         # Closing a queue lets its running jobs finish, for which they may need a replacement.
-        closed = None if any(job.running()) else refuse_queue(job.queue, self._cluster)
+        underway = any(job.running()) or (hold and hold.purpose is Purpose.REPLACEMENT)
+        closed = None if underway else refuse_queue(job.queue, self._cluster)
         return closed or refuse_tier(gang.nearness, self._tiers) or gang
 
     def seating(self, gang: Gang, placer: Placer | None = None) -> Seating:

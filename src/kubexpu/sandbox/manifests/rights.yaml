@@ -57,6 +57,7 @@ rules:
   resources: [storageclasses, csidrivers, csinodes, csistoragecapacities, volumeattachments]
   verbs: [list, watch]
 - {apiGroups: [apps, batch], resources: [replicasets, statefulsets, jobs, cronjobs], verbs: [get]}
+- {apiGroups: [apiextensions.k8s.io], resources: [customresourcedefinitions], verbs: [get, create]}
 # Recovery: a job's labels, its record, and the finalizer by which a Job counts failures.
 - {apiGroups: [apps], resources: [deployments], verbs: [get]}
 - apiGroups: [batch.volcano.sh, mindxdl.gitee.com, kubeflow.org, trainer.kubeflow.org, jobset.x-k8s.io, leaderworkerset.x-k8s.io, ray.io]

@@ -1,0 +1,163 @@
+"""Recovery with the real Job and StatefulSet controllers. Nodes are objects only."""
+
+import json
+
+import pytest
+from cluster.harness import assignment, eventually
+
+from bare.gangs import add_nodes, bound, delete_groups, group, hears, kill, members, rank, report
+from benchmarks._objects import GPU, pod
+from kubexpu.kube.keys import GANG, NODE_REPORT
+
+FORCE = {"fault-scheduling": "force"}
+CONTROLLERS = ("job-controller", "statefulset-controller")
+
+
+@pytest.fixture(autouse=True)
+def workloads(bare, api, space):
+    yield
+    api.call(
+        "DELETE", f"/apis/batch/v1/namespaces/{space.name}/jobs", propagationPolicy="Background"
+    )
+    api.call("DELETE", f"/apis/apps/v1/namespaces/{space.name}/statefulsets")
+    bare.stop_all()
+    for item in space.pods():
+        space.patch(item["metadata"]["name"], {"metadata": {"finalizers": None}})
+    delete_groups(space)
+
+
+def template(name, size, cards, labels=None, **spec):
+    labels = {"app": name, **(labels or {})}
+    item = pod("", {GPU: cards}, labels=labels, annotations={GANG: str(size)}, **spec)
+    return {key: item[key] for key in ("metadata", "spec")}
+
+
+def job(name, size, labels, cards=8):
+    spec = {
+        "parallelism": size,
+        "completions": size,
+        "completionMode": "Indexed",
+        "backoffLimit": 0,
+    }
+    spec["template"] = template(name, size, cards, restartPolicy="Never")
+    metadata = {"name": name, "labels": labels}
+    return {"apiVersion": "batch/v1", "kind": "Job", "metadata": metadata, "spec": spec}
+
+
+def stateful_set(name, size, labels, **more):
+    spec = {"replicas": size, "podManagementPolicy": "Parallel"}
+    spec |= {"selector": {"matchLabels": {"app": name}}}
+    spec |= {"template": template(name, size, 8, labels, **more)}
+    return {
+        "apiVersion": "apps/v1",
+        "kind": "StatefulSet",
+        "metadata": {"name": name},
+        "spec": spec,
+    }
+
+
+def placed(space, name, size, unlike=()):
+    """Its members by rank, once all are bound and none is among `unlike`."""
+
+    def members_now():
+        own = [item for item in space.pods() if item["metadata"]["name"].startswith(name)]
+        assert len(own) == size
+        assert all(item["spec"].get("nodeName") for item in own)
+        assert not set(uids(own)) & set(uids(unlike))
+        return sorted(own, key=rank)
+
+    return eventually(members_now, 45)
+
+
+def uids(items):
+    return [item["metadata"]["uid"] for item in items]
+
+
+def nodes(items):
+    return [item["spec"]["nodeName"] for item in items]
+
+
+def break_chip(api, item):
+    node = item["spec"]["nodeName"]
+    stored = json.loads(api.node(node)["metadata"]["annotations"][NODE_REPORT])
+    stored["faults"][assignment(item)["main"][0]] = {"code": "Xid 79", "meaning": "off the bus"}
+    change = {"metadata": {"annotations": {NODE_REPORT: json.dumps(stored)}}}
+    api.call("PATCH", f"/api/v1/nodes/{node}", change)
+
+
+def records(api, space):
+    items = api.call("GET", f"{space.path}/configmaps", labelSelector="kubexpu.io/recovery")[
+        "items"
+    ]
+    return [json.loads(item["data"]["record"]) for item in items]
+
+
+def test_a_jobs_own_label_restarts_it_at_no_cost_to_its_backoff_limit(bare, api, space):
+    add_nodes(api, 4)
+    bare.start_controllers(*CONTROLLERS)
+    bare.start_kubexpu()
+    space.create(job("train", 3, FORCE))
+    before = placed(space, "train", 3)
+    break_chip(api, before[1])
+    after = placed(space, "train", 3, unlike=before)
+    assert nodes(after) == ["n0", "n3", "n2"]
+    hears(
+        space, "train", "on n1, which has the fault Xid 79 (off the bus). Restarting the gang's 3"
+    )
+    eventually(lambda: records(api, space) == [])
+
+
+def test_nothing_is_evicted_until_the_group_asks_for_it(bare, api, space):
+    add_nodes(api, 2)
+    bare.start_kubexpu()
+    space.create(group("g", 2), *members("g", [8, 8]))
+    break_chip(api, placed(space, "g", 2)[1])
+    hears(space, "g", "Nothing is evicted: the job does not ask for recovery")
+
+    path = f"/apis/scheduling.volcano.sh/v1beta1/namespaces/{space.name}/podgroups/g"
+    api.call("PATCH", path, {"metadata": {"labels": {"fault-scheduling": "Grace"}}})
+    hears(space, "g", "BadRecoveryLabel: fault-scheduling is 'Grace'; write grace, force or off")
+    assert len(bound(space)) == 2
+    api.call("PATCH", path, {"metadata": {"labels": FORCE | {"pod-rescheduling": "on"}}})
+    eventually(lambda: list(bound(space)) == ["g-0"], 30)
+
+
+def test_retries_and_a_restart_half_done_outlast_the_scheduler(bare, api, space):
+    add_nodes(api, 2)
+    space.create(group("g", 2, metadata={"labels": FORCE | {"fault-retry-times": "1"}}))
+    space.create(*members("g", [8, 8]))
+    first = bare.start_kubexpu()
+    before = placed(space, "g", 2)
+    space.patch("g-1", {"metadata": {"finalizers": ["kubexpu.io/test"]}})
+    report(space, "g-1", "Failed")
+    hears(space, "g", "g-1 has failed on n1. Restarting the gang's 2 members")
+    eventually(lambda: list(bound(space)) == ["g-1"])
+    kill(api, first)
+    assert [sorted(each["doomed"]) for each in records(api, space)] == [sorted(uids(before))]
+
+    bare.start_kubexpu()
+    space.patch("g-1", {"metadata": {"finalizers": None}})
+    space.create(*members("g", [8, 8]))
+    placed(space, "g", 2, unlike=before)
+    report(space, "g-0", "Failed")
+    hears(space, "g", "Nothing is evicted: the job has used up its fault-retry-times of 1")
+    assert len(bound(space)) == 2
+
+
+@pytest.mark.slow
+def test_members_are_replaced_on_nodes_that_fall_silent_or_are_deleted(bare, api, space):
+    add_nodes(api, 5)
+    bare.start_controllers(*CONTROLLERS)
+    bare.start_kubexpu()
+    labels = {"fault-scheduling": "grace", "pod-rescheduling": "on"}
+    spec = {"terminationGracePeriodSeconds": 1, "tolerations": [{"operator": "Exists"}]}
+    space.create(stateful_set("serve", 3, labels, **spec))
+    before = placed(space, "serve", 3)
+    silent = {"status": {"conditions": [{"type": "Ready", "status": "Unknown"}]}}
+    api.call("PATCH", "/api/v1/nodes/n1/status", silent)
+    api.call("DELETE", "/api/v1/nodes/n2")
+    after = placed(space, "serve", 3, unlike=before[1:])
+    assert (uids(after)[0], sorted(nodes(after))) == (uids(before)[0], ["n0", "n3", "n4"])
+    assert [item["metadata"]["name"] for item in after] == ["serve-0", "serve-1", "serve-2"]
+    hears(space, "serve", "serve-1 is on n1, which is not ready. It has not ended in time")
+    hears(space, "serve", "serve-2 is on n2, which was deleted. It has not ended in time")
