@@ -85,6 +85,10 @@ def scheduler(
     reserve_after: Annotated[
         float, typer.Option(min=0, help="Seconds that a job waits before room is reserved for it.")
     ] = 30,
+    turn_after: Annotated[
+        float,
+        typer.Option(min=0, help="Seconds until a job above its queue's share gets a turn."),
+    ] = 3600,
     keep_place: Annotated[
         float, typer.Option(min=0, help="Seconds for which a gang keeps a lost member's place.")
     ] = 60,
@@ -101,6 +105,7 @@ def scheduler(
             schedulers=(SCHEDULER_NAME, *(also_serve or ())),
             tiers=_read_tiers(tier),
             reserve_after_seconds=reserve_after,
+            turn_after_seconds=turn_after,
             keep_place_seconds=keep_place,
         ),
         lease=namespaced(lease, "--lease"),

@@ -4,8 +4,6 @@ import math
 from collections.abc import Collection, Iterable, Mapping
 from fractions import Fraction
 
-from msgspec import Struct
-
 from kubexpu.model.charges import Bill, ChipTypes, least_charge
 from kubexpu.model.cluster import Pod
 from kubexpu.model.meters import Amount, CardMeter, Limit, Meter, limit_on
@@ -13,6 +11,7 @@ from kubexpu.model.queues import Queue
 from kubexpu.placement.accounts import Accounts, bill_of
 from kubexpu.placement.cluster import Cluster
 from kubexpu.placement.queue_tree import QueueTree
+from kubexpu.placement.standings import Description, Standing
 from kubexpu.placement.stock import all_chip_types, capacity
 
 NO_QUEUE = ""
@@ -23,28 +22,6 @@ SLACK = 1 + 1e-9
 """Charges and caps are exact, but shares of the cluster are floats."""
 
 _HOST = (limit_on("cpu"), limit_on("memory"))
-
-
-class Standing(Struct, frozen=True):
-    """A queue's figures in one resource, in the units of that name."""
-
-    resource: str
-    used: str
-    deserved: str | None
-    cap: str | None
-
-    def __str__(self) -> str:
-        figures = {"used": self.used, "deserved": self.deserved, "at most": self.cap}
-        known = ", ".join(f"{words} {figure}" for words, figure in figures.items() if figure)
-        return f"{self.resource}: {known}"
-
-
-class Description(Struct, frozen=True):
-    queue: str
-    standings: tuple[Standing, ...]
-
-    def __str__(self) -> str:
-        return f"queue {self.queue} ({'; '.join(map(str, self.standings)) or 'idle'})"
 
 
 class Shares:

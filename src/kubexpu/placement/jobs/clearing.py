@@ -7,20 +7,17 @@ from itertools import islice
 
 import numpy as np
 
-from kubexpu.model.chips import Chip
 from kubexpu.model.cluster import Pod
 from kubexpu.model.gangs import Tier
-from kubexpu.model.request import Request
-from kubexpu.model.usage import IDLE, Usage
 from kubexpu.placement.chip_table import ChipTable
-from kubexpu.placement.chips import has_room
 from kubexpu.placement.columns import Mask
 from kubexpu.placement.jobs.claims import Claim, Cost, Unit, cost_of
 from kubexpu.placement.jobs.gang import Gang
 from kubexpu.placement.jobs.network import Room
 from kubexpu.placement.jobs.seating import Seating
+from kubexpu.placement.jobs.victims import for_every_chip, in_order_of_use, is_in_the_way
 from kubexpu.placement.load import NodeLoad
-from kubexpu.placement.nodes import Placement, Placer
+from kubexpu.placement.nodes import Placement, Placer, cards_of
 from kubexpu.placement.room import only, room_for
 from kubexpu.placement.view import View
 
@@ -108,7 +105,9 @@ class Clearing(Seating):
         movable = (each for each in load.pods if self._claim.standing(each) < math.inf)
         found = {unit.key: unit for unit in filter(None, map(self._claim.unit_of, movable))}
         allowed = [unit for unit in found.values() if self._claim.allows(unit, self._taken())]
-        units, enough = _in_order_of_use(pod, load, allowed)
+        if (evident := for_every_chip(pod, load, allowed)) and self._suffices(evident, pod):
+            return _Option(load, evident, cost_of(evident))
+        units, enough = in_order_of_use(pod, load, allowed)
         needed = self._fewest(pod, load, units, enough)
         with self.cluster.trial() as trial:
             if needed and not self._take(needed):
@@ -119,6 +118,13 @@ class Clearing(Seating):
                 needed = self._fewest(pod, load, together, 1)
         return _Option(load, needed, cost_of(needed)) if needed else None
 
+    def _suffices(self, units: Sequence[Unit], pod: Pod) -> bool:
+        """They may all go, and no rule looks beyond their node."""
+        if not all(rule.local for rule in self.placer.rules(pod, cards_of(pod))):
+            return False
+        with self.cluster.trial():
+            return self._take(units)
+
     def _fewest(self, pod: Pod, load: NodeLoad, units: list[Unit], count: int) -> list[Unit]:
         """Takes `count` of the units, or more until the pod fits, and then spares all it can."""
         while not (placement := self._fit_without(pod, load, units[:count])):
@@ -127,7 +133,7 @@ class Clearing(Seating):
             count = max(2 * count, 1)
         needed = units[:count]
         for unit in sorted(needed, key=lambda unit: unit.cost)[::-1]:
-            if len(needed) > 1 and not _is_in_the_way(unit, pod, placement, load):
+            if len(needed) > 1 and not is_in_the_way(unit, pod, placement, load):
                 fewer = [each for each in needed if each is not unit]
                 if instead := self._fit_without(pod, load, fewer):
                     needed, placement = fewer, instead
@@ -170,75 +176,6 @@ class Clearing(Seating):
         staying = (pod for pod in load.pods if self._claim.standing(pod) == math.inf)
         held = {chip for pod in staying for ids in (pod.assignment or {}).values() for chip in ids}
         return len(load.chips) - len(held)
-
-
-def _in_order_of_use(pod: Pod, load: NodeLoad, units: list[Unit]) -> tuple[list[Unit], int]:
-    """First those on the chips that are cheapest to clear, and how many of them may be enough."""
-    units = sorted(sorted(units, key=lambda unit: unit.haste, reverse=True), key=lambda u: u.cost)
-    if not pod.card_requests:
-        return units, 1
-    request = max(pod.card_requests, key=lambda request: request.cards)
-    tenants: dict[str, dict[Unit, Usage]] = {chip_id: {} for chip_id in load.chips}
-    for unit in units:
-        for member in (each for each in unit.pods if each.node == load.node.name):
-            for chip_id, usage in load.booking_of(member).items():
-                tenants[chip_id][unit] = tenants[chip_id].get(unit, IDLE) + usage
-    by_chip = [
-        victims
-        for chip in load.chips.values()
-        if request.chips.accepts(chip)
-        and (victims := _to_clear(request, chip, load, tenants[chip.id])) is not None
-    ]
-
-    def cost_of_chip(victims: list[Unit]) -> tuple[float, ...]:
-        # One pod on four chips is cheaper than four, if all four chips are wanted.
-        shared = sum(
-            unit.cost.pods / min(max(unit.cost.chips, 1), request.cards) for unit in victims
-        )
-        cost = cost_of(victims)
-        return cost.priority, shared, cost.chips, min(map(units.index, victims), default=-1)
-
-    by_chip.sort(key=cost_of_chip)
-    ordered = dict.fromkeys(unit for victims in (*by_chip, units) for unit in victims)
-    return list(ordered), len({unit for victims in by_chip[: request.cards] for unit in victims})
-
-
-def _to_clear(
-    request: Request, chip: Chip, load: NodeLoad, tenants: dict[Unit, Usage]
-) -> list[Unit] | None:
-    """Spares those of higher priority first, and then the small ones, so that few must go."""
-    used = load.usage.get(chip.id, IDLE) - sum(tenants.values(), IDLE)
-    if not has_room(request, chip, used):
-        return None
-
-    def worth(unit: Unit) -> tuple[float, float, int, int, float]:
-        usage = tenants[unit]
-        return (
-            -unit.cost.priority,
-            -unit.cost.pods,
-            usage.memory_mib,
-            usage.core_percent,
-            unit.haste,
-        )
-
-    victims = []
-    for unit in sorted(tenants, key=worth):
-        if has_room(request, chip, used + tenants[unit]):
-            used += tenants[unit]
-        else:
-            victims.append(unit)
-    return victims
-
-
-def _is_in_the_way(unit: Unit, pod: Pod, placement: Placement, load: NodeLoad) -> bool:
-    wanted = load.booking_of(pod.on(placement.node, placement.assignment))
-    return any(
-        chip_id in wanted and wanted[chip_id].exclusive
-        for member in unit.pods
-        if member.node == placement.node
-        for chip_ids in (member.assignment or {}).values()
-        for chip_id in chip_ids
-    )
 
 
 def _haste(option: _Option) -> float:

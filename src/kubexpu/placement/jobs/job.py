@@ -28,6 +28,8 @@ class Job:
     created: str = ""
     vendors: frozenset[str] = frozenset()
     """Whose cards its pods ask for."""
+    could_start_in: int | None = None
+    """The roster's edition in which it was last found to fit the vacant cluster."""
     hopeless: bool = False
     """No pod's end could let it start, so it earns its queue no share."""
 

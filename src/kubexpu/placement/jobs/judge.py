@@ -56,11 +56,15 @@ class Judge:
     def could_ever_start(self, gang: Gang) -> bool:
         if gang.job.sample.gang is None:
             return self.roster.placer.could_fit(gang.waiting[0])
+        if gang.job.could_start_in == self.roster.edition:
+            return True
         vacant = self.roster.vacant.placer()
         with vacant.cluster.trial():
             for pod in gang.placed:
                 vacant.cluster.book(pod, pod.node or "")
-            return bool(self.seating(gang.without_neighbours(), vacant).seat())
+            seated = self.seating(gang.without_neighbours(), vacant).seat()
+        gang.job.could_start_in = self.roster.edition if seated else None
+        return bool(seated)
 
     def barring(self, job: Job) -> Job | None:
         """The job that must start first."""

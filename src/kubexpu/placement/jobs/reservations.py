@@ -13,6 +13,8 @@ from kubexpu.placement.jobs.precedence import is_ahead, yields
 
 RESERVATION_SECONDS = 60
 """After this it is planned again, since other nodes may by then be nearer to empty."""
+SECONDS_PER_MEMBER = 0.5
+"""It keeps planning for a large gang to a small part of the time."""
 
 
 class Reservations:
@@ -62,8 +64,8 @@ class Reservations:
         )
 
     def _reserve(self, job: Job, overtaker: Job, now: float) -> None:
-        roster, until = self._roster, now + RESERVATION_SECONDS
-        gang = self._judge.gang(job)
+        roster, gang = self._roster, self._judge.gang(job)
+        until = now + max(RESERVATION_SECONDS, SECONDS_PER_MEMBER * len(job.waiting))
         later = [
             hold
             for hold in roster.holds.by_job.values()

@@ -57,6 +57,8 @@ class Roster:
         self.surprises: Counter[str | None] = Counter()
         """For each node, the changes to it that were not this scheduler's doing."""
         self.waiting = 0
+        self.edition = 0
+        """Moves on with any change but that of a pod which can end."""
         self._whole: MutableSet[str] = set()
         self._restarting: dict[str, float] = {}
 
@@ -147,6 +149,7 @@ class Roster:
         else:
             self.cluster.release(uid)
         if any(pod and pod.resident for pod in (old, new)):
+            self.edition += 1
             self.vacant.set_resident(uid, new if new and new.resident else None)
         if old or _holds_room(new):
             self.line.stir(Cure.ROOM if _holds_room(old) else Cure.NEIGHBOURS)
@@ -220,6 +223,7 @@ class Roster:
             self.holds.keep(Hold(job, Purpose.REPLACEMENT, [member], until))
 
     def _review(self, job: Job) -> None:
+        job.could_start_in = None
         if job.waiting:
             self.line.add(job)
             return
@@ -236,10 +240,12 @@ class Roster:
             self.line.stir(Cure.ROOM)  # Another queue may now deserve enough to reclaim.
 
     def _node_changed(self, node: Node) -> None:
+        self.edition += 1
         self.surprises[node.name] += 1
         self.line.stir(Cure.NODES)
 
     def _object_changed(self, item: Named) -> None:
+        self.edition += not isinstance(item, Group)
         self.line.stir(Cure.NODES)
         jobs: Collection[Job] = ()
         if isinstance(item, PriorityClass):
