@@ -34,9 +34,29 @@ def space(sandbox):
     )
 
 
+@pytest.fixture
+def fault(space, sandbox):
+    """Raises faults, and heals the chips afterwards."""
+    sick = set()
+
+    def fault(node, chip, code):
+        (sick.discard if code == "clear" else sick.add)((node, chip))
+        sandbox.command("sandbox", "fault", node, chip, code, check=True)
+
+    yield fault
+    nodes = {node for node, _ in sick}
+    for node, chip in list(sick):
+        fault(node, chip, "clear")
+    eventually(lambda: not any(report_of(sandbox.node(node))["faults"] for node in nodes))
+
+
+def report_of(node):
+    return json.loads(node["metadata"]["annotations"]["kubexpu.io/inventory"])
+
+
 def is_idle(sandbox, name):
     node = sandbox.node(name)
-    report = json.loads(node["metadata"]["annotations"]["kubexpu.io/inventory"])
+    report = report_of(node)
     (inventory,) = report["inventories"]
     assert node["status"]["allocatable"][inventory["resource"]] == str(len(inventory["chips"]))
     assert not report["withheld"]

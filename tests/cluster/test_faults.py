@@ -38,22 +38,6 @@ def node_events(sandbox, node):
     return "\n".join(f"{item['reason']}: {item['message']}" for item in items)
 
 
-@pytest.fixture
-def fault(space, sandbox):
-    """Raises faults, and heals the chips afterwards."""
-    sick = set()
-
-    def fault(node, chip, code):
-        (sick.discard if code == "clear" else sick.add)((node, chip))
-        sandbox.command("sandbox", "fault", node, chip, code, check=True)
-
-    yield fault
-    nodes = {node for node, _ in sick}
-    for node, chip in list(sick):
-        fault(node, chip, "clear")
-    eventually(lambda: not any(codes(sandbox, node) for node in nodes))
-
-
 def test_a_faulty_chip_leaves_service_and_returns(space, sandbox, fault):
     pinned = {"nodeName": ASCEND_910B, "labels": STOCK}
     space.create(pod("tenant", container(vnpu(8, 10)), on=ASCEND_910B))
