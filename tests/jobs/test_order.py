@@ -124,6 +124,17 @@ def test_a_reservation_does_not_wander_after_the_youngest_pod():
     assert "large" in world.running()
 
 
+def test_room_is_kept_where_the_deadlines_come_soonest():
+    world = World(*servers(2))
+    for name, node, seconds in (("late", "n0", 9000), ("a", "n1", 500), ("b", "n1", 600)):
+        world.submit(name, 2, node=node, ends_by=world.now + seconds)
+    world.submit("large", 8)
+    world.wait(30)
+    world.submit("small", 4, lifetime=5000)
+    assert "Room on n1 is kept for it" in world.account("large").summary
+    assert world.nodes("small") == ["n0"]
+
+
 def test_the_room_is_freed_when_its_job_is_deleted():
     world = crowded(1)
     world.submit("large", 8)

@@ -17,6 +17,8 @@ from kubexpu.placement.jobs.roster import Roster
 
 SETTLED_SECONDS = 3600
 """A service that has run for this long is taken to stay."""
+_JOBS_END, _SERVICES_END = 1e11, 2e11
+"""In seconds since the epoch, for pods with no deadline: after all that have one."""
 
 
 class Cost(NamedTuple):
@@ -60,8 +62,9 @@ class Claim(Protocol):
 
 
 class Patience:
-    """A reservation's claim. It would rather wait for jobs than for services, and for old pods
-    than for new ones, or each new plan would move to where a pod has just started."""
+    """A reservation's claim. It would rather wait for a near deadline than for a far one or none,
+    for jobs than for services, and for old pods than for new ones, or each new plan would move to
+    where a pod has just started."""
 
     def __init__(self, gang: Gang, now: float) -> None:
         self._own = gang.job.key
@@ -71,9 +74,11 @@ class Patience:
     def standing(self, pod: Pod) -> float:
         if pod.resident or is_stand_in(pod):
             return math.inf
-        if not pod.endless or pod.terminating:
+        if pod.terminating:
             return 0
-        return math.inf if seconds_of(pod.created) < self._settled else 1
+        if not pod.endless:
+            return pod.ends_by or _JOBS_END
+        return math.inf if seconds_of(pod.created) < self._settled else _SERVICES_END
 
     def unit_of(self, pod: Pod) -> Unit | None:
         if job_key(pod) == self._own:
