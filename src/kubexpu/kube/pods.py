@@ -20,14 +20,12 @@ from kubexpu.kube.gangs import (
 from kubexpu.kube.keys import DEFAULT_SCHEDULER
 from kubexpu.kube.launch import read_launch
 from kubexpu.kube.mounts import read_mounts
-from kubexpu.kube.resources import is_sidecar, read_demand
-from kubexpu.kube.scopes import read_scopes
+from kubexpu.kube.needs import read_needs
+from kubexpu.kube.resources import is_sidecar
 from kubexpu.model.assignment import Assignment
 from kubexpu.model.cluster import HostPort, Pod
-from kubexpu.model.dialects import InvalidRequest, read_requests
 from kubexpu.model.dialects.soft_split import SCHEDULE_POLICY
 from kubexpu.model.request import Request
-from kubexpu.model.scopes import Scopes
 from kubexpu.model.selectors import Toleration
 
 PODS = "/api/v1/pods"
@@ -50,12 +48,7 @@ def read_relevant_pod(item: Json) -> Pod | None:
 def read_pod(item: Json) -> Pod:
     """Takes what the API server has accepted. A bad card request marks this pod alone."""
     metadata, spec = item["metadata"], item["spec"]
-    requests: tuple[Request, ...] = ()
-    invalid = None
-    try:
-        requests = read_requests(metadata, spec)
-    except InvalidRequest as error:
-        invalid = str(error)
+    requests, invalid, demand, scopes = read_needs(item)
     marks, gang, nearness = marks_of(metadata), None, None
     try:
         gang, nearness = read_membership(item, marks), read_nearness(marks)
@@ -79,8 +72,8 @@ def read_pod(item: Json) -> Pod:
         requests=requests,
         invalid=invalid,
         assignment=_plausible(read_assignment(metadata), requests),
-        demand=read_demand(spec, status),
-        scopes=read_scopes(spec) if requests else Scopes(),
+        demand=demand,
+        scopes=scopes,
         server_shape=_server_shape(metadata),
         node_selector=spec.get("nodeSelector", {}),
         node_terms=node_terms(affinity) if affinity else None,

@@ -3,6 +3,7 @@ environment values and secrets cannot reach a snapshot."""
 
 import re
 from collections.abc import Iterable
+from functools import lru_cache
 from typing import Any
 
 from kubexpu.kube.api import Json
@@ -36,13 +37,19 @@ _POD_STATUS = (
     *(f"containerStatuses.{key}" for key in _CONTAINER_STATUS),
 )
 
-_READ_ANNOTATION = re.compile(
+_SETTINGS = re.compile(
     r"([\w.-]+\.)?(kubexpu\.io|nvidia\.com|huawei\.com|hami\.io|volcano\.sh)/.+"
     r"|(scheduling\.(x-)?k8s\.io|training\.kubeflow\.org|(jobset|leaderworkerset)\.sigs\.k8s\.io"
     r"|(batch|apps)\.kubernetes\.io|hccl)/.+"
     r"|ray\.io/node-type|sp-block|sp-fit|duo|distributed(-job)?|npu-310-strategy"
     r"|fault-scheduling|fault-retry-times|pod-rescheduling"
 )
+
+
+@lru_cache(maxsize=4096)
+def is_read(mark: str) -> bool:
+    """Whether an annotation or label of this name may be a setting."""
+    return bool(_SETTINGS.fullmatch(mark))
 
 
 def outline_of(paths: Iterable[str]) -> Outline:
@@ -91,7 +98,7 @@ def redact_node(node: Json) -> Json:
 def redact_pod(pod: Json) -> Json:
     kept: Json = redact(pod, _POD)
     annotations = pod["metadata"].get("annotations", {})
-    if read := {key: text for key, text in annotations.items() if _READ_ANNOTATION.fullmatch(key)}:
+    if read := {key: text for key, text in annotations.items() if is_read(key)}:
         kept["metadata"]["annotations"] = read
     # Of the conditions' messages only the scheduler's is known to quote nothing from the pod.
     for position, condition in enumerate(pod.get("status", {}).get("conditions", ())):
