@@ -118,7 +118,7 @@ class View:
     def _of(
         self, columns: Columns, key: Hashable, read: Callable[[NodeLoad], Any], kind: DTypeLike
     ) -> NDArray[Any]:
-        def compute(rows: Rows) -> NDArray[Any]:
-            return np.fromiter(map(read, View(self.cluster, rows)), kind, len(rows))
-
-        return self.pick(columns.get(key, compute))
+        cluster = self.cluster
+        return self.pick(
+            columns.get(key, lambda rows: np.fromiter(map(read, View(cluster, rows)), kind))
+        )
