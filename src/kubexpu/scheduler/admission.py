@@ -1,6 +1,6 @@
 """What the webhook decides about an object. A refusal is raised, with its cause and fix."""
 
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
 from kubexpu.errors import KubexpuError
@@ -20,7 +20,7 @@ from kubexpu.kube.keys import (
 )
 from kubexpu.kube.launch import variables_patch
 from kubexpu.kube.manifests import PodTemplate, pod_templates
-from kubexpu.model.chips import Topology, Vendor
+from kubexpu.model.chips import Vendor
 from kubexpu.model.cluster import Node
 from kubexpu.model.dialects import InvalidRequest, rewrite, vet
 from kubexpu.model.dialects.containers import GROUPS, SIDES
@@ -110,7 +110,7 @@ class Admission:
 def _vet(metadata: Json, spec: Json, nodes: Sequence[Node]) -> tuple[Request, ...]:
     requests = vet(metadata, spec, advertised=Advertised(nodes))
     for request in requests:
-        _check_pairs(request, [node for node in nodes if _may_use(spec, node)])
+        _check_pairs(request, (node for node in nodes if _may_use(spec, node)))
     return requests
 
 
@@ -133,21 +133,25 @@ def _check_gang(workload: Json, template: PodTemplate) -> None:
         raise InvalidRequest(problems)
 
 
-def _check_pairs(request: Request, nodes: Sequence[Node]) -> None:
+def _check_pairs(request: Request, nodes: Iterable[Node]) -> None:
     """`huawei.com/Ascend910: 3` is fine on a 910B, so only the nodes can tell that it is wrong."""
-    topologies: list[Topology] = [
+    if request.partition:
+        return
+    topologies = (
         inventory.topology
         for node in nodes
         for inventory in node.report.inventories
         if inventory.vendor is request.vendor and any(map(request.chips.accepts, inventory.chips))
-    ]
-    # A count past every server's size is no mistake of this kind: it waits for a larger one.
-    refusals = [
-        refuse_count(request, topology) if request.cards < max(topology.counts, default=0) else None
-        for topology in topologies
-    ]
-    if request.partition is None and refusals and all(refusals):
-        raise Denied(f"container {request.container} {refusals[0]}")
+    )
+    first = None
+    for topology in topologies:
+        refusal = refuse_count(request, topology)
+        # A count past a server's size is no mistake of this kind: it waits for a larger one.
+        if refusal is None or request.cards >= max(topology.counts, default=0):
+            return
+        first = first or refusal
+    if first:
+        raise Denied(f"container {request.container} {first}")
 
 
 def _may_use(spec: Json, node: Node) -> bool:

@@ -54,7 +54,7 @@ def vet(metadata: Fields, spec: Fields, *, advertised: Container[str] = ()) -> t
 
 def _misspelt_names(container: PodContainer, advertised: Container[str]) -> Iterator[Problem]:
     for name in container.resource_names():
-        if name not in advertised and (meant := meant_name(name)):
+        if (meant := meant_name(name)) and name not in advertised:
             yield container.resource_problem(name, f"{name!r} is no resource", f"write {meant}")
 
 
