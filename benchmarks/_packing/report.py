@@ -1,5 +1,6 @@
 """The figures, as a table and as a plot."""
 
+import re
 import statistics
 from collections.abc import Sequence
 from pathlib import Path
@@ -131,3 +132,9 @@ def plot(runs: dict[str, list[Run]], path: Path) -> None:
     panels[0].legend(loc="lower right", frameon=False, reverse=True)
     with matplotlib.rc_context({"svg.fonttype": "none", "svg.hashsalt": "packing"}):
         figure.savefig(path, metadata={"Date": None, "Creator": None})
+    path.write_text(_compact(path.read_text()))
+
+
+def _compact(svg: str) -> str:
+    """Without indentation, and with places to a hundredth of a point."""
+    return re.sub(r"(\.\d\d)\d{2,}", r"\1", re.sub(r" *\n *(?=[LMz\"])|^ +", " ", svg, flags=re.M))

@@ -97,7 +97,9 @@ class _Draws:
         def shape(number: int) -> TracePod:
             milli = int(self._random.integers(50, CARD)) if number % 2 else CARD
             cards = 1 if milli < CARD else int(self._random.choice([1] * 9 + [2, 4, 8]))
-            cpu, memory = cards * milli * self._random.lognormal(np.log([8, 32]), 0.6)
+            wanted = cards * milli * self._random.lognormal(np.log([8, 32]), 0.6)
+            # A common shape that fits no node would leave room for all others, under any policy.
+            cpu, memory = np.minimum(wanted, [88_000, 320 * 1024])
             return TracePod(f"shape-{number}", int(cpu), int(memory), cards, milli)
 
         shapes = [shape(number) for number in range(80)]
