@@ -251,6 +251,22 @@ def test_a_restarting_gang_keeps_its_room_from_a_rival():
     scene.review()
     scene.recreate()
     assert scene.running() == {"g": 2}
+    scene.end("g")
+    assert scene.running() == {"rival": 1}
+
+
+def test_the_first_members_place_is_kept_while_the_last_takes_its_time():
+    scene = Scene(GRACE, grace_seconds=600)
+    scene.submit("rival", 8, node_selector={"kubernetes.io/hostname": "n0"}, run=False)
+    scene.set(replace(scene.node_of("g-0"), labels={"kubernetes.io/hostname": "n0"}))
+    chip(scene)
+    scene.review()
+    scene.end("g-0")
+    scene.wait(590)
+    scene.end("g")
+    assert scene.running() == {}
+    scene.wait(61)
+    assert scene.running() == {"rival": 1}
 
 
 @pytest.mark.parametrize(

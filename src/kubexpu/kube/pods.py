@@ -67,7 +67,8 @@ def read_pod(item: Json) -> Pod:
         scheduler=spec.get("schedulerName", DEFAULT_SCHEDULER),
         node=spec.get("nodeName"),
         finished=status.get("phase") in ("Succeeded", "Failed"),
-        succeeded=status.get("phase") == "Succeeded",
+        # A program that saves its work when it is told to stop often exits with 0.
+        succeeded=status.get("phase") == "Succeeded" and not metadata.get("deletionTimestamp"),
         held_back=bool(spec.get("schedulingGates") or metadata.get("deletionTimestamp")),
         requests=requests,
         invalid=invalid,

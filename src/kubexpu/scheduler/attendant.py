@@ -109,7 +109,8 @@ class Attendant:
 
     async def _remove(self, removals: list[tuple[Pod, int]]) -> None:
         term, roster = self._term, self._term.roster
-        if removals and (job := roster.jobs.get(self._case.key)):
+        job = roster.jobs.get(self._case.key)
+        if job and not all(pod.terminating for pod, _ in removals):
             roster.expect_restart(job)
         # All count as leaving from now on, lest the first replacement join members that are doomed.
         for pod, _ in removals:

@@ -89,8 +89,8 @@ class GroupStatus:
 
     def _status(self, group: VolcanoGroup, job: Job | None) -> Json:
         placed = job.placed.values() if job else ()
-        bound = [pod for pod in placed if pod.uid not in self._roster.assumed]
-        running = sum(not (pod.finished or pod.terminating) for pod in bound)
+        bound = [pod for pod in placed if not (pod.uid in self._roster.assumed or pod.terminating)]
+        running = sum(not pod.finished for pod in bound)
         succeeded = sum(pod.succeeded for pod in bound)
         failed = sum(pod.finished for pod in bound) - succeeded
         reason = self._teller.reason(job) if job else ""
@@ -102,8 +102,10 @@ class GroupStatus:
             phase = "Unknown"
         elif group.phase in ("", "Pending") and (objection := self._objection(group)):
             phase, reason = "Pending", objection
+        elif group.phase == "Completed" and not (running or (job and job.waiting)):
+            phase = "Completed"  # Its pods are being cleared away.
         else:
-            phase = "Completed" if group.phase == "Completed" and not job else "Inqueue"
+            phase = "Inqueue"
 
         conditions = []
         if phase in ("Running", "Completed"):

@@ -12,7 +12,7 @@ from kubexpu.model.request import Role
 from kubexpu.model.units import counted
 from kubexpu.placement.refusal import Refusal
 
-LEADING_TASKS = ("master", "chief", "head", "leader", "launcher", "scheduler")
+LEADING_TASKS = ("master", "chief", "head", "headgroup", "leader", "launcher", "scheduler")
 
 
 def with_ranks(

@@ -112,6 +112,7 @@ class Roster:
     def settle(self, job: Job) -> None:
         """The gang is whole. From now on a member that it lacks is one that it lost."""
         self.unsettled.pop(job.key, None)
+        self._restarting.pop(job.key, None)
         self._whole |= job.placed.keys()
 
     def was_whole(self, job: Job) -> bool:
@@ -207,7 +208,8 @@ class Roster:
 
     def _keep_place(self, job: Job, member: Pod, successor: Pod | None) -> None:
         now, hold = self.clock(), self.holds.by_job.get(job.key)
-        if not any(job.running()) and self._restarting.get(job.key, 0) <= now:
+        restarting = self._restarting.get(job.key, 0) > now
+        if not restarting and not any(job.running()):
             if hold and hold.purpose is Purpose.REPLACEMENT:
                 self.drop_hold(job.key)
             return
@@ -216,8 +218,11 @@ class Roster:
         if any(pod.rank and pod.rank.number == member.rank.number for pod in job.running()):
             return
         until = now + self.terms.keep_place_seconds
+        if restarting:  # No replacement may come before the slowest member has ended.
+            leaving = (pod for pod in job.placed.values() if pod.terminating and not pod.finished)
+            until += max((pod.grace_seconds for pod in leaving), default=0)
         if hold and hold.purpose is not Purpose.RESERVATION:
-            hold.until = max(hold.until, until)
+            hold.until = until if hold.purpose is Purpose.REPLACEMENT else max(hold.until, until)
             self.holds.extend(hold, member)
         else:
             self.holds.keep(Hold(job, Purpose.REPLACEMENT, [member], until))
