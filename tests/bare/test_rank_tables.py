@@ -43,7 +43,7 @@ def test_a_gang_of_1024_pods_gets_a_table_larger_than_a_config_map(bare, api, sp
     for_all(
         space.create, (pod(f"big-{n}", {ASCEND: 16}, annotations=marks) for n in range(MEMBERS))
     )
-    bare.start_kubexpu()
+    scheduler = bare.start_kubexpu()
     eventually(lambda: space.get(f"big-{MEMBERS - 1}")["spec"].get("nodeName"))
     eventually(lambda: all(each["spec"].get("nodeName") for each in space.pods()))
 
@@ -62,5 +62,32 @@ def test_a_gang_of_1024_pods_gets_a_table_larger_than_a_config_map(bare, api, sp
     own = api.call("GET", f"{space.path}/configmaps/rings-config-big")
     assert json.loads(own["data"]["hccl.json"]) == {"status": "initializing"}
 
-    space.delete("big-7", gracePeriodSeconds=0)
+    scheduler.terminate()
+    scheduler.wait()
+    api.call("DELETE", f"{space.path}/pods", gracePeriodSeconds=0)
+    assert tables()
+    bare.start_kubexpu()
     eventually(lambda: not tables())
+
+
+def test_a_config_map_is_written_only_if_it_asks_and_its_gang_is_ours(bare, api, space):
+    completed = {"hccl.json": '{"status": "completed"}'}
+    api.call("POST", "/api/v1/nodes", node("n0", server(0)))
+    jobs = {
+        "volcanos": (completed, {"nodeName": "n0"}),
+        "unrelated": ({"password": "kept"}, {}),
+        "ours": (completed, {}),
+    }
+    for name, (data, placed) in jobs.items():
+        rings = {"metadata": {"name": f"rings-config-{name}"}, "data": data}
+        api.call("POST", f"{space.path}/configmaps", rings)
+        marks = {"kubexpu.io/gang": "1", "kubexpu.io/gang-name": name}
+        space.create(pod(name, {ASCEND: 1}, annotations=marks, **placed))
+    bare.start_kubexpu()
+
+    def data_of(name):
+        return api.call("GET", f"{space.path}/configmaps/rings-config-{name}")["data"]
+
+    eventually(lambda: "initializing" in data_of("ours")["hccl.json"])
+    eventually(lambda: "it needs the key hccl.json" in space.events("rings-config-unrelated"))
+    assert (data_of("volcanos"), data_of("unrelated")) == (completed, {"password": "kept"})

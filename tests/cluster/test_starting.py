@@ -173,6 +173,10 @@ def test_variables_lead_to_rank_0_and_yield_to_the_users_own(space):
         printed = eventually(lambda name=name: space.logs(name).split())
         assert printed == [str(rank), address, "29500", "29500", "2", "mine"]
 
+    # Nothing listens there, so the refusal is the leader's own answer, from another node.
+    knock = "(: </dev/tcp/$MASTER_ADDR/$MASTER_PORT) 2>&1 || true"
+    assert "Connection refused" in space.shell("train-1", knock)
+
 
 @pytest.mark.slow
 def test_the_table_outlives_the_agent_and_the_scheduler(space, sandbox):
@@ -192,11 +196,3 @@ def test_the_table_outlives_the_agent_and_the_scheduler(space, sandbox):
 
     space.delete("train-1")
     eventually(lambda: completed(space, "train-0") != table)
-
-
-def test_a_member_reaches_its_leader_on_another_node(space):
-    """Nothing listens there, so the refusal is the leader's own answer."""
-    space.create(pair(container({}, IDLE), {FRAMEWORK: "pytorch"}, affinity=APART))
-    assert len({space.started(f"train-{rank}")["spec"]["nodeName"] for rank in (0, 1)}) == 2
-    knock = "(: </dev/tcp/$MASTER_ADDR/$MASTER_PORT) 2>&1 || true"
-    assert "Connection refused" in space.shell("train-1", knock)

@@ -40,6 +40,7 @@ UNSOUND = [
     (workload("StatefulSet", ALL, replicas=2), "set podManagementPolicy: Parallel"),
     (workload("Deployment", None, ALL, replicas=2), "set strategy.type: Recreate"),
     (workload("DaemonSet", FOUR), "on a DaemonSet reaches none of its pods"),
+    (workload("Deployment") | {"metadata": {"labels": ALL}}, "move it to the pod template"),
     (workload("DaemonSet", None, ALL), "write a number"),
     (workload("Job", ALL | NAMED, parallelism=2), "write a number"),
     (workload("Job", ALL | {FRAMEWORK: "torch"}), "write one of pytorch, mindspore"),

@@ -42,7 +42,10 @@ def declared(workload: Fields, template: PodTemplate) -> Found:
     """What the template's pods will say about their gang. The innermost word holds."""
     levels: list[tuple[Keys, Fields]] = []
     if workload.get("kind") in COUNTED_KINDS:
-        levels.append((("metadata",), section(workload, "metadata")))
+        own = section(workload, "metadata")
+        if workload["kind"] == "Deployment":  # Its ReplicaSets get none of its labels.
+            own = {"annotations": section(own, "annotations")}
+        levels.append((("metadata",), own))
         job = ("spec", "jobTemplate", "metadata")
         levels.append((job, section(workload, *job)))
     return _find([*levels, (template.keys_of(("metadata",)), template.metadata)])

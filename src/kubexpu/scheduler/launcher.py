@@ -88,9 +88,12 @@ class Launcher:
                 await self._variables.set(key, list(job.running()), variables_of(lineup))
 
     def _job(self, key: str) -> Job | None:
+        """A gang that Volcano placed before we took over its name keeps the table that it has."""
         roster = self._term.roster
         job = roster.jobs.get(key)
-        return job if job and job.sample.scheduler in roster.terms.schedulers else None
+        if job is None or job.sample.scheduler not in roster.terms.schedulers:
+            return None
+        return job if all(pod.rank for pod in job.counted()) else None
 
     def _line_up(self, job: Job) -> Lineup | None:
         """A rank is final only once its Binding has been made."""

@@ -38,7 +38,7 @@ class Owners:
         self._last_seen: dict[str, Owner] = {}
 
     async def of(self, namespace: str, metadata: Json) -> Owner | None:
-        """None if the pod's controller is of another kind, or cannot be read."""
+        """None if the pod's controller is of another kind, or has never been read."""
         if (reference := _controller(metadata)) is None:
             return None
         # A large job's own burst of pods can make the API server slow, and a member that passed
