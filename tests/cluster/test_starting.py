@@ -196,3 +196,31 @@ def test_the_table_outlives_the_agent_and_the_scheduler(space, sandbox):
 
     space.delete("train-1")
     eventually(lambda: completed(space, "train-0") != table)
+
+
+@pytest.mark.slow
+def test_a_restarted_gang_starts_from_a_new_table_and_a_new_leader(space):
+    mount = {"name": "ranktable", "mountPath": DIRECTORY}
+    wait = f"true && until grep completed {DIRECTORY}/hccl.json; do sleep 0.2; done"
+    main = container({ASCEND: 2}, IDLE, volumeMounts=[mount | {"readOnly": True}])
+    spec = {
+        "initContainers": [container({}, wait, "wait", volumeMounts=[mount])],
+        "volumes": [{"name": "ranktable", "emptyDir": {}}],
+        "nodeSelector": on(ASCEND_910B),
+    }
+    space.create(pair(main, {FRAMEWORK: "mindspore"}, **spec))
+
+    def started_from():
+        addresses = [space.started(f"train-{rank}")["status"]["podIP"] for rank in (0, 1)]
+        for name, role in (("train-0", "MS_SCHED"), ("train-1", "MS_WORKER")):
+            table = json.loads(space.logs(name, "wait"))
+            assert [server["container_ip"] for server in table["server_list"]] == addresses
+            assert read(space, name) == table
+            variables = space.shell(name, "echo $MS_ROLE $MS_SCHED_HOST $MS_WORKER_NUM")
+            assert variables.split() == [role, addresses[0], "4"]
+        return addresses
+
+    before, old = started_from(), {each["metadata"]["uid"] for each in space.pods()}
+    space.sandbox.call("DELETE", f"{space.path}/pods")
+    eventually(lambda: len({each["metadata"]["uid"] for each in space.pods()} - old) == 2)
+    assert set(started_from()).isdisjoint(before)

@@ -20,6 +20,7 @@ def server(number, chips=8, super_pod=None):
                 index=index,
                 uuid=f"{number}-{index}",
                 model="910",
+                kinds=("Ascend910",),
                 memory_mib=65536,
                 address=f"10.{number // 256}.{number % 256}.{index}",
                 super_device_id=None if super_pod is None else number << 22 | index,
