@@ -75,8 +75,10 @@ def test_each_kind_of_node_gets_its_rule_with_numbers(explain):
         "0/2 nodes fit now.",
         "It would fit large with 18 GiB on chip 0.",
     ]
-    assert re.search(r"large \(1 x A100\)\n  cards, for now: .*24 GiB.*chip 0, has 18 GiB", text)
-    assert "small (2 x A100)\n  taints, always: small has the taint lab:NoSchedule" in text
+    assert re.search(
+        r"large \(1 x A100\): cards, for now\n  large: .*24 GiB.*chip 0, has 18 GiB", text
+    )
+    assert "small (2 x A100): taints, always\n  small: has the taint lab:NoSchedule" in text
 
 
 @pytest.mark.parametrize(
@@ -179,3 +181,13 @@ def test_every_annotation_that_a_reader_names_survives_redaction():
     item = redact_pod(pod("it", {}, annotations=dict.fromkeys(keys, "1") | applied))
 
     assert item["metadata"]["annotations"].keys() == keys
+
+
+@pytest.mark.parametrize("content", [None, "", "words", "[1]", "{a: [", "current-context: a"])
+def test_a_bad_kubeconfig_is_named(tmp_path, content):
+    path = tmp_path / "config"
+    if content is not None:
+        path.write_text(content)
+
+    with pytest.raises(KubexpuError, match=f"cannot read the kubeconfig {path}: "):
+        CliRunner().invoke(app, ["explain", "a", f"--kubeconfig={path}"], catch_exceptions=False)

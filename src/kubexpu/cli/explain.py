@@ -119,9 +119,10 @@ def _lines(answer: "Answer") -> Iterator[str]:
         if more := blocker.nodes - len(blocker.examples):
             nodes += f" and {more} more"
         yield ""
-        yield f"{nodes} ({blocker.hardware})"
-        when = "always" if blocker.lasting else "for now"
-        yield f"  {blocker.rule}, {when}: {blocker.examples[0]} {blocker.reason}"
+        for_now = "beside its other members" if answer.verdict == "never" else "for now"
+        when = "always" if blocker.lasting else for_now
+        yield f"{nodes} ({blocker.hardware}): {blocker.rule}, {when}"
+        yield f"  {blocker.examples[0]}: {blocker.reason}"
     if answer.queue or answer.ahead or answer.notes:
         yield ""
     if answer.queue:

@@ -44,13 +44,19 @@ def _from_service_account() -> Credentials:
 
 async def _from_kubeconfig(path: Path | None) -> Credentials:
     # This import costs 0.6 s and 50 MiB, which the services in a cluster are spared.
+    import yaml
     from kubernetes_asyncio import client, config
 
     settings = client.Configuration()
+    refusal = f"cannot read the kubeconfig {path or os.environ.get('KUBECONFIG', '~/.kube/config')}"
+    if path and not path.exists():
+        raise KubexpuError(f"{refusal}: there is no such file")
     try:
         await config.load_kube_config(str(path) if path else None, client_configuration=settings)
-    except config.ConfigException as error:
-        raise KubexpuError(f"cannot read the kubeconfig {path or ''}: {error}") from error
+    except (config.ConfigException, yaml.YAMLError, OSError, ValueError) as error:
+        raise KubexpuError(f"{refusal}: {error}") from error
+    except (TypeError, AttributeError, KeyError) as error:  # The client does not check its shape.
+        raise KubexpuError(f"{refusal}: it has no clusters, users and contexts") from error
 
     async def authorization() -> str | None:
         return await settings.get_api_key_with_prefix("BearerToken")
