@@ -15,7 +15,7 @@ from kubexpu.kube.pod_writes import remove_member
 from kubexpu.kube.recovery_records import StoredRecord
 from kubexpu.kube.workloads import read_workload
 from kubexpu.model.cluster import Pod
-from kubexpu.model.recovery import Policy, Record
+from kubexpu.model.recovery import Manner, Policy, Record
 from kubexpu.placement.jobs.job import group_of
 from kubexpu.placement.recovery.case import Case, Notice
 from kubexpu.placement.recovery.troubles import Cause
@@ -90,7 +90,8 @@ class Attendant:
         group = group_of(pod, roster.cluster)
         group_marks = group.recovery if group else {}
         state = (pod, group_marks, roster.clock() // REREAD_SECONDS)
-        if state == self._read_for:
+        # Nothing is deleted on an old reading: the workload may have ended since.
+        if state == self._read_for and self._policy.manner is Manner.OFF:
             return True
         workload = await self._term.writer.now(partial(read_workload, self._term.api, pod))
         if workload is None:
