@@ -87,6 +87,9 @@ def test_a_volcano_group_goes_through_the_phases_that_its_operator_waits_for(bar
     for name in bound(space):
         report(space, name, "Succeeded")
     reaches("Completed", running=0, succeeded=4)
+    for name in ("g-0", "g-1"):
+        space.delete(name)
+    reaches("Completed", succeeded=2)
 
 
 def test_volcanos_own_are_left_alone_unless_its_name_is_served(bare, space):

@@ -122,6 +122,38 @@ def test_nothing_is_evicted_until_the_group_asks_for_it(bare, api, space):
     eventually(lambda: list(bound(space)) == ["g-0"], 30)
 
 
+def test_a_member_that_stops_with_status_0_has_not_succeeded(bare, api, space):
+    add_nodes(api, 3)
+    bare.start_kubexpu()
+    grace = {"labels": {"fault-scheduling": "grace"}, "terminationGracePeriodSeconds": 600}
+    space.create(group("g", 2), *members("g", [8, 8], **grace))
+    break_chip(api, placed(space, "g", 2)[1])
+    for name in ("g-0", "g-1"):
+        eventually(lambda name=name: space.get(name)["metadata"].get("deletionTimestamp"))
+        report(space, name, "Succeeded")
+    space.create(*members("g", [8, 8], "again"))
+    assert [(rank(each), *nodes([each])) for each in placed(space, "g-again", 2)] == [
+        (0, "n0"),
+        (1, "n2"),
+    ]
+
+
+def test_a_lone_pod_is_recovered_and_a_job_that_has_ended_is_not(bare, api, space):
+    add_nodes(api, 2)
+    bare.start_controllers(*CONTROLLERS)
+    bare.start_kubexpu()
+    space.create(job("done", 1, FORCE), pod("lone", {GPU: 8}, labels=FORCE))
+    (failed,) = placed(space, "done", 1)
+    report(space, failed["metadata"]["name"], "Failed")
+    path = f"/apis/batch/v1/namespaces/{space.name}/jobs/done"
+    eventually(lambda: api.call("GET", path)["status"].get("conditions"))
+    break_chip(api, failed)
+    break_chip(api, space.get("lone"))
+    hears(space, "lone", "Replacing it (fault-scheduling: force)")
+    eventually(lambda: list(bound(space)) == [failed["metadata"]["name"]])
+    assert "Recovering" not in space.events("done")
+
+
 def test_retries_and_a_restart_half_done_outlast_the_scheduler(bare, api, space):
     add_nodes(api, 2)
     space.create(group("g", 2, metadata={"labels": FORCE | {"fault-retry-times": "1"}}))
