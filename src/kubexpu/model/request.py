@@ -70,6 +70,15 @@ class ChipFilter(Struct, frozen=True, kw_only=True):
     """It is sent only to chips that have no tenant, though others may follow it there."""
 
     def accepts(self, chip: Chip) -> bool:
+        names_models = self.models or self.excluded_models or self.exact_models
+        return (
+            (self.kind is None or self.kind in chip.kinds)
+            and (not names_models or self._accepts_model(chip))
+            and (not self.uuids or chip.uuid in self.uuids)
+            and chip.uuid not in self.excluded_uuids
+        )
+
+    def _accepts_model(self, chip: Chip) -> bool:
         def is_model(names: tuple[str, ...]) -> bool:
             # HAMi matches by substring, so `A10` also names an A100.
             known = "\n".join((chip.model, *chip.kinds)).casefold() if names else ""
@@ -81,12 +90,9 @@ class ChipFilter(Struct, frozen=True, kw_only=True):
             )
 
         return (
-            (self.kind is None or self.kind in chip.kinds)
-            and (not self.models or is_model(self.models))
+            (not self.models or is_model(self.models))
             and not is_model(self.excluded_models)
             and (not self.exact_models or any(map(is_exactly, self.exact_models)))
-            and (not self.uuids or chip.uuid in self.uuids)
-            and chip.uuid not in self.excluded_uuids
         )
 
 

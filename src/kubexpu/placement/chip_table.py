@@ -28,7 +28,10 @@ class _Field:
         self._name = name
 
     def __get__(self, table: "ChipTable", owner: type) -> Integers:
-        values = table.__dict__[self._name] = table.view.pick(table.fields[self._position])
+        values: Integers = table.fields[self._position]
+        if not table.view.is_one_of_many:
+            values = table.view.pick(values)
+        table.__dict__[self._name] = values
         return values
 
 
@@ -51,6 +54,8 @@ class ChipTable:
     @cached_property
     def fields(self) -> Integers:
         cluster = self.view.cluster
+        if self.view.is_one_of_many:
+            return _read(cluster, self.view.rows)
         return cluster.by_load.get("chips", lambda rows: _read(cluster, rows), cluster.most_chips)
 
     def accepted(self, request: Request) -> Mask:

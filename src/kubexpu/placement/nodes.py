@@ -160,18 +160,20 @@ class Placer:
         """For each node a cost, infinite where a rule fails, and the chip to take first."""
         ranking = np.full((2, len(rows)), np.inf)
         view = View(self.cluster, rows)
-        chips = ChipTable(view)
-        rooms = cards.rooms(chips)
-        passed = cards.has_enough(rooms, view)
+        passed = view.everywhere()
         for rule in rules:
+            passed &= rule.passes(view)
             if not passed.any():
                 return ranking
-            passed &= rule.passes(view)
-        if not passed.all():
-            chips, rooms = ChipTable(view.where(passed)), [room[:, passed] for room in rooms]
+        chips = ChipTable(view.where(passed))
+        rooms = cards.rooms(chips)
+        enough = cards.has_enough(rooms, chips.view)
+        if not enough.all():
+            passed[passed] = enough
+            chips, rooms = ChipTable(chips.view.where(enough)), [room[:, enough] for room in rooms]
         if len(chips.view):
-            ranking[:, passed] = self.packer.rank(pod, chips, rooms)
-            ranking[0, passed] += topology_cost(cards.requests, chips, rooms)
+            costs, first_chips = self.packer.rank(pod, chips, rooms)
+            ranking[:, passed] = costs + topology_cost(cards.requests, chips, rooms), first_chips
         return ranking
 
 

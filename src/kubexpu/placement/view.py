@@ -29,6 +29,11 @@ class View:
     def __iter__(self) -> Iterator[NodeLoad]:
         return map(self.cluster.loads.__getitem__, self.rows.tolist())
 
+    @property
+    def is_one_of_many(self) -> bool:
+        """Such a node has usually just changed, and is read sooner than its column is mended."""
+        return len(self.rows) == 1 < len(self.cluster.loads)
+
     def where(self, kept: Mask) -> "View":
         return View(self.cluster, self.rows[kept])
 
@@ -67,6 +72,8 @@ class View:
         self, key: Hashable, read: Callable[[NodeLoad], Any], kind: DTypeLike
     ) -> NDArray[Any]:
         """As `of_node`, for what also depends on a node's pods."""
+        if self.is_one_of_many:
+            return np.array([read(self.load(0))], kind)
         return self._of(self.cluster.by_load, key, read, kind)
 
     def capacity(self, resource: str) -> Floats:

@@ -75,9 +75,14 @@ class Scheduler:
         writer = Writer(self._lease.check)
         term = Term(self._api, self._events, self._picture, self._planner, writer, tasks)
         self._term, binder, teller = term, Binder(term), Teller(term)
-        leaders_jobs = [writer.run(), GroupStatus(term, teller).run(), Recovery(term).run()]
-        leaders_jobs.append(Launcher(term, self._lease.namespace).run())
-        leaders_jobs += [warn_of_unknown_names(term), QueueStatus(term).run()]
+        leaders_jobs = (
+            writer.run(),
+            GroupStatus(term, teller).run(),
+            QueueStatus(term).run(),
+            Launcher(term, self._lease.namespace).run(),
+            Recovery(term).run(),
+            warn_of_unknown_names(term),
+        )
         for job in leaders_jobs:
             tasks.create_task(job)
         for node in self._picture.nodes.items.values():
