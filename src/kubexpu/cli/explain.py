@@ -89,7 +89,7 @@ def _take(kubeconfig: Path | None, lease: tuple[str, str]) -> "Snapshot":
     from kubexpu.kube.snapshot import take_snapshot
 
     async def take() -> "Snapshot":
-        async with connect(users_kubeconfig(kubeconfig)) as api:
+        async with connect(users_kubeconfig(kubeconfig), from_afar=True) as api:
             with progress() as report:
                 return await take_snapshot(api, lease, report)
 

@@ -129,12 +129,13 @@ def _message(body: bytes) -> str:
 
 
 @asynccontextmanager
-async def connect(kubeconfig: Path | None = None) -> AsyncIterator[Api]:
+async def connect(kubeconfig: Path | None = None, *, from_afar: bool = False) -> AsyncIterator[Api]:
+    """Near the API server, compressing a list takes longer than sending it."""
     credentials = await load_credentials(kubeconfig)
     async with aiohttp.ClientSession(
         # Callers bound their own requests, and a lease's renewal must never queue behind them.
         connector=aiohttp.TCPConnector(limit=0),
-        headers={"User-Agent": "kubexpu"},
+        headers={"User-Agent": "kubexpu", "Accept-Encoding": "gzip" if from_afar else "identity"},
         cookie_jar=aiohttp.DummyCookieJar(),
         read_bufsize=LARGEST_OBJECT_BYTES,
     ) as session:

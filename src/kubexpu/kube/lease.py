@@ -42,7 +42,13 @@ class Lease:
         self._metadata = {"name": name, "annotations": dict(annotations)}
         self._path = lease_path(namespace, name)
         self._stored: Json = {}
+        self._free_at = 0.0
         self._until = 0.0
+
+    async def look(self) -> None:
+        """From now on, time counts against a holder that does not renew."""
+        with suppress(ApiError):
+            await self._read()
 
     def check(self) -> None:
         """Call it just before a write: a process that was frozen wakes up believing it leads."""
@@ -70,15 +76,11 @@ class Lease:
                     await self._write(WRITE_SECONDS + 1)
 
     async def _acquire(self) -> None:
-        seen, since = None, _now()
         while True:
             try:
                 async with asyncio.timeout(HOLD_SECONDS):
                     spec = await self._read()
-                    if spec != seen:
-                        seen, since = spec, _now()
-                    expiry = since + spec.get("leaseDurationSeconds", DURATION_SECONDS)
-                    if spec.get("holderIdentity") in (None, "", self.identity) or _now() >= expiry:
+                    if spec.get("holderIdentity") == self.identity or _now() >= self._free_at:
                         return await self._renew()
             except (ApiError, TimeoutError) as error:
                 log.warning("asking for the lease %s: %s", self._path, error or "timed out")
@@ -98,6 +100,7 @@ class Lease:
                 log.warning("renewing the lease %s: %s", self._path, error or "timed out")
 
     async def _read(self) -> Json:
+        before = self._stored.get("spec", {})
         try:
             self._stored = await self._api.get(self._path)
         except ApiError as error:
@@ -105,6 +108,11 @@ class Lease:
                 raise
             self._stored = {}
         spec: Json = self._stored.get("spec", {})
+        if spec != before:
+            # A holder whose lease is deleted goes on writing until it finds that out.
+            was_held = before.get("holderIdentity") or spec.get("holderIdentity")
+            seconds = spec.get("leaseDurationSeconds", DURATION_SECONDS) if was_held else 0
+            self._free_at = _now() + seconds
         return spec
 
     async def _renew(self) -> None:

@@ -1,6 +1,7 @@
 """A local copy of one kind of object, kept current by a watch."""
 
 import asyncio
+import itertools
 import logging
 from collections.abc import AsyncIterator, Callable
 from http import HTTPStatus
@@ -10,8 +11,11 @@ from kubexpu.kube.api import Api, ApiError, Json
 
 T = TypeVar("T")
 
-PAGE_SIZE = 500
+PAGE_SIZE = 1_000
+ITEMS_PER_TURN = 100
 WATCHES_BETWEEN_LISTS = 3
+FEW_OBJECTS = 2_000
+"""Listing more takes seconds, in which no change is seen, so it is done only when it must be."""
 RETRY_SECONDS = 1
 UNDEFINED_KIND_SECONDS = 5
 
@@ -74,10 +78,12 @@ class Mirror(Generic[T]):
     async def _list_and_follow(self) -> NoReturn:
         while True:
             try:
-                # Listing again now and then bounds how long a missed event could mislead us.
                 version = await self._replace_all()
-                for _ in range(WATCHES_BETWEEN_LISTS):
+                for watches in itertools.count(1):
                     version = await self._follow(version)
+                    # Listing again now and then bounds how long a missed event could mislead us.
+                    if watches >= WATCHES_BETWEEN_LISTS and len(self.versions) <= FEW_OBJECTS:
+                        break
             except ApiError as error:
                 if self._optional and error.status == HTTPStatus.NOT_FOUND:
                     self._replace({}, {})
@@ -90,7 +96,9 @@ class Mirror(Generic[T]):
         items: dict[str, T] = {}
         versions: dict[str, str] = {}
         async for page in pages(self._api, self._path, **self._query):
-            for item in page["items"]:
+            for position, item in enumerate(page["items"], 1):
+                if position % ITEMS_PER_TURN == 0:
+                    await asyncio.sleep(0)
                 uid, version = item["metadata"]["uid"], item["metadata"]["resourceVersion"]
                 known = self.versions.get(uid) == version
                 versions[uid] = version
@@ -148,14 +156,22 @@ class Mirror(Generic[T]):
 
 
 async def pages(api: Api, path: str, **query: str) -> AsyncIterator[Json]:
-    """One consistent list, in parts. The items of a list lack their kind, so it is put back."""
+    """One consistent list, in parts. The next is fetched while the caller reads the last."""
     query["limit"] = str(PAGE_SIZE)
-    while True:
-        page = await api.get(path, **query)
-        names = {"apiVersion": page["apiVersion"], "kind": page["kind"].removesuffix("List")}
-        for item in page["items"]:
-            item |= names
-        yield page
-        if not (token := page["metadata"].get("continue")):
-            return
-        query["continue"] = token
+    page = await api.get(path, **query)
+    while token := page["metadata"].get("continue"):
+        following = asyncio.create_task(api.get(path, **query, **{"continue": token}))
+        try:
+            yield _with_kinds(page)
+            page = await following
+        finally:
+            following.cancel()
+    yield _with_kinds(page)
+
+
+def _with_kinds(page: Json) -> Json:
+    """The items of a list lack theirs."""
+    names = {"apiVersion": page["apiVersion"], "kind": page["kind"].removesuffix("List")}
+    for item in page["items"]:
+        item |= names
+    return page

@@ -31,6 +31,8 @@ from kubexpu.scheduler.warnings import warn_of
 from kubexpu.scheduler.writer import Writer
 
 LONGEST_SLEEP_SECONDS = 60
+OBJECTS_BETWEEN_COLLECTIONS = 200_000
+"""More than a page of a list, which is gone again before the collector would have looked at it."""
 
 log = logging.getLogger(__name__)
 
@@ -53,6 +55,8 @@ class Scheduler:
 
     async def start(self, tasks: asyncio.TaskGroup) -> None:
         """Returns once the picture is complete, whether or not this replica leads."""
+        gc.set_threshold(OBJECTS_BETWEEN_COLLECTIONS)
+        await self._lease.look()
         await self._picture.start(tasks)
         self.roster.placer.warm_up()
         # The collector would otherwise stop everything for half a second to go through it all.

@@ -46,7 +46,8 @@ class Picture:
         """Makes sure of every Binding so far, without which a chip could be booked twice."""
         await self.pods.catch_up()
         for pod in self.pods.items.values():
-            self.roster.set_pod(pod)
+            if self.roster.pods.get(pod.uid) is not pod:  # An earlier term has presumed something.
+                self.roster.set_pod(pod)
 
     def restore(self, uid: str) -> None:
         """Takes back what the planner had presumed of a pod."""

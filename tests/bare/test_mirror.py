@@ -1,0 +1,36 @@
+import asyncio
+
+from benchmarks._objects import pod
+from kubexpu.kube import mirror
+from kubexpu.kube.api import connect
+
+
+class Lagging:
+    """The real API server, with each event of a watch held up for a while."""
+
+    def __init__(self, api):
+        self.get, self._watch = api.get, api.watch
+
+    async def watch(self, path, **query):
+        async for event in self._watch(path, **query):
+            await asyncio.sleep(1)
+            yield event
+
+
+def test_catching_up_shows_every_earlier_write_on_every_page(bare, api, space, monkeypatch):
+    monkeypatch.setattr(mirror, "PAGE_SIZE", 1)
+    space.create(pod("a", {}))
+
+    async def play():
+        async with connect(api.layout.kubeconfig) as real, asyncio.TaskGroup() as tasks:
+            lagging, path = Lagging(real), f"{space.path}/pods"
+            pods = mirror.Mirror(lagging, path, lambda item: item["metadata"]["name"], lambda *_: 0)
+            following = tasks.create_task(pods.run())
+            await pods.synced.wait()
+            for name in "bcd":
+                await real.create(path, pod(name, {}))
+            await pods.catch_up()
+            following.cancel()
+            return sorted(pods.items.values())
+
+    assert asyncio.run(play()) == list("abcd")
