@@ -5,6 +5,20 @@ from kubexpu.kube.pods import read_pod
 from kubexpu.model.dialects import InvalidRequest, vet
 
 REQUIRED = "requiredDuringSchedulingIgnoredDuringExecution"
+MANY = [f"k{n}" for n in range(257)]
+
+
+def listing(values):
+    return {"key": "k", "operator": "NotIn", "values": values}
+
+
+def node_affinity(terms):
+    return {"affinity": {"nodeAffinity": {REQUIRED: {"nodeSelectorTerms": terms}}}}
+
+
+def anti_affinity(selector):
+    term = {"topologyKey": "z", "labelSelector": selector}
+    return {"affinity": {"podAntiAffinity": {REQUIRED: [term]}}}
 
 
 def container(name="main", cpu=None, **more):
@@ -99,6 +113,16 @@ def test_a_bad_request_marks_the_pod_and_raises_nothing():
         ({"affinity": {"podAffinity": {REQUIRED: [{"topologyKey": "z"}] * 257}}}, "256 terms"),
         ({"volumes": [{"name": "data", "ephemeral": {}}] * 257}, "256 volumes"),
         ({"volumes": [{"name": "data", "emptyDir": {}}]}, None),
+        ({"nodeSelector": dict.fromkeys(MANY[1:], "")}, None),
+        ({"nodeSelector": dict.fromkeys(MANY, "")}, "256 conditions on nodes"),
+        (node_affinity([{"matchExpressions": [listing(["a"])]}] * 257), "256 conditions on nodes"),
+        (node_affinity([{"matchFields": [listing(["a"])] * 257}]), "256 conditions on nodes"),
+        (node_affinity([{"matchExpressions": [listing(MANY * 20)]}]), None),
+        (anti_affinity({"matchExpressions": [listing(MANY)]}), None),
+        (anti_affinity({"matchExpressions": [listing(MANY * 4)]}), "1024 values"),
+        ({"tolerations": [{"key": key} for key in MANY]}, "256 tolerations"),
+        ({"containers": [container(ports=[{"hostPort": 1}] * 257)]}, "256 host ports"),
+        ({"overhead": dict.fromkeys(MANY, "1")}, "256 kinds of resource"),
         ({"resourceClaims": [{"name": "c"}]}, "resource claims"),
         ({"workloadRef": {"name": "g"}}, "gang"),
         ({"annotations": {"huawei.com/vnpu-mode": "hard"}}, "vnpu-mode=hard"),

@@ -4,11 +4,12 @@ import re
 from datetime import datetime
 
 from msgspec import convert
+from msgspec.structs import replace
 
 from kubexpu.kube.affinity import liked_nodes, liked_pods, node_terms, pod_terms, read_spreads
 from kubexpu.kube.api import Json
 from kubexpu.kube.assignments import read_assignment
-from kubexpu.kube.constraints import unjudged_constraints
+from kubexpu.kube.constraints import excesses, unjudged_constraints
 from kubexpu.kube.gangs import (
     InvalidGang,
     marks_of,
@@ -57,7 +58,7 @@ def read_pod(item: Json) -> Pod:
     status, owners = item.get("status", {}), metadata.get("ownerReferences", ())
     lifetime = spec.get("activeDeadlineSeconds")
     affinity, namespace = spec.get("affinity"), metadata["namespace"]
-    return Pod(
+    pod = Pod(
         uid=metadata["uid"],
         name=metadata["name"],
         namespace=namespace,
@@ -100,6 +101,7 @@ def read_pod(item: Json) -> Pod:
         lifetime=lifetime,
         ends_by=_ends_by(status.get("startTime"), lifetime),
     )
+    return replace(pod, unjudged=pod.unjudged + more) if (more := excesses(pod)) else pod
 
 
 def _ends_by(start: str | None, lifetime: int | None) -> float | None:

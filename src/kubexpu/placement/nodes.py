@@ -44,7 +44,8 @@ class Placer:
 
     def observe(self, pod: Pod) -> None:
         """Teaches the packer the mix. Call it once for each pod that arrives."""
-        self.packer.observe(pod, self.cluster)
+        if not pod.unjudged:  # Its rules would be judged again and again, however many they are.
+            self.packer.observe(pod, self.cluster)
 
     def place(self, pod: Pod) -> Placement | Refusal:
         return self.find(pod) or refuse_pod(pod) or self.explain(pod).refusal()
