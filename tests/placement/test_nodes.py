@@ -2,11 +2,13 @@ import pytest
 from builders import SLOTS, WHOLE, node, pod, sliced, whole
 from msgspec.structs import replace
 
-from kubexpu.model.cluster import HostPort, Node
+from kubexpu.model.cluster import Fault, HostPort, Node
 from kubexpu.model.selectors import NodeTerm, Requirement, Taint, Toleration
 from kubexpu.model.usage import Usage
+from kubexpu.placement.cluster import Cluster
 from kubexpu.placement.load import NodeLoad
-from kubexpu.placement.nodes import Placement, place
+from kubexpu.placement.nodes import Placement, Placer, place
+from kubexpu.placement.room import still_fits
 
 TAINT = Taint("team", "NoSchedule", "red")
 LABELLED = node(labels={"zone": "a", "rack": "7"})
@@ -124,3 +126,38 @@ def test_a_refusal_groups_nodes_and_puts_the_nearest_miss_first():
         "busy: container main needs 2 chips to itself; 1 of 2 are free. "
         "small-0 and 4 more: container main needs 2 chips, out of 1 here"
     )
+
+
+@pytest.mark.parametrize(
+    ("offered", "cpu", "change"),
+    [(8, 0, "3 chips"), (7, 0, "2 chips"), (5, 0, None), (8, 9000, None)],
+)
+def test_fewer_whole_cards_are_a_change_if_kubelet_would_admit_them(offered, cpu, change):
+    target = node()
+    target = replace(target, allocatable=target.allocatable | {WHOLE: offered})
+    tenants = [on(f"c{n}", whole(), demand={WHOLE: 1}) for n in range(5)]
+    placer = Placer(Cluster.of([NodeLoad(target, tenants)]))
+    found = placer.explain(pod(whole(4), demand={WHOLE: 4, "cpu": cpu})).change
+    assert found == (change and f"It would fit node with {change}")
+
+
+def faults(chip, **more):
+    return {"faults": {chip: Fault(code="lost", meaning="gone", **more)}}
+
+
+@pytest.mark.parametrize(
+    ("asked", "news", "fits"),
+    [
+        (whole(), faults("c7"), False),
+        (sliced(), faults("c7"), False),
+        (whole(), faults("c7", network_only=True), True),
+        (whole(), faults("c0"), True),
+        (whole(), {"withheld": ("c7",)}, False),
+        (sliced(), {"withheld": ("c7",)}, True),
+        (whole(), {"inventories": node(chips=7).report.inventories}, False),
+    ],
+)
+def test_a_decision_falls_with_its_own_chip_though_others_are_free(asked, news, fits):
+    booked, target = on("c7", asked), node()
+    target = replace(target, report=replace(target.report, **news))
+    assert still_fits(booked.uid, Placer(Cluster.of([NodeLoad(target, [booked])]))) == fits

@@ -8,8 +8,8 @@ import numpy as np
 from msgspec.structs import replace
 
 from kubexpu.model.assignment import Assignment, phases
-from kubexpu.model.chips import Chip, Inventory
-from kubexpu.model.cluster import Node
+from kubexpu.model.chips import Inventory
+from kubexpu.model.cluster import Node, NodeReport
 from kubexpu.model.request import WHOLE, Request
 from kubexpu.model.units import counted, format_mib
 from kubexpu.model.usage import IDLE
@@ -33,6 +33,11 @@ class Cards(Rule, frozen=True):
     requests: tuple[Request, ...]
     multi_node: bool = False
 
+    @property
+    def resources(self) -> set[str]:
+        """The names under which kubelet counts these chips."""
+        return {name for request in self.requests for name in request.resources}
+
     def rooms(self, chips: ChipTable) -> list[Mask]:
         return [chips.room(request, multi_node=self.multi_node) for request in self._as_judged()]
 
@@ -52,13 +57,7 @@ class Cards(Rule, frozen=True):
         return enough
 
     def assign(self, load: NodeLoad, prefer: Sequence[str] = ()) -> Assignment | Refusal:
-        report = load.node.report
-
-        def offered(request: Request, chip: Chip) -> bool:
-            fault = report.faults.get(chip.id)
-            return fault is None or (fault.network_only and not self.multi_node)
-
-        usage = load.usage
+        report, usage = load.node.report, load.usage
         if report.withheld and any(not request.in_slots for request in self.requests):
             # A withheld chip is as good as sliced until kubelet offers it whole again.
             usage = dict.fromkeys(report.withheld, replace(IDLE, slices=1)) | usage
@@ -66,8 +65,19 @@ class Cards(Rule, frozen=True):
             self._as_judged(),
             report.inventories,
             usage,
-            offered=offered if report.faults else None,
+            offered=(lambda _, chip: self._is_sound(chip.id, report)) if report.faults else None,
             hint=prefer,
+        )
+
+    def are_offered(self, assignment: Assignment, load: NodeLoad) -> bool:
+        """Whether the node still gives out these very chips, whatever is booked on them."""
+        report = load.node.report
+        return all(
+            chip_id in load.chips
+            and self._is_sound(chip_id, report)
+            and (request.in_slots or chip_id not in report.withheld)
+            for request in self.requests
+            for chip_id in assignment.get(request.container, ())
         )
 
     def could_pass(self, view: View) -> Mask:
@@ -96,10 +106,22 @@ class Cards(Rule, frozen=True):
         changes = (
             (size, change)
             for size, change, smaller in self._smaller(load)
-            if not isinstance(smaller.assign(load), Refusal)
+            if smaller._is_admitted(load) and not isinstance(smaller.assign(load), Refusal)
         )
         size, change = min(changes, default=(1, None))
         return Miss(load.node.name, reason, change, size)
+
+    def _is_sound(self, chip_id: str, report: NodeReport) -> bool:
+        fault = report.faults.get(chip_id)
+        return fault is None or (fault.network_only and not self.multi_node)
+
+    def _is_admitted(self, load: NodeLoad) -> bool:
+        """By kubelet, which goes by its counts."""
+        return all(
+            sum(each.cards for each in phase if name in each.resources) <= load.free(name)
+            for name in self.resources
+            for phase in phases(self.requests)
+        )
 
     def _as_judged(self) -> list[Request]:
         """The agent cannot check `idle_only`, as a later tenant may be the first to start."""

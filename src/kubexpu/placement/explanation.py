@@ -9,6 +9,7 @@ from msgspec import Struct
 from kubexpu.model.units import counted
 from kubexpu.placement.cards import Cards, hardware_kinds
 from kubexpu.placement.columns import Mask
+from kubexpu.placement.filters import Resource
 from kubexpu.placement.refusal import Refusal
 from kubexpu.placement.rules import Miss, Rule
 from kubexpu.placement.view import View
@@ -63,6 +64,10 @@ def explain(rules: Sequence[Rule], cards: Cards, view: View) -> Explanation:
     # Where nothing else objects, it was the pod's containers that did not fit together.
     verdicts[rules.index(cards)] &= failures > 0
     failures = np.maximum(failures, 1)
+    # Too few chips are one objection, though kubelet's count of them falls short as well.
+    for position, rule in enumerate(rules):
+        if isinstance(rule, Resource) and rule.resource in cards.resources:
+            failures -= ~verdicts[position] & ~verdicts[rules.index(cards)]
 
     groups = sorted(_groups(rules, verdicts, view), key=lambda each: (each[1], -len(each[2])))
     blockers = (_blocker(*group) for group in groups[:MOST_BLOCKERS])

@@ -36,6 +36,8 @@ def still_fits(uid: str, placer: Placer) -> bool:
     if not (pod := cluster.pod(uid)) or pod.node not in cluster.rows:
         return False
     load = cluster.load(pod.node)
+    if not cards_of(pod).are_offered(pod.assignment or {}, load):
+        return False
     for chip_id in load.booking_of(pod):
         if is_overbooked(load.chips[chip_id], load.usage.get(chip_id, IDLE)):
             return False
