@@ -18,7 +18,7 @@ SYSTEM_PRIORITY = 2_000_000_000
 class Job:
     key: str
     sample: Pod
-    """Any of its pods, for what they all share."""
+    """Its newest pod, for what they all share."""
     waiting: dict[str, Pod] = field(default_factory=dict)
     placed: dict[str, Pod] = field(default_factory=dict)
     """Of a gang: the members that have a node, be they running, leaving or finished."""
@@ -47,12 +47,17 @@ class Job:
 
     def join(self, pod: Pod, cluster: Cluster) -> None:
         """Takes its standing from its PodGroup, and else from the foremost of its pods."""
-        first = not self.created
-        self.queue = pod.queue
+        # A workload that is created anew under its old name shares this job with its old pods.
+        if self.created and (pod.finished or pod.terminating):
+            return
+        first = not (self.waiting or (self.placed and any(self.running())))
+        if first or pod.created >= self.sample.created:
+            self.sample, self.queue = pod, pod.queue
         self.priority = pod.priority if first else max(self.priority, pod.priority)
         self.preempts = pod.preempts and (first or self.preempts)
         self.created = pod.created if first else min(self.created, pod.created)
-        self.vendors = self.vendors.union(request.vendor for request in pod.requests)
+        vendors = frozenset(request.vendor for request in pod.requests)
+        self.vendors = vendors if first else self.vendors | vendors
         if group := group_of(pod, cluster):
             self.created = group.created
             if named := cluster.objects(PriorityClass).get(group.priority_class or ""):

@@ -260,7 +260,7 @@ class Roster:
         for job in jobs:
             for pod in [*job.waiting.values(), *job.placed.values()]:
                 self._update(pod.uid, pod)
-            job.join(job.sample, self.cluster)
+            job.join(self._with_standing(job.sample), self.cluster)
             self._review(job)
 
     def _was_whole(self, pod: Pod) -> bool:
