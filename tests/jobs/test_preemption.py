@@ -2,6 +2,7 @@ import pytest
 from builders import sliced
 
 from jobs.world import World, servers
+from kubexpu.kube.gangs import read_volcano_group
 from kubexpu.model.groups import Budget, PriorityClass
 from kubexpu.model.selectors import LabelSelector
 
@@ -184,3 +185,25 @@ def test_disruption_budgets_hold(allowed, cards, victims):
     world = world_with(tenants, 1, 3, budget)
     world.submit("urgent", cards, priority=5)
     assert sorted(world.evicted) == victims
+
+
+def test_a_gang_of_mixed_priorities_takes_none_of_its_own_for_a_victim():
+    world = World(*servers(2))
+    for name in ("low-0", "low-1", "low-2", "low-3"):
+        world.submit(name, 4)
+    world.gang("g", [], minimum=3)
+    for index, priority in enumerate((1, 1, 9)):
+        world.member("g", index, 4, priority=priority)
+    world.end(*world.evicted)
+    assert (len(world.evicted), world.running()["g"]) == (3, 3)
+
+
+def test_a_group_can_protect_its_pods():
+    world = World(*servers(2))
+    marks = {"annotations": {"volcano.sh/preemptable": "false"}, "creationTimestamp": ""}
+    world.gang("kept", [8])
+    metadata = {"name": "kept", "namespace": "default", "uid": "u", **marks}
+    world.set(read_volcano_group({"metadata": metadata}))
+    world.gang("dearer", [4, 4], priority=1)
+    world.submit("urgent", 8, priority=9)
+    assert world.evicted == ["dearer-0", "dearer-1"]

@@ -23,6 +23,7 @@ COSCHEDULING_API = "scheduling.x-k8s.io/v1alpha1"
 VOLCANO_GROUP = "scheduling.k8s.io/group-name"
 COSCHEDULING_GROUP = "scheduling.x-k8s.io/pod-group"
 ASCEND_RANK = "hccl/rankIndex"
+PREEMPTABLE = "volcano.sh/preemptable"
 ALL_MEMBERS = "all"
 
 QUEUE_KEYS = (QUEUE, "scheduling.volcano.sh/queue-name", "volcano.sh/queue-name")
@@ -47,7 +48,7 @@ NEARNESS_KEYS = (SP_BLOCK, SP_FIT, TOPOLOGY_MODE, HIGHEST_TIER, "duo", "distribu
 GROUP_FIELDS = (
     *(f"spec.{key}" for key in ("minMember", "minTaskMember", "minResources", "queue")),
     *(f"spec.{key}" for key in ("priorityClassName", "networkTopology", "subGroupPolicy")),
-    *(f"metadata.annotations.{key}" for key in NEARNESS_KEYS),
+    *(f"metadata.annotations.{key}" for key in (*NEARNESS_KEYS, PREEMPTABLE)),
     "status.phase",
 )
 PRIORITY_FIELDS = ("value", "preemptionPolicy")
@@ -73,6 +74,10 @@ def marks_of(metadata: Json) -> Marks:
 
 def read_queue(marks: Marks) -> str:
     return _first(marks, QUEUE_KEYS) or DEFAULT_QUEUE
+
+
+def is_preemptable(marks: Marks) -> bool:
+    return marks.get(PREEMPTABLE) != "false"
 
 
 def read_membership(item: Json, marks: Marks) -> Membership | None:
@@ -193,6 +198,7 @@ def _common_fields(group: Json) -> Json:
         "created": metadata["creationTimestamp"],
         "minimum": max(int(spec.get("minMember") or 1), 1),
         "min_resources": dict(read_amounts(spec.get("minResources"))),
+        "preemptable": is_preemptable(marks_of(metadata)),
         "recovery": recovery_marks(marks_of(metadata)),
         "phase": (group.get("status") or {}).get("phase", ""),
     }

@@ -12,6 +12,7 @@ from kubexpu.kube.assignments import read_assignment
 from kubexpu.kube.constraints import excesses, unjudged_constraints
 from kubexpu.kube.gangs import (
     InvalidGang,
+    is_preemptable,
     marks_of,
     read_membership,
     read_nearness,
@@ -31,7 +32,6 @@ from kubexpu.model.selectors import Toleration
 
 PODS = "/api/v1/pods"
 RESIDENT_OWNERS = ("DaemonSet", "Node")
-PREEMPTABLE = "volcano.sh/preemptable"
 LONGEST_GRACE_SECONDS = 3600
 """Room is kept for no longer than this while a pod ends."""
 
@@ -94,7 +94,7 @@ def read_pod(item: Json) -> Pod:
         nearness=nearness,
         launch=read_launch(item, marks, gang) if gang else None,
         preempts=spec.get("preemptionPolicy") != "Never",
-        preemptable=marks.get(PREEMPTABLE) != "false",
+        preemptable=is_preemptable(marks),
         resident=any(owner["kind"] in RESIDENT_OWNERS for owner in owners),
         endless=spec.get("restartPolicy") == "Always" and not lifetime,
         grace_seconds=min(spec.get("terminationGracePeriodSeconds", 30), LONGEST_GRACE_SECONDS),

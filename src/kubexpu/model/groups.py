@@ -15,6 +15,7 @@ class Group(Named, frozen=True, kw_only=True):
     min_resources: Amounts = field(default_factory=dict)
     queue: str | None = None
     priority_class: str | None = None
+    preemptable: bool = True
     nearness: Nearness | None = None
     recovery: dict[str, str] = field(default_factory=dict)
     """Its labels that say what to do about a fault, as they are written."""

@@ -74,7 +74,8 @@ async def _evict_or_object(term: Term, pod: Pod, rehearsal: bool) -> None:
     try:
         await evict_pod(term.api, pod, rehearsal=rehearsal)
     except ApiError as error:
-        if "budget" in str(error).lower():
+        # A 404 or a 409 quotes the name of the pod, which may have the word in it.
+        if error.transient and "budget" in str(error).lower():
             raise _Protected(error) from error
         raise
 

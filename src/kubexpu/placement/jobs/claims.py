@@ -11,7 +11,7 @@ from kubexpu.model.groups import Budget
 from kubexpu.placement.cluster import Cluster
 from kubexpu.placement.jobs.gang import Gang
 from kubexpu.placement.jobs.holds import is_stand_in
-from kubexpu.placement.jobs.job import SYSTEM_PRIORITY, job_key, seconds_of
+from kubexpu.placement.jobs.job import SYSTEM_PRIORITY, group_of, job_key, seconds_of
 from kubexpu.placement.jobs.ranks import chips_of
 from kubexpu.placement.jobs.roster import Roster
 
@@ -118,14 +118,17 @@ class Preemption:
     def unit_of(self, pod: Pod) -> Unit | None:
         if pod.terminating:
             return Unit(pod.uid, [pod], Cost(), seconds_of(pod.created))
-        if (key := job_key(pod)) not in self._units:
+        if (key := job_key(pod)) == self._gang.job.key:
+            return None
+        if key not in self._units:
             pods = list(self._roster.jobs[key].running()) if pod.gang else [pod]
             cost = Cost(max(map(self.standing, pods)), len(pods), sum(map(chips_of, pods)))
             being_bound = any(each.uid in self._roster.assumed for each in pods)
             has_turn = pod.queue in self._borrowers and self._roster.turns.spares(key)
-            spared = being_bound or has_turn or cost.priority == math.inf
+            group = group_of(pod, self._roster.cluster)
+            protected = cost.priority == math.inf or (group and not group.preemptable)
             unit = Unit(key, pods, cost, seconds_of(pod.created))
-            self._units[key] = None if spared or key == self._gang.job.key else unit
+            self._units[key] = None if being_bound or has_turn or protected else unit
         return self._units[key]
 
     def allows(self, unit: Unit, taken: Iterable[Unit]) -> bool:
