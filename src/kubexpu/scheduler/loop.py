@@ -12,12 +12,14 @@ from kubexpu.kube.api import Api, Json
 from kubexpu.kube.events import Events
 from kubexpu.kube.lease import WRITE_SECONDS, Lease, LeaseLost
 from kubexpu.model.cluster import Pod
-from kubexpu.placement.jobs.planner import Decision, Evict, LetGo, Planner, Settle, Start, Wait
+from kubexpu.placement.jobs.job import Job
+from kubexpu.placement.jobs.planner import Decision, Evict, LetGo, Settle, Start, Wait
 from kubexpu.placement.jobs.roster import Roster, Terms
 from kubexpu.placement.policies import SitePolicies
 from kubexpu.scheduler.binder import Binder
 from kubexpu.scheduler.evictor import evict, let_go
 from kubexpu.scheduler.group_status import GroupStatus
+from kubexpu.scheduler.guard import GuardedPlanner
 from kubexpu.scheduler.launcher import Launcher
 from kubexpu.scheduler.limit_warnings import warn_of_unknown_names
 from kubexpu.scheduler.picture import Picture
@@ -25,12 +27,14 @@ from kubexpu.scheduler.queue_status import QueueStatus
 from kubexpu.scheduler.quota_gate import QuotaGate
 from kubexpu.scheduler.recovery import Recovery
 from kubexpu.scheduler.site_policies import installed_policies
+from kubexpu.scheduler.standby import tidy
 from kubexpu.scheduler.teller import Teller
 from kubexpu.scheduler.term import Term
 from kubexpu.scheduler.warnings import warn_of
 from kubexpu.scheduler.writer import Writer
 
 LONGEST_SLEEP_SECONDS = 60
+TIDY_SECONDS = 1
 OBJECTS_BETWEEN_COLLECTIONS = 200_000
 """More than a page of a list, which is gone again before the collector would have looked at it."""
 
@@ -48,7 +52,7 @@ class Scheduler:
         policies = installed_policies()
         site = SitePolicies(policies, self._on_policy_failure) if policies else None
         self.roster = Roster(terms, time.time, site)
-        self._planner = Planner(self.roster)
+        self._planner = GuardedPlanner(self.roster, self._on_fault)
         self._picture = Picture(api, self.roster, self._on_malformed)
         self.gate = QuotaGate(self.roster)
         self._picture.listen(self.gate.on_change)
@@ -62,6 +66,13 @@ class Scheduler:
         # The collector would otherwise stop everything for half a second to go through it all.
         gc.freeze()
         tasks.create_task(self._run())
+        tasks.create_task(self._stand_by())
+
+    async def _stand_by(self) -> NoReturn:
+        while True:
+            await asyncio.sleep(TIDY_SECONDS)
+            if self._term is None:
+                tidy(self.roster)
 
     async def _run(self) -> NoReturn:
         while True:
@@ -122,6 +133,10 @@ class Scheduler:
         subject |= {key: metadata[key] for key in ("namespace", "name", "uid") if key in metadata}
         message = f"kubexpu cannot read this object, and goes by its last good state: {error}"
         self._term.writer.later(partial(self._events.on_object, subject, "Malformed", message))
+
+    def _on_fault(self, job: Job, message: str) -> None:
+        if self._term:
+            self._term.tell(next(iter(job.waiting.values())), "SchedulerError", message)
 
     def _on_policy_failure(self, pod: Pod, message: str) -> None:
         if self._term and pod.uid not in self._policy_failures:

@@ -12,9 +12,10 @@ from kubexpu.kube.api import ApiError
 from kubexpu.kube.pod_writes import condition_patch
 from kubexpu.kube.pods import pod_path
 from kubexpu.model.cluster import Pod
-from kubexpu.placement.jobs.account import Outlook, account_for
+from kubexpu.placement.jobs.account import Account, Outlook, account_for
 from kubexpu.placement.jobs.holds import Purpose
 from kubexpu.placement.jobs.job import Job
+from kubexpu.scheduler.guard import fault_message
 from kubexpu.scheduler.term import Term
 
 GATHERING_SECONDS = 1
@@ -59,7 +60,11 @@ class Teller:
             return
         quiet = max(QUIET_SECONDS, roster.waiting * QUIET_SECONDS_PER_WAITING_POD)
         record.not_before = asyncio.get_running_loop().time() + quiet
-        account = account_for(job, self._term.planner.judge)
+        try:
+            account = account_for(job, self._term.planner.judge)
+        except Exception as error:
+            log.exception("explaining why %s waits", job)
+            account = Account(outlook=Outlook.LATER, summary=fault_message(job, error))
         if account.outlook is Outlook.FITS:
             return
         record.summary = account.summary

@@ -12,8 +12,9 @@ from kubexpu.kube.pods import PODS, read_pod
 from kubexpu.kube.snapshot import Snapshot
 from kubexpu.kube.sources import SOURCES
 from kubexpu.model.cluster import Pod
-from kubexpu.placement.jobs.planner import Planner, Start
+from kubexpu.placement.jobs.planner import Start
 from kubexpu.placement.jobs.roster import Roster, Terms
+from kubexpu.scheduler.guard import GuardedPlanner
 from kubexpu.scheduler.terms import read_terms
 
 T = TypeVar("T")
@@ -27,7 +28,7 @@ class Replay:
         """What the reader should know before trusting an answer."""
         self._snapshot = snapshot
         self.roster = Roster(self._terms(), lambda: snapshot.taken)
-        self.planner = Planner(self.roster)
+        self.planner = GuardedPlanner(self.roster, lambda _, message: self.notes.append(message))
         for source in SOURCES:
             for item in self._read(source.path, source.read):
                 self.roster.set(item)
