@@ -12,7 +12,8 @@ def test_a_fault_in_one_decision_is_told_once_and_holds_up_no_other():
     world.end("plain")
 
     (message,) = told
-    assert "the pod default/odd" in message and "AttributeError" in message
+    assert "the pod default/odd" in message
+    assert "AttributeError" in message
 
     world.change("odd", liked_nodes=())
     assert world.running() == {"odd": 1}
