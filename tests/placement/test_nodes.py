@@ -3,8 +3,10 @@ from builders import SLOTS, WHOLE, node, pod, sliced, whole
 from msgspec.structs import replace
 
 from kubexpu.model.cluster import Fault, HostPort, Node
+from kubexpu.model.request import Packing
 from kubexpu.model.selectors import NodeTerm, Requirement, Taint, Toleration
 from kubexpu.model.usage import Usage
+from kubexpu.placement.cards import Cards
 from kubexpu.placement.cluster import Cluster
 from kubexpu.placement.load import NodeLoad
 from kubexpu.placement.nodes import Placement, Placer, place
@@ -161,3 +163,16 @@ def test_a_decision_falls_with_its_own_chip_though_others_are_free(asked, news, 
     booked, target = on("c7", asked), node()
     target = replace(target, report=replace(target.report, **news))
     assert still_fits(booked.uid, Placer(Cluster.of([NodeLoad(target, [booked])]))) == fits
+
+
+def test_the_second_best_node_is_tried_when_the_best_cannot_hold_all_containers():
+    tight = NodeLoad(node("tight", chips=1), [on("c0", sliced(30))])
+    pair = pod(sliced(20, name="a"), sliced(20, name="b"))
+    assert place(pair, [tight, NodeLoad(node("roomy", chips=1))]).node == "roomy"
+
+
+def test_containers_that_would_rather_spread_are_packed_if_only_that_fits():
+    sizes = enumerate((30, 30, 20, 20, 20))
+    requests = (sliced(gib, name=f"k{n}", chip_packing=Packing.SPREAD) for n, gib in sizes)
+    chosen = Cards(tuple(requests)).assign(NodeLoad(node(chips=2)))
+    assert chosen["k0"] == chosen["k1"] != chosen["k2"] == chosen["k3"] == chosen["k4"]

@@ -6,7 +6,7 @@ from msgspec.structs import replace
 
 from kubexpu.model.assignment import Assignment, phases
 from kubexpu.model.chips import Chip, Inventory
-from kubexpu.model.request import SLICE_RESOURCES, Request, Role
+from kubexpu.model.request import SLICE_RESOURCES, Packing, Request, Role
 from kubexpu.model.usage import Booking, Usage, total
 from kubexpu.placement.chips import choose_chips
 from kubexpu.placement.refusal import Refusal
@@ -23,8 +23,24 @@ def assign_chips(
     offered: Offer | None = None,
     hint: Sequence[str] = (),
 ) -> Assignment | Refusal:
-    """Init containers go last, onto the pod's own chips where they can: kubelet reuses them."""
+    """Where the first containers' wishes leave no room for the rest, all are packed instead."""
     served = [request for request in requests if request.partition is None]
+    wished = _one_by_one(served, inventories, usage, offered, hint)
+    if not isinstance(wished, Refusal) or wished.lasting or len(served) < 2:
+        return wished
+    tight = [replace(request, chip_packing=Packing.BINPACK) for request in served]
+    packed = _one_by_one(tight, inventories, usage, offered, ())
+    return wished if isinstance(packed, Refusal) else packed
+
+
+def _one_by_one(
+    served: Sequence[Request],
+    inventories: Sequence[Inventory],
+    usage: Booking,
+    offered: Offer | None,
+    hint: Sequence[str],
+) -> Assignment | Refusal:
+    """Init containers go last, onto the pod's own chips where they can: kubelet reuses them."""
     neighbours = _neighbours(served)
     taken: dict[str, Booking] = {}
     for request in sorted(served, key=_hardest_first):

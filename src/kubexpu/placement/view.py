@@ -55,7 +55,9 @@ class View:
                 tied = key[best]
                 best = best[tied == tied.min()]
         yield int(best[0])
-        yield from np.lexsort(keys[::-1])[1:].tolist()
+        # The caller may have raised its cost since, so it need not be the first any more.
+        order = np.lexsort(keys[::-1])
+        yield from order[order != best[0]].tolist()
 
     def nearest(self, *distances: NDArray[Any]) -> NodeLoad:
         return self.load(next(self.best_first(*distances)))
