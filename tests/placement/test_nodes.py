@@ -176,3 +176,14 @@ def test_containers_that_would_rather_spread_are_packed_if_only_that_fits():
     requests = (sliced(gib, name=f"k{n}", chip_packing=Packing.SPREAD) for n, gib in sizes)
     chosen = Cards(tuple(requests)).assign(NodeLoad(node(chips=2)))
     assert chosen["k0"] == chosen["k1"] != chosen["k2"] == chosen["k3"] == chosen["k4"]
+
+
+@pytest.mark.parametrize("resident", [True, False])
+@pytest.mark.parametrize(
+    ("held", "asked"),
+    [({"demand": {"cpu": 100}}, {"demand": {"cpu": 8000}}), ({"host_ports": (HostPort(80),)},) * 2],
+)
+def test_waiting_does_not_free_what_a_daemon_set_holds(held, asked, resident):
+    refusal = place(pod(whole(), **asked), [NodeLoad(node(), [pod(resident=resident, **held)])])
+    assert refusal.lasting == resident
+    assert ("DaemonSet" in refusal.reason) == resident

@@ -93,7 +93,7 @@ def _groups(
             if lasting and rule.name == Cards.name:
                 blocked = left.copy()  # `passes` lets through counts that a server never allows.
             if lasting and blocked.any():
-                blocked &= ~rule.could_pass(view)
+                blocked &= ~rule.could_pass_beside_residents(view)
             left &= ~blocked
             for kind in np.unique(kinds[blocked]):
                 yield rule, lasting, view.where(blocked & (kinds == kind))

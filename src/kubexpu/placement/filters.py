@@ -1,6 +1,6 @@
 """The rules on a single node that have nothing to do with cards."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import ClassVar
 
 import numpy as np
@@ -15,6 +15,7 @@ from kubexpu.placement.rules import Miss, Rule
 from kubexpu.placement.view import View
 
 HARD_EFFECTS = ("NoSchedule", "NoExecute")
+RESIDENTS = "its DaemonSet and static pods"
 
 
 def node_rules(pod: Pod) -> Iterator[Rule]:
@@ -122,6 +123,12 @@ class Resource(Rule, frozen=True):
             return view.everywhere()
         return view.capacity(self.resource) >= float(self.amount)
 
+    def could_pass_beside_residents(self, view: View) -> Mask:
+        if is_card_resource(self.resource):
+            return view.everywhere()
+        most = view.of_load(("most free", self.resource), self._most_free, float)
+        return most >= float(self.amount)
+
     def explain(self, view: View) -> Miss:
         load = view.nearest(-view.free(self.resource))
         free = max(int(load.free(self.resource)), 0)
@@ -130,12 +137,15 @@ class Resource(Rule, frozen=True):
             for figure in (self.amount, free, load.capacity(self.resource))
         )
         adjustable = free and not is_card_resource(self.resource)
-        return Miss(
-            load.node.name,
-            f"has {left} of {capacity} {self.resource} free, and the pod needs {wanted}",
-            f"{left} {self.resource}" if adjustable else None,
-            1 - free / self.amount,
-        )
+        reason = f"has {left} of {capacity} {self.resource} free, and the pod needs {wanted}"
+        if (most := self._most_free(load)) < self.amount <= load.capacity(self.resource):
+            reason += f"; {RESIDENTS} leave {format_amount(self.resource, max(int(most), 0))}"
+        change = f"{left} {self.resource}" if adjustable else None
+        return Miss(load.node.name, reason, change, 1 - free / self.amount)
+
+    def _most_free(self, load: NodeLoad) -> float:
+        held = sum(pod.demand.get(self.resource, 0) for pod in load.pods if pod.resident)
+        return load.capacity(self.resource) - held
 
 
 class Port(Rule, frozen=True):
@@ -143,12 +153,18 @@ class Port(Rule, frozen=True):
     port: HostPort
 
     def passes(self, view: View) -> Mask:
-        def is_free(load: NodeLoad) -> bool:
-            taken = (port for pod in load.pods for port in pod.host_ports)
-            return not any(map(self.port.collides_with, taken))
+        return view.of_load(self, lambda load: self._is_free_of(load.pods), bool)
 
-        return view.of_load(self, is_free, bool)
+    def could_pass_beside_residents(self, view: View) -> Mask:
+        return view.of_load((self, RESIDENTS), self._could_be_free, bool)
 
     def explain(self, view: View) -> Miss:
-        port = f"host port {self.port.port}/{self.port.protocol}"
-        return Miss(view.nearest().node.name, f"has {port} in use", f"no {port}")
+        port, load = f"host port {self.port.port}/{self.port.protocol}", view.nearest()
+        user = "" if self._could_be_free(load) else f" by {RESIDENTS}"
+        return Miss(load.node.name, f"has {port} in use{user}", f"no {port}")
+
+    def _could_be_free(self, load: NodeLoad) -> bool:
+        return self._is_free_of(pod for pod in load.pods if pod.resident)
+
+    def _is_free_of(self, pods: Iterable[Pod]) -> bool:
+        return not any(self.port.collides_with(port) for pod in pods for port in pod.host_ports)

@@ -38,6 +38,10 @@ class Rule(Struct, frozen=True):
         """Where it would pass once the other pods had ended."""
         return self.passes(view) if self.lasting else view.everywhere()
 
+    def could_pass_beside_residents(self, view: View) -> Mask:
+        """The same, but for the pods that belong to their nodes, and so never end."""
+        return self.could_pass(view)
+
     @abstractmethod
     def explain(self, view: View) -> Miss:
         """The nearest miss among nodes that all fail it."""
