@@ -1,4 +1,5 @@
 import asyncio
+from contextlib import aclosing
 
 from benchmarks._objects import pod
 from kubexpu.kube import mirror
@@ -12,9 +13,10 @@ class Lagging:
         self.get, self._watch = api.get, api.watch
 
     async def watch(self, path, **query):
-        async for event in self._watch(path, **query):
-            await asyncio.sleep(1)
-            yield event
+        async with aclosing(self._watch(path, **query)) as events:
+            async for event in events:
+                await asyncio.sleep(1)
+                yield event
 
 
 def test_catching_up_shows_every_earlier_write_on_every_page(bare, api, space, monkeypatch):

@@ -110,7 +110,12 @@ class Api:
                 if not response.ok:
                     message = _message(await response.read())
                     raise ApiError(message, response.status, _retry_after(response))
-                yield response
+                try:
+                    yield response
+                finally:
+                    # A watch that is left has no end to wait for, as closing TLS politely would.
+                    if response.connection and response.connection.transport:
+                        response.connection.transport.abort()
         except (aiohttp.ClientError, TimeoutError, msgspec.DecodeError) as error:
             cause = str(error) or "timed out"
             raise ApiError(f"no answer from {credentials.server}: {cause}") from error
