@@ -106,10 +106,10 @@ def test_a_new_resource_name_waits_for_the_pods_that_hold_the_old_one(space, san
     assert space.shell("new", "echo /dev/davinci[0-9]*") == f"/dev/davinci{chip[-1]}\n"
 
 
-def test_the_agent_may_read_that_config_map_and_no_other(sandbox):
+def test_the_agent_may_read_the_config_maps_of_our_namespace_and_no_other(sandbox):
     token = (sandbox.layout.pki / "agent.token").read_text()
     listed = sandbox.call("GET", CONFIG_MAPS, token=token, fieldSelector=f"metadata.name={NAME}")
     assert listed["items"] == []
-    for selector in ("", "metadata.name=kube-root-ca.crt"):
+    for path in ("/api/v1/configmaps", "/api/v1/namespaces/default/configmaps"):
         with pytest.raises(Refused, match=r"kubexpu-agent.* cannot list"):
-            sandbox.call("GET", CONFIG_MAPS, token=token, fieldSelector=selector)
+            sandbox.call("GET", path, token=token)

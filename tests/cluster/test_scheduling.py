@@ -99,7 +99,7 @@ def test_what_fits_nowhere_waits_and_says_why(space):
         "memory": (container(vnpu(61, 5)), {}, "needs 61 GiB on a chip; a chip here has 60 GiB"),
         "cpu": (container({GPU: 1, "cpu": 5000}), {}, "cpu free, and the pod needs 5000"),
         "selector": (ONE_GPU, {"on": "nowhere"}, "lacks the label kubernetes.io/hostname=nowhere"),
-        "volume": (ONE_GPU, {"volumes": [claim]}, "data does not exist"),
+        "volume": (ONE_GPU, {"volumes": [claim]}, "claim data, which does not exist"),
     }
     for name, (main, spec, reason) in cases.items():
         space.create(pod(name, main, **spec))

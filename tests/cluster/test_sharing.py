@@ -97,7 +97,7 @@ def test_a_pod_deleted_by_force_keeps_its_chips_until_it_has_really_stopped(spac
         (A100, "nvidia", {"nvidia.com/gpumem": "3k", "nvidia.com/gpucores": 30}, 1, 3000),
         (A100, "nvidia", {"volcano.sh/vgpu-number": 2, "volcano.sh/vgpu-memory": 2048}, 2, 2048),
         (RTX_2080, "nvidia", {"nvidia.com/gpu.shared": 1}, 1, None),
-        (ASCEND_910B, "ascend", {"huawei.com/ascend-1980": 2}, 2, None),
+        (None, "ascend", {"huawei.com/ascend-1980": 2}, 2, None),
         (None, "ascend", {"huawei.com/Ascend310": 1}, 1, None),
         (None, "ascend", {"huawei.com/Ascend910C": 4}, 4, None),
         (
