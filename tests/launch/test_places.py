@@ -1,8 +1,13 @@
 """Where a table goes, by what a pod mounts."""
 
+import asyncio
+import threading
+from unittest.mock import AsyncMock
+
 import pytest
 from cluster.harness import ASCEND, container, pod
 
+from kubexpu.agent import tables
 from kubexpu.agent.grants import read_local_pod
 from kubexpu.agent.table_places import write_below
 from kubexpu.kube.gangs import rank_annotation
@@ -81,7 +86,7 @@ def test_only_the_jobs_own_config_map_is_named(found, job, mounted):
     )
 
 
-@pytest.mark.parametrize("path", ["/link", "/link/inner", "/own/../elsewhere", "/file"])
+@pytest.mark.parametrize("path", ["/link", "/link/inner", "/own/../elsewhere", "/file", "/a\0b"])
 def test_no_link_is_followed_on_the_way(tmp_path, path):
     (tmp_path / "elsewhere/inner").mkdir(parents=True)
     (tmp_path / "own").mkdir()
@@ -103,3 +108,23 @@ def test_a_link_in_the_tables_place_is_replaced_and_an_open_file_stays_whole(tmp
         "precious": "kept",
         "hccl.json": "second",
     }
+
+
+def test_a_directory_that_hangs_is_written_to_once_at_a_time(tmp_path, monkeypatch):
+    woken, tries = threading.Event(), []
+
+    class Hung:
+        def __fspath__(self):
+            tries.append(self)
+            woken.wait(10)
+            return str(tmp_path)
+
+    async def write_thrice():
+        keeper, place = tables.TableKeeper(AsyncMock(), None, {}, None, None), (Hung(), "")
+        for text in (b"first", b"second", b"third"):
+            await keeper._write(local().pod, place, text)
+
+    monkeypatch.setattr(tables, "PATIENCE_SECONDS", 0.1)
+    asyncio.run(write_thrice())
+    woken.set()
+    assert len(tries) == 1

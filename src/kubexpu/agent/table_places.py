@@ -63,8 +63,8 @@ def write_below(base: Path, path: str, table: bytes) -> None:
     directory = os.open(base, os.O_RDONLY | os.O_DIRECTORY)
     try:
         for name in PurePosixPath(path.lstrip("/")).parts:
-            if name == "..":
-                raise OSError("the path has .. in it")
+            if name == ".." or "\0" in name:
+                raise OSError("the path has .. or a null character in it")
             inner = os.open(name, os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW, dir_fd=directory)
             os.close(directory)
             directory = inner

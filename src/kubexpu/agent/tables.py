@@ -3,6 +3,7 @@
 import asyncio
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
+from concurrent.futures import Future
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
@@ -49,6 +50,7 @@ class TableKeeper:
         self._mirrors: dict[str, Mirror[Table]] = {}
         self._written: dict[str, dict[Place, bytes]] = defaultdict(dict)
         """By pod uid."""
+        self._late: dict[Place, Future[None]] = {}
         self._warned: set[str] = set()
         self._writing: dict[str, asyncio.Lock] = defaultdict(asyncio.Lock)
         self._stirred = asyncio.Event()
@@ -108,6 +110,7 @@ class TableKeeper:
             for key in kept.keys() - live.keys():
                 del kept[key]
         self._warned &= self._pods.keys()
+        self._late = {place: each for place, each in self._late.items() if not each.done()}
 
     async def _deliver(self, key: str) -> None:
         async with self._writing[key]:
@@ -129,11 +132,16 @@ class TableKeeper:
             yield settings.host_root if own.on_host else settings.kubelet_dir, own.path
 
     async def _write(self, pod: Pod, place: Place, text: bytes) -> None:
-        # The directory may be on a network's file system.
-        writing = asyncio.wrap_future(in_background(partial(write_below, *place, text)))
+        # On a network's file system a write may hang. Another would cost a thread, and the older
+        # table might be the last to arrive.
+        if place in self._late and not self._late[place].done():
+            return
+        self._written[pod.uid].pop(place, None)
+        writing = in_background(partial(write_below, *place, text))
         try:
-            await asyncio.wait_for(writing, PATIENCE_SECONDS)
+            await asyncio.wait_for(asyncio.wrap_future(writing), PATIENCE_SECONDS)
         except OSError as error:
+            self._late[place] = writing
             not_made_yet = isinstance(error, FileNotFoundError) and text == INITIALIZING
             if not (not_made_yet or pod.uid in self._warned):
                 self._warned.add(pod.uid)
