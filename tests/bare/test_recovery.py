@@ -7,6 +7,7 @@ from cluster.harness import assignment, eventually
 
 from bare.gangs import add_nodes, bound, delete_groups, group, hears, kill, members, rank, report
 from benchmarks._objects import GPU, pod
+from kubexpu.kube.definitions import DEFINITIONS
 from kubexpu.kube.keys import GANG, NODE_REPORT
 
 FORCE = {"fault-scheduling": "force"}
@@ -120,6 +121,51 @@ def test_nothing_is_evicted_until_the_group_asks_for_it(bare, api, space):
     assert len(bound(space)) == 2
     api.call("PATCH", path, {"metadata": {"labels": FORCE | {"pod-rescheduling": "on"}}})
     eventually(lambda: list(bound(space)) == ["g-0"], 30)
+
+
+OPERATORS = {
+    "Job": ("batch.volcano.sh/v1alpha1", {"state": {"phase": "Aborted"}}),
+    "AscendJob": ("mindxdl.gitee.com/v1", {"conditions": [{"type": "Failed", "status": "True"}]}),
+}
+
+
+@pytest.fixture
+def operators(api):
+    """Their definitions alone, and only for one test: Volcano's tells of its controller."""
+    names = []
+    for kind, (api_version, _) in OPERATORS.items():
+        (family, version), plural = api_version.split("/"), f"{kind.lower()}s"
+        anything = {"type": "object", "x-kubernetes-preserve-unknown-fields": True}
+        served = {"name": version, "served": True, "storage": True}
+        spec = {"group": family, "scope": "Namespaced", "names": {"kind": kind, "plural": plural}}
+        spec["versions"] = [served | {"schema": {"openAPIV3Schema": anything}}]
+        names.append(f"{plural}.{family}")
+        api.call("POST", DEFINITIONS, {"metadata": {"name": names[-1]}, "spec": spec})
+        eventually(lambda path=f"/apis/{api_version}/{plural}": api.call("GET", path))
+    yield
+    for name in names:
+        api.call("DELETE", f"{DEFINITIONS}/{name}")
+    for api_version, _ in OPERATORS.values():
+        eventually(lambda gone=api_version: gone not in json.dumps(api.call("GET", "/apis")))
+
+
+def test_an_operators_job_is_recovered_by_its_labels_until_it_ends(bare, api, space, operators):
+    add_nodes(api, 1)
+    bare.start_kubexpu()
+    for kind, (version, ended) in OPERATORS.items():
+        for name, status in ((f"ended-{kind.lower()}", ended), (kind.lower(), {})):
+            identity = {"apiVersion": version, "kind": kind}
+            metadata = {"name": name, "labels": FORCE}
+            owner = space.create(identity | {"metadata": metadata, "status": status})
+            reference = {"name": name, "uid": owner["metadata"]["uid"], "controller": True}
+            (member,) = members(name, [1])
+            member["metadata"]["ownerReferences"] = [identity | reference]
+            space.create(group(name, 1), member)
+    for name in ("ended-job", "ended-ascendjob", "job", "ascendjob"):
+        break_chip(api, *placed(space, name, 1))
+    for name in ("job", "ascendjob"):
+        hears(space, name, "Restarting the gang's 1 member (fault-scheduling: force)")
+    eventually(lambda: sorted(bound(space)) == ["ended-ascendjob-0", "ended-job-0"])
 
 
 def test_a_member_that_stops_with_status_0_has_not_succeeded(bare, api, space):

@@ -7,6 +7,7 @@ from bare.gangs import bound, group, hears, rank
 
 from cluster.harness import ASCEND, IDLE, assignment, container, eventually, pod, vnpu
 from cluster.nodes import ASCEND_910B
+from cluster.tables import completed
 from kubexpu.kube.gangs import VOLCANO_GROUP
 from kubexpu.kube.keys import GANG, NODE_REPORT
 
@@ -78,10 +79,19 @@ def test_a_job_runs_again_after_a_fault_on_its_chip(sandbox, space, fault):
     space.create(job | {"spec": spec | {"template": {"spec": member["spec"]}}})
     before = eventually(running)
     node, chip = before[1]["spec"]["nodeName"], assignment(before[1])["main"][0]
+    old = completed(space, before[0]["metadata"]["name"])["server_list"][1]
+    faulty = old["device"][sorted(assignment(before[1])["main"]).index(chip)]["device_ip"]
 
     fault(node, chip, "80E01801")
     after = eventually(lambda: running(unlike=[item["metadata"]["uid"] for item in before]))
     assert list(map(rank, after)) == [0, 1]
     for item in after:
         assert item["spec"]["nodeName"] != node or chip not in assignment(item)["main"]
+        servers = completed(space, item["metadata"]["name"])["server_list"]
+        assert [each["container_ip"] for each in servers] == [
+            each["status"]["podIP"] for each in after
+        ]
+        chips = [f"Ascend910-{each['device_id']}" for each in servers[rank(item)]["device"]]
+        assert chips == sorted(assignment(item)["main"])
+        assert faulty not in [each["device_ip"] for server in servers for each in server["device"]]
     hears(space, "train", f"uses {chip} on {node}, which has the fault 80E01801")

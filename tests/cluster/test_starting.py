@@ -9,8 +9,8 @@ from launch.workloads import FRAMEWORK, GANG, workload
 
 from cluster.harness import ASCEND, IDLE, assignment, container, eventually, pod
 from cluster.nodes import ASCEND_910B, ASCEND_910C
+from cluster.tables import DIRECTORY, completed, read
 
-DIRECTORY = "/user/serverid/devindex/config"
 CONFIGURATION = "ascend.kubectl.kubernetes.io/ascend-910-configuration"
 STALE = '{"status": "completed", "server_count": "99"}'
 APART = {
@@ -35,17 +35,6 @@ def pair(main, outer=None, **spec):
 
 def on(node):
     return {"kubernetes.io/hostname": node}
-
-
-def read(space, name, directory=DIRECTORY):
-    return json.loads(space.shell(name, f"cat {directory}/hccl.json"))
-
-
-def completed(space, name, directory=DIRECTORY):
-    space.started(name)
-    return eventually(
-        lambda: (table := read(space, name, directory))["status"] == "completed" and table
-    )
 
 
 def chips_in(server):

@@ -6,6 +6,7 @@ from http import HTTPStatus
 from urllib.parse import quote
 
 from kubexpu.kube.api import Api, ApiError, Json
+from kubexpu.kube.declarations import pods_at_once
 from kubexpu.kube.gangs import marks_of
 from kubexpu.kube.pods import pod_path
 from kubexpu.model.cluster import Pod
@@ -40,6 +41,8 @@ class Workload:
     """To the highest object that ends with this run, as events and owner references name it."""
     is_over: bool
     """It has ended or is being deleted, so it would replace no pod."""
+    pods_at_once: int | None
+    """How many pods the pod's controller wants now, if its kind says so."""
 
 
 async def read_workload(api: Api, pod: Pod) -> Workload | None:
@@ -59,7 +62,8 @@ async def read_workload(api: Api, pod: Pod) -> Workload | None:
         reference = reference if kind == "CronJob" else owner
     marks = {key: text for each in chain[::-1] for key, text in marks_of(each["metadata"]).items()}
     is_over = any(_is_over(each) for each in chain[1:] if each["kind"] != "Pod")
-    return Workload(marks, marks_of(item["metadata"]), reference, is_over)
+    wanted = pods_at_once(chain[1]) if chain[1:] else None
+    return Workload(marks, marks_of(item["metadata"]), reference, is_over, wanted)
 
 
 async def _get(api: Api, path: str, uid: str) -> Json | None:

@@ -11,7 +11,7 @@ from kubexpu.model.gangs import DEFAULT_QUEUE, Membership, Nearness, Rank
 from kubexpu.model.launch import Launch
 from kubexpu.model.mounts import Mounts
 from kubexpu.model.neighbours import PodTerm, Spread
-from kubexpu.model.request import Request
+from kubexpu.model.request import Request, Role
 from kubexpu.model.scopes import Scopes
 from kubexpu.model.selectors import LikedNodes, NodeTerm, Taint, Toleration
 from kubexpu.model.usage import Usage
@@ -155,3 +155,7 @@ class Node(Struct, frozen=True, kw_only=True):
     report: NodeReport = NodeReport()
     invalid: str | None = None
     """Why its report cannot be read."""
+
+
+def chips_of(pod: Pod) -> int:
+    return sum(request.cards for request in pod.requests if request.role is not Role.INIT)

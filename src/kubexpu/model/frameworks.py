@@ -6,10 +6,9 @@ They mean what they do under Ascend Operator: a rank counts pods, and a size cou
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from kubexpu.model.cluster import Pod
+from kubexpu.model.cluster import Pod, chips_of
 from kubexpu.model.gangs import Framework
 from kubexpu.model.rank_table import table_requests
-from kubexpu.model.request import Role
 
 Variables = dict[str, str]
 
@@ -23,15 +22,18 @@ class Lineup:
     helpers: Sequence[Pod]
 
 
-def line_up(placed: Sequence[Pod], waiting: Sequence[Pod]) -> Lineup | None:
-    """None while a worker is missing or has no place."""
+def line_up(
+    placed: Sequence[Pod], waiting: Sequence[Pod], *, scaled_down: bool = False
+) -> Lineup | None:
+    """None while a worker is missing or has no place. A gang that was scaled down misses none."""
     ranks = {pod.uid: pod.rank for pod in placed if pod.rank}
     members = sorted((pod for pod in placed if pod.rank), key=lambda pod: ranks[pod.uid].number)
     expected = max((rank.of for rank in ranks.values()), default=0)
-    workers = [pod for pod in members if _cards(pod) or not expected]
-    if len(workers) < max(expected, 1) or any(_cards(pod) or not expected for pod in waiting):
+    workers = [pod for pod in members if chips_of(pod) or not expected]
+    fewest = 1 if scaled_down else max(expected, 1)
+    if len(workers) < fewest or any(chips_of(pod) or not expected for pod in waiting):
         return None
-    return Lineup(workers, [pod for pod in members if expected and not _cards(pod)])
+    return Lineup(workers, [pod for pod in members if expected and not chips_of(pod)])
 
 
 def variables_of(lineup: Lineup) -> dict[str, Variables]:
@@ -95,13 +97,9 @@ def _mindspore(
         "MS_SERVER_NUM": 0,
         "MS_LOCAL_WORKER": 0 if rank is None else _processes(pod),
         "MS_NODE_RANK": rank or 0,
-        "NPU_POD": str(bool(_cards(pod))).lower(),
+        "NPU_POD": str(bool(chips_of(pod))).lower(),
     }
 
 
-def _cards(pod: Pod) -> int:
-    return sum(request.cards for request in pod.requests if request.role is not Role.INIT)
-
-
 def _processes(worker: Pod) -> int:
-    return _cards(worker) or 1
+    return chips_of(worker) or 1

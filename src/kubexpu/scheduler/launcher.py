@@ -2,11 +2,15 @@
 
 import asyncio
 import logging
+from functools import partial
 from typing import NoReturn
 
 from kubexpu.kube.api import ApiError
+from kubexpu.kube.keys import GANG_NAME
+from kubexpu.kube.workloads import read_workload
 from kubexpu.model.cluster import Pod
 from kubexpu.model.frameworks import Lineup, line_up, variables_of
+from kubexpu.model.gangs import GangKind
 from kubexpu.model.rank_table import seats_of, table_requests
 from kubexpu.placement.jobs.gang import Quorum
 from kubexpu.placement.jobs.job import Job, job_key
@@ -20,7 +24,7 @@ GATHERING_SECONDS_PER_MEMBER = 0.001
 """A round costs time for each member, and each member's start is several changes."""
 RETRY_SECONDS = 2
 RECHECK_SECONDS = 30
-"""For what is not watched: a chip's address, and a ConfigMap that its owner has reset."""
+"""For what is not watched: a chip's address, a kept place's end, a ConfigMap that was reset."""
 
 log = logging.getLogger(__name__)
 
@@ -34,6 +38,8 @@ class Launcher:
         self._stirred: set[str] = set()
         self._served: set[str] = set()
         self._warned: dict[str, str] = {}
+        self._scaled_down: dict[str, set[str]] = {}
+        """By gang: the uids of the members that were found to be all that it wants."""
 
     async def run(self) -> NoReturn:
         await self._shared.load()
@@ -61,7 +67,7 @@ class Launcher:
             members = len(job.placed) if (job := self._job(key)) else 0
             await asyncio.sleep(GATHERING_SECONDS + members * GATHERING_SECONDS_PER_MEMBER)
             self._stirred.discard(key)
-            for step in (self._update_tables, self._update_variables):
+            for step in (self._update_size, self._update_tables, self._update_variables):
                 try:
                     await step(key)
                 except ApiError as error:
@@ -69,6 +75,33 @@ class Launcher:
         self._served.discard(key)
         if self._job(key) is None:
             self._warned.pop(key, None)
+            self._scaled_down.pop(key, None)
+
+    async def _update_size(self, key: str) -> None:
+        """A member that nobody has replaced while its place was kept may no longer be wanted."""
+        job, roster = self._job(key), self._term.roster
+        if job is None or job.waiting or key in roster.holds.by_job or self._is_scaled_down(job):
+            return
+        members = job.counted()
+        if len(members) < len(job.placed) or not any(map(_is_told, job.running())):
+            return
+        if self._has_quorum(job):
+            # Without its PodGroup, nothing says how many it wants.
+            fewer = Quorum.of(job, roster.cluster) and not line_up(members, [])
+        else:
+            fewer = await self._wants_only(members)
+        if fewer:
+            self._scaled_down[key] = {pod.uid for pod in members}
+
+    async def _wants_only(self, members: list[Pod]) -> bool:
+        """The pods of a plain workload carry the size that it had when they were created."""
+        pod = members[0]
+        if pod.gang is None or pod.gang.kind is not GangKind.ANNOTATION:
+            return False
+        workload = await self._term.writer.politely(partial(read_workload, self._term.api, pod))
+        if workload is None or GANG_NAME in workload.own_marks:
+            return False
+        return workload.pods_at_once == len(members)
 
     async def _update_tables(self, key: str) -> None:
         job, cluster = self._job(key), self._term.roster.cluster
@@ -83,8 +116,8 @@ class Launcher:
         if (job := self._job(key)) is None:
             self._variables.forget(key)
         elif any(pod.launch and pod.launch.variables for pod in job.running()):
-            quorum, lineup = Quorum.of(job, self._term.roster.cluster), self._line_up(job)
-            if lineup and (quorum is None or quorum.is_met_by(job.counted())):
+            lineup = self._line_up(job)
+            if lineup and (self._has_quorum(job) or self._is_scaled_down(job)):
                 await self._variables.set(key, list(job.running()), variables_of(lineup))
 
     def _job(self, key: str) -> Job | None:
@@ -99,7 +132,15 @@ class Launcher:
         """A rank is final only once its Binding has been made."""
         if not self._term.roster.assumed.keys().isdisjoint(job.placed):
             return None
-        return line_up(job.counted(), list(job.waiting.values()))
+        waiting = list(job.waiting.values())
+        return line_up(job.counted(), waiting, scaled_down=self._is_scaled_down(job))
+
+    def _has_quorum(self, job: Job) -> bool:
+        quorum = Quorum.of(job, self._term.roster.cluster)
+        return quorum is None or quorum.is_met_by(job.counted())
+
+    def _is_scaled_down(self, job: Job) -> bool:
+        return self._scaled_down.get(job.key) == {pod.uid for pod in job.counted()}
 
     async def _failed(self, key: str, error: ApiError) -> None:
         log.warning("starting the gang %s: %s", key, error)
@@ -110,3 +151,7 @@ class Launcher:
             self._warned[key] = str(error)
             for pod in [*job.running(), *job.waiting.values()]:
                 self._term.tell(pod, "FailedLaunch", f"{job} lacks what it starts from: {error}")
+
+
+def _is_told(pod: Pod) -> bool:
+    return bool(table_requests(pod) or (pod.launch and pod.launch.variables))

@@ -6,13 +6,12 @@ from collections.abc import Hashable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple, Protocol
 
-from kubexpu.model.cluster import Pod
+from kubexpu.model.cluster import Pod, chips_of
 from kubexpu.model.groups import Budget
 from kubexpu.placement.cluster import Cluster
 from kubexpu.placement.jobs.gang import Gang
 from kubexpu.placement.jobs.holds import is_stand_in
 from kubexpu.placement.jobs.job import SYSTEM_PRIORITY, group_of, job_key, seconds_of
-from kubexpu.placement.jobs.ranks import chips_of
 from kubexpu.placement.jobs.roster import Roster
 
 SETTLED_SECONDS = 3600

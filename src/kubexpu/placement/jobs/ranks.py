@@ -6,9 +6,8 @@ from collections.abc import Sequence
 
 from msgspec.structs import replace
 
-from kubexpu.model.cluster import Pod
+from kubexpu.model.cluster import Pod, chips_of
 from kubexpu.model.gangs import Rank
-from kubexpu.model.request import Role
 from kubexpu.model.units import counted
 from kubexpu.placement.refusal import Refusal
 
@@ -45,10 +44,6 @@ def with_ranks(
         return replace(pod, rank=Rank(number=number, of=len(chips), block=block))
 
     return [ranked(pod) for pod in sorted(ordered, key=lambda pod: numbers[pod.uid])]
-
-
-def chips_of(pod: Pod) -> int:
-    return sum(request.cards for request in pod.requests if request.role is not Role.INIT)
 
 
 def _members_per_block(chips: Sequence[int], block_chips: int) -> int | Refusal:

@@ -4,13 +4,12 @@ from collections import Counter, defaultdict
 from collections.abc import Hashable, Iterable, Iterator, Sequence
 from functools import cached_property
 
-from kubexpu.model.cluster import Pod
+from kubexpu.model.cluster import Pod, chips_of
 from kubexpu.model.gangs import Tier
 from kubexpu.placement.columns import Mask
 from kubexpu.placement.jobs.batch import FEWEST_MEMBERS, Batch, likes_company
 from kubexpu.placement.jobs.gang import Gang
 from kubexpu.placement.jobs.network import Room, levels, super_pods
-from kubexpu.placement.jobs.ranks import chips_of
 from kubexpu.placement.nodes import Placement, Placer
 from kubexpu.placement.room import only, room_for
 from kubexpu.placement.view import View
