@@ -20,6 +20,7 @@ pki, port, directory = Path(sys.argv[1]), int(sys.argv[2]), Path(sys.argv[3])
 tls = ssl.create_default_context(cafile=pki / "ca.crt")
 bindings = itertools.count(1)
 one_at_a_time = asyncio.Lock()
+sent = set()
 
 
 def mode():
@@ -31,15 +32,24 @@ def note(**entry):
         print(json.dumps(entry), file=log)
 
 
+def forbidden(request):
+    """As an API server answers that has just started, and has not yet read the roles."""
+    note(forbidden=request.method)
+    return web.Response(status=403)
+
+
 async def bind(request, forward):
     if mode() == "busy":
         note(binding=request.path, status=429)
         return web.Response(status=429, headers={"Retry-After": "1"})
+    if mode() == "starting" and request.path in sent:
+        return forbidden(request)
+    sent.add(request.path)
     if mode() == "slow":
         async with one_at_a_time:
             await asyncio.sleep(0.05)
     async with forward() as reply:
-        lost = mode() == "lossy" and next(bindings) % 3 == 0
+        lost = mode() == "starting" or (mode() == "lossy" and next(bindings) % 3 == 0)
         note(
             binding=request.path,
             status=reply.status,
@@ -58,6 +68,8 @@ async def watch_pods(request, forward):
         response = web.StreamResponse(status=reply.status)
         await response.prepare(request)
         async for line in reply.content:
+            while mode() == "starting":
+                await asyncio.sleep(0.05)
             event = json.loads(line)
             if event["type"] == "ERROR":
                 note(watch=event["object"]["code"])
@@ -92,6 +104,8 @@ async def handle(request):
 
     if request.path.endswith("/binding"):
         return await bind(request, forward)
+    if mode() == "starting" and request.method == "GET" and "/pods/" in request.path:
+        return forbidden(request)
     if request.path == "/api/v1/pods" and "watch" in request.query:
         return await watch_pods(request, forward)
     async with forward() as reply:

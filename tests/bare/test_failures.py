@@ -105,6 +105,17 @@ def test_a_binding_whose_reply_is_lost_keeps_its_chip(bare, api, space, nodes, t
     assert len(meddler.seen(lost=True, status=201)) > PODS / 10
 
 
+def test_it_keeps_the_chip_until_it_may_ask_what_became_of_the_binding(bare, api, space, tmp_path):
+    api.call("POST", "/api/v1/nodes", node("only", gpus("only", 1)))
+    space.create(pod("first", {GPU: 1}), pod("second", {GPU: 1}))
+    meddler = Meddler(bare, tmp_path, "starting")
+    eventually(lambda: len(meddler.seen(forbidden="GET")) > 1)
+    meddler.set("sound")
+
+    assert len(bound(space)) == 1
+    space.told("first", "Assigned")
+
+
 def test_what_an_expired_watch_missed_is_found(bare, api, space, nodes, tmp_path):
     restart_api_server(bare, api)  # It then no longer has the history that the meddler asks for.
     meddler = Meddler(bare, tmp_path, "sound")

@@ -133,12 +133,14 @@ class Binder:
             await _back_off(attempt)
 
     async def _node_of(self, pod: Pod) -> str | None:
+        """Being refused is no answer: an API server that has just started refuses everybody."""
         for attempt in itertools.count():
             try:
                 stored = await self._term.writer.now(partial(self._term.api.get, pod_path(pod)))
             except ApiError as error:
-                if not error.transient:
+                if error.status == HTTPStatus.NOT_FOUND:
                     break
+                log.warning("asking whether %s is bound: %s", pod, error)
                 await _back_off(attempt)
             else:
                 node: str | None = stored["spec"].get("nodeName")
