@@ -1,6 +1,6 @@
 """A thin client for the API server: JSON in, JSON out."""
 
-from collections.abc import AsyncIterator, Mapping
+from collections.abc import AsyncIterator, Callable, Mapping
 from contextlib import asynccontextmanager
 from http import HTTPStatus
 from pathlib import Path
@@ -8,6 +8,7 @@ from typing import Any
 
 import aiohttp
 import msgspec
+from aiohttp.abc import AbstractStreamWriter
 
 from kubexpu.errors import KubexpuError
 from kubexpu.kube.credentials import Credentials, load_credentials
@@ -37,10 +38,33 @@ class ApiError(KubexpuError):
         )
 
 
+class _Body(aiohttp.BytesPayload):
+    def __init__(self, body: Json, kind: str, check: Callable[[], None]) -> None:
+        super().__init__(msgspec.json.encode(body), content_type=kind)
+        self._check = check
+
+    async def write_with_length(
+        self, writer: AbstractStreamWriter, content_length: int | None
+    ) -> None:
+        self._check()
+        await super().write_with_length(writer, content_length)
+
+
 class Api:
-    def __init__(self, session: aiohttp.ClientSession, credentials: Credentials) -> None:
+    def __init__(
+        self,
+        session: aiohttp.ClientSession,
+        credentials: Credentials,
+        check: Callable[[], None] = lambda: None,
+    ) -> None:
         self._session = session
         self._credentials = credentials
+        self._check = check
+
+    def fenced(self, check: Callable[[], None]) -> "Api":
+        """Calls `check` as each write leaves, which may be long after it was begun if the process
+        was frozen in between. If that raises, the write is not made, and counts as unanswered."""
+        return Api(self._session, self._credentials, check)
 
     async def get(self, path: str, **query: str) -> Json:
         return await self._call("GET", path, query=query)
@@ -77,11 +101,7 @@ class Api:
         query: Mapping[str, str] | None = None,
         kind: str = "application/json",
     ) -> Json:
-        data = (
-            None
-            if body is None
-            else aiohttp.BytesPayload(msgspec.json.encode(body), content_type=kind)
-        )
+        data = None if body is None else _Body(body, kind, self._check)
         async with self._open(method, path, query, REQUEST_SECONDS, data) as response:
             return msgspec.json.decode(await response.read(), type=Json)
 

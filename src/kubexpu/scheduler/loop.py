@@ -88,7 +88,8 @@ class Scheduler:
         await self._picture.catch_up()
         self._planner.take_over()
         writer = Writer(self._lease.check)
-        term = Term(self._api, self._events, self._picture, self._planner, writer, tasks)
+        api = self._api.fenced(self._lease.check)
+        term = Term(api, self._events, self._picture, self._planner, writer, tasks)
         self._term, binder, teller = term, Binder(term), Teller(term)
         leaders_jobs = (
             writer.run(),
