@@ -1,5 +1,8 @@
 """Who goes first, and how room is kept for a large job among small ones."""
 
+import gc
+import weakref
+
 import pytest
 from builders import WHOLE, sliced
 from placement.limited import queue
@@ -212,3 +215,17 @@ def test_a_strict_queue_moves_on_in_order_when_its_head_starts_or_goes(ended):
     )
     world.end(ended)
     assert world.running().keys() == {"busy", "head", "z", "y"} - {ended}
+
+
+def test_jobs_that_came_and_went_behind_a_waiting_one_are_forgotten():
+    world = World(*servers(1))
+    world.submit("running", 8)
+    world.submit("staying", 8)
+    gone = weakref.WeakSet()
+    for _ in range(100):
+        world.submit("passing", 8)
+        gone.add(world.roster.jobs[world.pods["passing"].uid])
+        world.end("passing")
+    gc.collect()
+
+    assert len(gone) < 10

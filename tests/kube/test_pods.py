@@ -109,8 +109,8 @@ def test_a_bad_request_marks_the_pod_and_raises_nothing():
 @pytest.mark.parametrize(
     ("fields", "named"),
     [
-        ({"affinity": {"podAffinity": {REQUIRED: [{"topologyKey": "z"}] * 256}}}, None),
-        ({"affinity": {"podAffinity": {REQUIRED: [{"topologyKey": "z"}] * 257}}}, "256 terms"),
+        ({"affinity": {"podAffinity": {REQUIRED: [{"topologyKey": "z"}] * 32}}}, None),
+        ({"affinity": {"podAffinity": {REQUIRED: [{"topologyKey": "z"}] * 33}}}, "32 terms"),
         ({"volumes": [{"name": "data", "ephemeral": {}}] * 257}, "256 volumes"),
         ({"volumes": [{"name": "data", "emptyDir": {}}]}, None),
         ({"nodeSelector": dict.fromkeys(MANY[1:], "")}, None),

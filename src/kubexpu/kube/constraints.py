@@ -8,6 +8,8 @@ from kubexpu.model.cluster import Pod
 MOST_TERMS = 256
 """Of each kind of demand. The API server takes tens of thousands, and to judge those on every node
 would hold the scheduler for longer than its lease lasts."""
+MOST_POD_TERMS = 32
+"""Each may have to be held against every pod in the cluster."""
 MOST_SELECTOR_VALUES = 1024
 
 _HARD_SETTINGS = {
@@ -18,9 +20,6 @@ _HARD_SETTINGS = {
 
 
 def unjudged_constraints(metadata: Json, spec: Json) -> Iterator[str]:
-    lists = (terms for kind in spec.get("affinity", {}).values() for terms in kind.values())
-    if sum(map(len, lists)) + len(spec.get("topologySpreadConstraints", ())) > MOST_TERMS:
-        yield f"more than {MOST_TERMS} terms of affinity and topology spread"
     if len(spec.get("volumes", ())) > MOST_TERMS:
         yield f"more than {MOST_TERMS} volumes"
     if spec.get("resourceClaims"):
@@ -45,6 +44,11 @@ def excesses(pod: Pod) -> tuple[str, ...]:
         found.append(f"more than {MOST_TERMS} host ports")
     if _node_conditions(pod) > MOST_TERMS:
         found.append(f"more than {MOST_TERMS} conditions on nodes")
+    if (
+        len(pod.attracts) + len(pod.repels) + len(pod.liked_pods) + len(pod.spreads)
+        > MOST_POD_TERMS
+    ):
+        found.append(f"more than {MOST_POD_TERMS} terms of pod affinity and topology spread")
     if _selector_values(pod) > MOST_SELECTOR_VALUES:
         found.append(f"more than {MOST_SELECTOR_VALUES} values in selectors of pods")
     return tuple(found)
@@ -53,10 +57,8 @@ def excesses(pod: Pod) -> tuple[str, ...]:
 def _node_conditions(pod: Pod) -> int:
     """Their values are looked up and not gone through, so one may list every node by name."""
     count = len(pod.node_selector)
-    for term in pod.node_terms or ():
+    for term in (*(pod.node_terms or ()), *(liked.preference for liked in pod.liked_nodes)):
         count += max(len(term.match_expressions) + len(term.match_fields), 1)
-    for liked in pod.liked_nodes:
-        count += len(liked.preference.match_expressions) + len(liked.preference.match_fields)
     return count
 
 

@@ -1,5 +1,6 @@
 """Finds the pods that a term selects, and the terms that select a pod, without trying them all."""
 
+from abc import ABC, abstractmethod
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain, repeat
@@ -101,7 +102,7 @@ class Census:
         return chain.from_iterable(pods.values() for pods in rarest)
 
 
-class HeldTerms:
+class HeldTerms(ABC):
     """One kind of term of the booked pods, by the marks of the pods that each selects."""
 
     def __init__(self, cluster: Cluster) -> None:
@@ -111,8 +112,8 @@ class HeldTerms:
         self._clues: dict[PodTerm, list[Mark]] = {}
         self._terms: dict[Mark, dict[PodTerm, None]] = {}
 
-    def terms_of(self, pod: Pod) -> Iterable[tuple[PodTerm, int]]:
-        raise NotImplementedError
+    @abstractmethod
+    def terms_of(self, pod: Pod) -> Iterable[tuple[PodTerm, int]]: ...
 
     def add(self, pod: Pod) -> None:
         for term, weight in self.terms_of(pod):

@@ -38,6 +38,7 @@ class Launcher:
         self._stirred: set[str] = set()
         self._served: set[str] = set()
         self._warned: dict[str, str] = {}
+        self._members_since: dict[str, tuple[set[str], float]] = {}
         self._scaled_down: dict[str, set[str]] = {}
         """By gang: the uids of the members that were found to be all that it wants."""
 
@@ -76,13 +77,21 @@ class Launcher:
         if self._job(key) is None:
             self._warned.pop(key, None)
             self._scaled_down.pop(key, None)
+            self._members_since.pop(key, None)
 
     async def _update_size(self, key: str) -> None:
         """A member that nobody has replaced while its place was kept may no longer be wanted."""
         job, roster = self._job(key), self._term.roster
-        if job is None or job.waiting or key in roster.holds.by_job or self._is_scaled_down(job):
+        if job is None or job.waiting or self._is_scaled_down(job):
             return
         members = job.counted()
+        uids = {pod.uid for pod in members}
+        if key not in self._members_since or self._members_since[key][0] != uids:
+            self._members_since[key] = uids, roster.clock()
+        # A new leader knows of no kept places, so the clock is asked too.
+        kept_until = self._members_since[key][1] + roster.terms.keep_place_seconds
+        if roster.clock() < kept_until or key in roster.holds.by_job:
+            return
         if len(members) < len(job.placed) or not any(map(_is_told, job.running())):
             return
         if self._has_quorum(job):
@@ -91,7 +100,7 @@ class Launcher:
         else:
             fewer = await self._wants_only(members)
         if fewer:
-            self._scaled_down[key] = {pod.uid for pod in members}
+            self._scaled_down[key] = uids
 
     async def _wants_only(self, members: list[Pod]) -> bool:
         """The pods of a plain workload carry the size that it had when they were created."""

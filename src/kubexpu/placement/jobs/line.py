@@ -73,7 +73,11 @@ class Line:
     def park(self, job: Job, cure: Cure, likeness: Hashable) -> None:
         if self._bench_of.get(job.key) == (cure, likeness):
             del self._bench_of[job.key]
-        heapq.heappush(self._benches.setdefault((cure, likeness), []), self._issue(job))
+        ticket = self._issue(job)
+        bench = self._benches.setdefault((cure, likeness), [])
+        heapq.heappush(bench, ticket)
+        if len(bench) > 2 * len(self._tickets):  # Void ones pile up behind a job that stays.
+            bench[:] = sorted(filter(self._is_valid, bench))
         self._parked.add(job.key)
         self._hopeful = None
 
