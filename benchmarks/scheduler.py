@@ -24,7 +24,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(prog="scripts/bench scheduler", description=__doc__)
     parser.add_argument("--json", action="store_true")
     parser.add_argument("--only", choices=PARTS, action="append", help="scale takes longest")
-    parser.add_argument("--rounds", type=int, default=1, help="of speed; the medians are given")
+    parser.add_argument("--rounds", type=int, default=3, help="of speed; the medians are given")
     options = parser.parse_args()
     if options.rounds < 1:
         parser.error("--rounds must be 1 or more")
