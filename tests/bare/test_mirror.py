@@ -32,7 +32,12 @@ def test_catching_up_shows_every_earlier_write_on_every_page(bare, api, space, m
             for name in "bcd":
                 await real.create(path, pod(name, {}))
             await pods.catch_up()
+            caught_up = sorted(pods.items.values())
+
+            await real.create(path, pod("e", {}))
+            while "e" not in pods.items.values():  # The watch goes on from there.
+                await asyncio.sleep(0.05)
             following.cancel()
-            return sorted(pods.items.values())
+            return caught_up
 
     assert asyncio.run(play()) == list("abcd")

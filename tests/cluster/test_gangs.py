@@ -26,6 +26,10 @@ def member(gang, index, limits, **more):
     return pod(f"{gang}-{index}", container(limits, IDLE), annotations=annotations, **more)
 
 
+def chip_id(device):
+    return f"Ascend910-{device['device_id']}"
+
+
 def test_interleaved_gangs_that_each_need_every_card_run_one_after_the_other(sandbox, space):
     inventories = [
         json.loads(node["metadata"]["annotations"][NODE_REPORT])["inventories"][0]
@@ -80,7 +84,7 @@ def test_a_job_runs_again_after_a_fault_on_its_chip(sandbox, space, fault):
     before = eventually(running)
     node, chip = before[1]["spec"]["nodeName"], assignment(before[1])["main"][0]
     old = completed(space, before[0]["metadata"]["name"])["server_list"][1]
-    faulty = old["device"][sorted(assignment(before[1])["main"]).index(chip)]["device_ip"]
+    (faulty,) = (each["device_ip"] for each in old["device"] if chip_id(each) == chip)
 
     fault(node, chip, "80E01801")
     after = eventually(lambda: running(unlike=[item["metadata"]["uid"] for item in before]))
@@ -91,7 +95,7 @@ def test_a_job_runs_again_after_a_fault_on_its_chip(sandbox, space, fault):
         assert [each["container_ip"] for each in servers] == [
             each["status"]["podIP"] for each in after
         ]
-        chips = [f"Ascend910-{each['device_id']}" for each in servers[rank(item)]["device"]]
-        assert chips == sorted(assignment(item)["main"])
+        chips = map(chip_id, servers[rank(item)]["device"])
+        assert sorted(chips) == sorted(assignment(item)["main"])
         assert faulty not in [each["device_ip"] for server in servers for each in server["device"]]
     hears(space, "train", f"uses {chip} on {node}, which has the fault 80E01801")
