@@ -3,13 +3,10 @@
 import argparse
 import asyncio
 import json
-import os
-import subprocess
 import sys
-import tempfile
 import time
-from pathlib import Path
 
+from benchmarks._sandbox import running_sandbox
 from kubexpu.kube.api import Api, Json, connect
 from kubexpu.kube.keys import GANG
 from kubexpu.kube.pods import read_pod
@@ -86,20 +83,8 @@ def main() -> None:
     parser = argparse.ArgumentParser(prog="scripts/bench recovery", description=__doc__)
     parser.add_argument("--json", action="store_true")
     as_json = parser.parse_args().json
-    with tempfile.TemporaryDirectory() as directory:
-        layout = Layout(Path(directory, "sandbox"))
-        environment = os.environ | {"KUBEXPU_SANDBOX": str(layout.directory)}
-
-        def sandbox(*arguments: str) -> None:
-            command = ["kubexpu", "sandbox", *arguments]
-            if subprocess.run(command, env=environment, stdout=sys.stderr).returncode:
-                sys.exit(1)
-
-        try:
-            sandbox("up", "--nodes", ",".join(["910b"] * MEMBERS))
-            figures = asyncio.run(measure(layout)) | {"target": TARGET_SECONDS}
-        finally:
-            sandbox("down")
+    with running_sandbox(["910b"] * MEMBERS) as layout:
+        figures = asyncio.run(measure(layout)) | {"target": TARGET_SECONDS}
     if as_json:
         print(json.dumps(figures))
         return

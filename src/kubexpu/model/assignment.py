@@ -10,6 +10,11 @@ Assignment = Mapping[str, tuple[str, ...]]
 """Chip ids by container name. It holds no amounts: those come from the pod's resources alone."""
 
 
+def describe_place(node: str | None, assignment: Assignment | None) -> str:
+    given = (f"; {name} gets {', '.join(ids)}" for name, ids in (assignment or {}).items())
+    return f"{node}{''.join(given)}"
+
+
 def chips_by_id(inventories: Iterable[Inventory]) -> dict[str, Chip]:
     return {chip.id: chip for inventory in inventories for chip in inventory.chips}
 

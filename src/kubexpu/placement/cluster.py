@@ -108,9 +108,6 @@ class Cluster:
     def pod(self, uid: str) -> Pod | None:
         return self._pods.get(uid)
 
-    def queue_of(self, pod: Pod) -> str:
-        return pod.queue
-
     def objects(self, model: type[NamedT]) -> Mapping[str, NamedT]:
         """By `Named.key`."""
         return self._objects[model]

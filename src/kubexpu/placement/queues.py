@@ -27,7 +27,7 @@ def refuse_queue(name: str, cluster: Cluster) -> Refusal | None:
 
 
 def queue_rules(pod: Pod, cluster: Cluster) -> Iterator[Rule]:
-    if not cluster.objects(Queue) or not (name := cluster.queue_of(pod)):
+    if not cluster.objects(Queue) or not (name := pod.queue):
         return
     shares = cluster.index(Shares)
     for queue in shares.tree.line(name):

@@ -42,7 +42,7 @@ class Shares:
         self._judged: dict[str, list[Limit]] = {}
 
     def add(self, pod: Pod) -> None:
-        queue, bill = self._cluster.queue_of(pod), bill_of(pod, self._cluster)
+        queue, bill = pod.queue, bill_of(pod, self._cluster)
         if queue == NO_QUEUE and pod.uid.startswith(STAND_IN):
             return  # A reservation makes the cluster no smaller.
         self._booked.put(queue, bill)
@@ -58,7 +58,7 @@ class Shares:
     def want(self, pod: Pod) -> None:
         """It waits. Call again if its queue changes. Booked as well, it still counts once."""
         bill = Bill(pod, choice=self._chip_types())
-        self._waiting[pod.uid] = self._cluster.queue_of(pod), bill
+        self._waiting[pod.uid] = pod.queue, bill
         self._changed(pod.uid)
 
     def unwant(self, pod: Pod) -> None:
@@ -123,7 +123,7 @@ class Shares:
         """The victims are still booked. Ask for one pod or gang at a time, releasing each in a
         trial before the next, so that none is taken from a queue that is no longer above."""
         tree = self.tree
-        shared = {each.name for pod in claimants for each in tree.line(self._cluster.queue_of(pod))}
+        shared = {each.name for pod in claimants for each in tree.line(pod.queue)}
         losers = [each for each in tree.line(queue) if each.name not in shared]
         if queue == NO_QUEUE or not losers or not all(each.reclaimable for each in losers):
             return False

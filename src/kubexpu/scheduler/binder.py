@@ -17,6 +17,7 @@ from kubexpu.kube.keys import GANG_PLACED
 from kubexpu.kube.lease import WRITE_SECONDS
 from kubexpu.kube.pod_writes import condition_patch
 from kubexpu.kube.pods import pod_path
+from kubexpu.model.assignment import describe_place
 from kubexpu.model.cluster import Pod
 from kubexpu.placement.jobs.job import Job, job_key
 from kubexpu.placement.room import still_fits
@@ -105,10 +106,8 @@ class Binder:
                 return self._refused(pod, f"Binding was refused: {error}")
             if node != pod.node:
                 return False
-        chips = "".join(
-            f"; {name} gets {', '.join(ids)}" for name, ids in (pod.assignment or {}).items()
-        )
-        self._term.tell(pod, "Scheduled", f"Assigned {pod} to {pod.node}{chips}", warning=False)
+        place = describe_place(pod.node, pod.assignment)
+        self._term.tell(pod, "Scheduled", f"Assigned {pod} to {place}", warning=False)
         return True
 
     async def _send(self, pod: Pod, check: Callable[[], None], **query: str) -> None:

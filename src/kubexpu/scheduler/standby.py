@@ -8,5 +8,4 @@ def tidy(roster: Roster) -> None:
     now = roster.clock()
     while job := roster.line.take(now):
         roster.line.remove(job)
-    for key in [key for key, hold in roster.holds.by_job.items() if hold.until <= now]:
-        roster.drop_hold(key)
+    roster.drop_expired_holds(now)

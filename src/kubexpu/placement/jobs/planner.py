@@ -66,8 +66,7 @@ class Planner:
     def step(self) -> Decision | None:
         """None when there is nothing to decide until something changes, or `next_time` comes."""
         now = self.roster.clock()
-        for hold in [hold for hold in self._holds.by_job.values() if hold.until <= now]:
-            self.roster.drop_hold(hold.job.key)
+        self.roster.drop_expired_holds(now)
         if self.roster.turns.end_those_over(now):
             self._line.stir(Cure.ROOM)
         if decision := self._next_unsettled(now):

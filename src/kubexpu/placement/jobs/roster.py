@@ -139,6 +139,10 @@ class Roster:
         if self.holds.drop(key):
             self.line.stir(Cure.ROOM)
 
+    def drop_expired_holds(self, now: float) -> None:
+        for key in [key for key, hold in self.holds.by_job.items() if hold.until <= now]:
+            self.drop_hold(key)
+
     def _update(self, uid: str, new: Pod | None) -> None:
         old = self.pods.pop(uid, None)
         if new is not None:

@@ -8,6 +8,7 @@ from msgspec.structs import replace
 
 from kubexpu.errors import KubexpuError, UsageError
 from kubexpu.kube.keys import DEFAULT_SCHEDULER
+from kubexpu.model.assignment import describe_place
 from kubexpu.model.cluster import Pod
 from kubexpu.model.groups import GROUP_MODELS
 from kubexpu.model.queues import Queue
@@ -149,5 +150,4 @@ def _in_one_namespace(pods: Sequence[Pod], what: str, namespace: str | None) -> 
 
 
 def _place(pod: Pod) -> str:
-    given = (f"; {name} gets {', '.join(ids)}" for name, ids in (pod.assignment or {}).items())
-    return f"on {pod.node}{''.join(given)}"
+    return f"on {describe_place(pod.node, pod.assignment)}"
