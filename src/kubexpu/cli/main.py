@@ -5,7 +5,7 @@ import sys
 
 import typer
 
-from kubexpu.cli import sandbox, services
+from kubexpu.cli import doctor, sandbox, services
 from kubexpu.cli.check import check
 from kubexpu.cli.demo import demo
 from kubexpu.cli.explain import explain
@@ -24,6 +24,7 @@ app.command()(demo)
 app.command()(check)
 app.command()(explain)
 app.command(context_settings={"allow_interspersed_args": False})(run)
+app.add_typer(doctor.app, name="doctor")
 app.command()(verify)
 app.command()(simulate)
 app.add_typer(sandbox.app, name="sandbox")
