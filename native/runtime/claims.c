@@ -4,15 +4,10 @@
 #include <string.h>
 
 #include "cdi.h"
-#include "files.h"
+#include "places.h"
 #include "report.h"
 
 #define CLAIM_DIGITS 32
-
-static const char *setting(const char *variable, const char *otherwise) {
-    const char *value = getenv(variable);
-    return value && *value ? value : otherwise;
-}
 
 static const char *claim_under(const char *directory, const char *source) {
     size_t length = strlen(directory);
@@ -25,8 +20,7 @@ static const char *claim_under(const char *directory, const char *source) {
 }
 
 static struct json *find_claims(const struct json *config) {
-    const char *directory =
-        formatted("%s/claims", setting("KUBEXPU_STATE_DIR", "/var/lib/kubexpu"));
+    const char *directory = formatted("%s/claims", state_directory());
     /* containerd resolves the links in a mount's source. */
     const char *resolved = realpath(directory, NULL);
 
@@ -44,20 +38,11 @@ static struct json *find_claims(const struct json *config) {
     return claims;
 }
 
-void apply_claims(const char *bundle) {
-    const char *path = formatted("%s/config.json", bundle);
-    struct text text = read_file(path);
-    /* Whatever is wrong with a bundle that cannot hold a claim is the next runtime's to say. */
-    if (!text.bytes || !memmem(text.bytes, text.length, "claims", strlen("claims"))) {
-        return;
-    }
-    struct json *config = parse_or_fail(text, path);
+bool apply_claims(struct json *config) {
     struct json *claims = find_claims(config);
-    const char *directory = setting("KUBEXPU_CDI_DIR", "/var/run/cdi");
     for (size_t i = 0; i < json_length(claims); i++) {
-        cdi_apply(formatted("%s/kubexpu-%s.json", directory, json_at(claims, i)->string), config);
+        const char *claim = json_at(claims, i)->string;
+        cdi_apply(formatted("%s/kubexpu-%s.json", cdi_directory(), claim), config);
     }
-    if (json_length(claims) > 0) {
-        replace_file(path, json_text(config));
-    }
+    return json_length(claims) > 0;
 }

@@ -1,10 +1,12 @@
 #pragma once
 
+#include "json.h"
+
 /*
- * Gives a container the cards that it has claimed, by rewriting its bundle's config.json.
+ * Gives a container the cards that it has claimed, and says whether it has claimed any.
  *
  * A claim is a mount whose source is `<state>/claims/<32 hex digits>`: of all that a device
  * plugin can return, only a mount reaches the runtime under every engine and cannot be forged
- * by an image. A bundle without one is left as it is.
+ * by an image.
  */
-void apply_claims(const char *bundle);
+bool apply_claims(struct json *config);

@@ -1,10 +1,11 @@
 /*
- * kubexpu-runtime stands in front of runc, or of a vendor's runtime, where the container engine
- * has no CDI. It edits the containers that have claimed cards and passes on everything else.
+ * kubexpu-runtime stands in front of runc, or of a vendor's runtime, and does what CDI would. It
+ * edits the containers that have claimed cards or would help themselves, and passes on everything
+ * else.
  */
 #include <string.h>
 
-#include "claims.h"
+#include "bundle.h"
 #include "command.h"
 #include "ldcache.h"
 #include "next.h"
@@ -26,7 +27,7 @@ int main(int argc, char **argv) {
     struct command command = parse_command(argv + 1);
     report_to_log(command.log, command.log_as_json);
     if (command.creates_container) {
-        apply_claims(command.bundle);
+        edit_bundle(command.bundle);
     }
     exec_next_runtime(argv);
 }

@@ -44,6 +44,7 @@ class Host:
         self.environment = {
             "KUBEXPU_STATE_DIR": str(root / "state"),
             "KUBEXPU_CDI_DIR": str(root / "cdi"),
+            "KUBEXPU_SETTINGS_DIR": str(root),
             "KUBEXPU_NEXT_RUNTIME": str(self.runc),
         }
         self.write_config()
@@ -256,3 +257,72 @@ def test_the_wrapper_never_runs_itself(host):
 
     host.environment["KUBEXPU_NEXT_RUNTIME"] = str(host.root / "runc")
     assert "is kubexpu-runtime itself" in host.run("list").stderr
+
+
+def test_each_of_its_names_has_a_next_runtime_of_its_own(host):
+    del host.environment["KUBEXPU_NEXT_RUNTIME"]
+    host.environment["PATH"] = f"{host.root}:{host.runc.parent}"
+    vendor = host.root / "nvidia-container-runtime"
+    vendor.write_text('#!/bin/sh\necho nvidia; exec runc "$@"\n')
+    vendor.chmod(0o755)
+    (host.root / "next-runtime-nvidia").write_text(f"{vendor}\r\n")
+
+    def through(name):
+        (host.root / name).symlink_to(native_path("kubexpu-runtime"))
+        return subprocess.check_output([name, "list"], env=host.environment, timeout=20).split()
+
+    assert through("kubexpu-runtime-ascend") == [b"list"]
+    assert through("kubexpu-runtime-nvidia") == [b"nvidia", b"list"]
+    # The vendor's runtime now finds the wrapper again, and the two do not call each other for ever.
+    (host.root / "next-runtime").write_text(str(vendor))
+    assert through("runc") == [b"nvidia", b"list"]
+
+
+CONTAINERD = {"annotations": {"io.kubernetes.cri.container-type": "container"}}
+DOCKER = {"linux": {"cgroupsPath": "kubepods-besteffort-pod1.slice:docker:1"}}
+ALL_GPUS, NO_GPUS = "NVIDIA_VISIBLE_DEVICES=all", "NVIDIA_VISIBLE_DEVICES=void"
+SERVICE = "KUBERNETES_SERVICE_HOST=10.0.0.1"
+
+
+@pytest.mark.parametrize(
+    ("engine", "before", "after"),
+    [
+        (CONTAINERD, [ALL_GPUS, "A=1"], ["A=1", NO_GPUS]),
+        (DOCKER, [NO_GPUS, "NVIDIA_VISIBLE_DEVICES=0"], [NO_GPUS]),
+        ({}, [SERVICE, ALL_GPUS], [SERVICE, NO_GPUS]),
+        (CONTAINERD, ["CUDA_VERSION=9.0"], ["CUDA_VERSION=9.0", NO_GPUS]),
+        (
+            CONTAINERD,
+            ["ASCEND_VISIBLE_DEVICES=0-7", "ASCEND_VNPU_SPECS=vir02"],
+            ["ASCEND_VISIBLE_DEVICES=", "ASCEND_VNPU_SPECS="],
+        ),
+    ],
+)
+def test_a_pod_cannot_name_chips_to_a_vendors_runtime(host, engine, before, after):
+    host.write_config(source="/data", process={"env": before}, **engine)
+    assert host.edited()["process"]["env"] == after
+
+
+def test_a_claim_still_names_its_own_chips(host):
+    host.spec.write_text(spec_with({"env": ["ASCEND_VISIBLE_DEVICES=3"]}))
+    host.write_config(process={"env": ["ASCEND_VISIBLE_DEVICES=0-7"]}, **CONTAINERD)
+    assert host.edited()["process"]["env"] == ["ASCEND_VISIBLE_DEVICES=3"]
+
+
+@pytest.mark.parametrize(
+    ("engine", "process", "trusting"),
+    [
+        (CONTAINERD, {"env": [NO_GPUS, "CUDA_VERSION=12.4", "CUDA_VISIBLE_DEVICES=0"]}, False),
+        (CONTAINERD, {"env": [ALL_GPUS], "capabilities": {"bounding": ["CAP_SYS_ADMIN"]}}, False),
+        (CONTAINERD, {"env": [ALL_GPUS]}, True),
+        ({"linux": {"cgroupsPath": "/docker/1"}}, {"env": [ALL_GPUS]}, False),
+    ],
+    ids=["names none", "privileged", "trusted by the operator", "no pod"],
+)
+def test_other_environments_pass_byte_for_byte(host, engine, process, trusting):
+    if trusting:
+        (host.root / "trust-environment").touch()
+    host.write_config(source="/data", process=process, **engine)
+    before = host.config.read_bytes()
+    assert host.create().returncode == 0
+    assert host.config.read_bytes() == before
