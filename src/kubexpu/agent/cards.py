@@ -20,10 +20,15 @@ class NodeCards:
         self.faults: dict[str, Fault] = {}
         self.outages: dict[str, Fault] = {}
         """The faults that keep new containers off a chip."""
+        self.holds: dict[str, Fault] = {}
+        """Why a chip takes no new pod, though those on it may stay and restart."""
+        self.barred: frozenset[str] = frozenset()
+        """The chips with an outage or a hold."""
         self.examined = asyncio.Event()
         """Set once the health of every chip is known."""
         # By UUID, since a profile can change a chip's id.
         self._faults: dict[str, Fault | None] = {}
+        self._holds: dict[str, Fault] = {}
         self._shareable: dict[str, bool] = {}
         self._ports: dict[str, Port] = {}
         self._followers: list[Callable[[], None]] = []
@@ -55,6 +60,12 @@ class NodeCards:
             self._faults[chip.uuid] = fault
             self.refresh()
 
+    def set_holds(self, holds: dict[str, Fault]) -> None:
+        """By UUID."""
+        if holds != self._holds:
+            self._holds = holds
+            self.refresh()
+
     def set_port(self, chip: Chip, port: Port) -> None:
         if port != self._ports.get(chip.uuid):
             self._ports[chip.uuid] = port
@@ -78,6 +89,10 @@ class NodeCards:
             key: fault for key, chip in self.chips.items() if (fault := self._faults.get(chip.uuid))
         }
         self.outages = {key: fault for key, fault in self.faults.items() if not fault.network_only}
+        self.holds = {
+            key: hold for key, chip in self.chips.items() if (hold := self._holds.get(chip.uuid))
+        }
+        self.barred = frozenset((*self.outages, *self.holds))
         for follower in self._followers:
             follower()
 
