@@ -85,7 +85,7 @@ class Allocator:
         pod, asked = candidates[0]
         booked = self._books.booked(pods, without=pod.uid)
         # Kubelet may not have heard of a fault yet.
-        available = set(request.available) - self._cards.outages.keys()
+        available = set(request.available) - self._cards.barred
         return advise(pod, asked, inventory, available, request.must_include, booked)
 
     def allocate(self) -> pb.Allocation:
@@ -161,6 +161,7 @@ class Allocator:
                 withheld=withheld,
                 departing=self._books.departing(),
                 faults=self._cards.faults,
+                holds=self._cards.holds,
             )
         )
         for pod, annotations in self._books.corrections(allocations):

@@ -103,11 +103,11 @@ class Bookkeeper:
         return vendor in granted | asked
 
     def withheld(self) -> frozenset[str]:
-        """Chips that kubelet must not give out whole: faulty ones, and those with slices."""
+        """Chips that kubelet must not give out whole: faulty or held ones, and those with slices."""
         held_whole = {chip_id for chip_id, used in self._ledger.usage().items() if used.whole}
         booked = self.booked(local.pod for local in self._pods.values())
         sliced = frozenset(chip_id for chip_id, used in booked.items() if used.slices)
-        return (sliced - held_whole).union(self._cards.outages)
+        return (sliced - held_whole).union(self._cards.barred)
 
     def corrections(self, allocations: Allocations) -> list[tuple[Pod, dict[str, str]]]:
         """For each pod whose annotations, which others go by, do not say what it holds: those
@@ -144,7 +144,7 @@ class Bookkeeper:
             usage = self.booked((each.pod for each in self._pods.values()), without=pod.uid)
         cards = self._cards
         grant = decide_grant(
-            local, allocated, chosen, cards.inventories, usage, cards.sharing.policy, cards.outages
+            local, allocated, chosen, cards.inventories, usage, cards.sharing.policy, cards.barred
         )
         self._ledger.record(grant)
         log.info("granted %s: %s", pod, dict(grant.assignment))

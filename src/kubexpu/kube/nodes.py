@@ -3,6 +3,7 @@
 import msgspec
 
 from kubexpu.kube.api import Json
+from kubexpu.kube.cordons import with_cordons
 from kubexpu.kube.keys import NODE_REPORT
 from kubexpu.kube.resources import read_amounts
 from kubexpu.model.cluster import Node, NodeReport
@@ -46,7 +47,7 @@ def _read_report(metadata: Json) -> tuple[NodeReport, str | None]:
         _check(report)
     except (ValueError, RecursionError) as error:
         return NodeReport(), f"{NODE_REPORT} is malformed: {error}"
-    return report, None
+    return with_cordons(report, metadata), None
 
 
 def _check(report: NodeReport) -> None:

@@ -7,6 +7,7 @@ from functools import lru_cache
 from typing import Any
 
 from kubexpu.kube.api import Json
+from kubexpu.kube.cordons import CORDONS
 from kubexpu.kube.keys import NODE_REPORT
 from kubexpu.kube.mounts import IN_TREE
 
@@ -78,6 +79,7 @@ def redact(value: Any, outline: Outline | None) -> Any:
 _NODE = outline_of(
     (
         *("spec.taints", "spec.unschedulable", _ANNOTATIONS + NODE_REPORT),
+        _ANNOTATIONS + CORDONS,
         *("status.allocatable", "status.conditions.type", "status.conditions.status"),
     )
 )

@@ -143,6 +143,16 @@ class NodeReport(Struct, frozen=True, kw_only=True):
     """What pods that were deleted by force still hold, by chip."""
     faults: dict[str, Fault] = {}
     """By chip. A faulty chip stays in its inventory, and is given to nobody."""
+    holds: dict[str, Fault] = {}
+    """Why a chip takes no new pod, though those on it may stay: a cordon, or a quarantine."""
+
+    @property
+    def barred(self) -> dict[str, Fault]:
+        """All that placement must keep off. Of a fault and a hold, the one that forbids more."""
+        if not self.holds:
+            return self.faults
+        outages = {key: fault for key, fault in self.faults.items() if not fault.network_only}
+        return self.faults | self.holds | outages
 
 
 class Node(Struct, frozen=True, kw_only=True):

@@ -65,7 +65,7 @@ class Cards(Rule, frozen=True):
             self._as_judged(),
             report.inventories,
             usage,
-            offered=(lambda _, chip: self._is_sound(chip.id, report)) if report.faults else None,
+            offered=(lambda _, chip: self._is_sound(chip.id, report)) if report.barred else None,
             hint=prefer,
         )
 
@@ -112,7 +112,7 @@ class Cards(Rule, frozen=True):
         return Miss(load.node.name, reason, change, size)
 
     def _is_sound(self, chip_id: str, report: NodeReport) -> bool:
-        fault = report.faults.get(chip_id)
+        fault = report.barred.get(chip_id)
         return fault is None or (fault.network_only and not self.multi_node)
 
     def _is_admitted(self, load: NodeLoad) -> bool:
@@ -132,12 +132,13 @@ class Cards(Rule, frozen=True):
 
     def _reason_now(self, load: NodeLoad) -> str:
         report = load.node.report
-        sound = NodeLoad(replace(load.node, report=replace(report, faults={})), load.pods)
+        sound = NodeLoad(replace(load.node, report=replace(report, faults={}, holds={})), load.pods)
         if isinstance(refusal := self.assign(sound), Refusal):
             return refusal.reason
         return "would have room, but " + ", ".join(
-            f"chip {load.chips[chip_id].index} has the fault {fault}"
-            for chip_id, fault in report.faults.items()
+            f"chip {load.chips[chip_id].index} "
+            + (f"is {fault}" if fault is report.holds.get(chip_id) else f"has the fault {fault}")
+            for chip_id, fault in report.barred.items()
             if chip_id in load.chips
         )
 

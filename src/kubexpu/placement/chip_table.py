@@ -141,7 +141,7 @@ def _chips_of(load: NodeLoad, cluster: Cluster) -> Iterator[tuple[int, ...]]:
 
 
 def _admits(node: Node, chip: Chip, used: Usage) -> int:
-    fault = node.report.faults.get(chip.id)
+    fault = node.report.barred.get(chip.id)
     if used.exclusive or (fault and not fault.network_only):
         return 0
     admits = 0 if fault else MULTI_NODE

@@ -54,7 +54,7 @@ def idle(cluster: Cluster, meter: Meter) -> float:
 def _capacity(node: Node, meter: Meter) -> float:
     if isinstance(meter, str):
         return node.allocatable.get(meter, 0)
-    faults = node.report.faults
+    faults = node.report.barred
     return sum(
         supply(meter, chip, inventory)
         for inventory in node.report.inventories

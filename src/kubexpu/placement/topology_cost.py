@@ -55,12 +55,12 @@ def _on_idle_chips(request: Request, view: View) -> Floats:
             return math.inf
         if inventory.topology == _PLAIN:
             return 0
-        if not (load.usage or report.faults or report.withheld):
+        if not (load.usage or report.barred or report.withheld):
             to_the_pod, to_later_pods = _price(request, inventory, b"\1" * len(inventory.chips))
             return to_the_pod + thrifty * to_later_pods
 
         def is_faulty(chip: Chip) -> bool:
-            return chip.id in report.faults and not report.faults[chip.id].network_only
+            return chip.id in report.barred and not report.barred[chip.id].network_only
 
         idle = bytes(
             not load.usage.get(chip.id, IDLE).tenants
@@ -69,7 +69,7 @@ def _on_idle_chips(request: Request, view: View) -> Floats:
             for chip in inventory.chips
         )
         to_the_pod, to_later_pods = _price(request, inventory, idle)
-        faulty = sum(map(is_faulty, inventory.chips)) if report.faults else 0
+        faulty = sum(map(is_faulty, inventory.chips)) if report.barred else 0
         return to_the_pod + thrifty * (to_later_pods + faulty * inventory.topology.fault_cost)
 
     return view.of_load((*_key(request), request.in_slots, thrifty), read, float)

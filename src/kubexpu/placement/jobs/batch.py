@@ -58,7 +58,7 @@ class Batch:
         load = self._cluster.loads[row]
         ids, report = list(load.chips), load.node.report
         names_chips = any(each.chips.uuids or each.chips.excluded_uuids for each in cards.requests)
-        is_special = names_chips or report.faults or report.withheld
+        is_special = names_chips or report.barred or report.withheld
         state = row if is_special else None, self._kinds[row], *map(load.usage.get, ids)
         if state not in self._choices:
             if isinstance(assignment := cards.assign(load), Refusal):

@@ -16,7 +16,7 @@ def for_every_chip(pod: Pod, load: NodeLoad, units: list[Unit]) -> list[Unit]:
     requests, report = pod.card_requests, load.node.report
     if len(requests) != 1 or requests[0].in_slots or requests[0].cards != len(load.chips):
         return []
-    if pod.host_ports or report.faults or report.withheld or report.departing:
+    if pod.host_ports or report.barred or report.withheld or report.departing:
         return []
     tenants = {each.uid for each in load.pods if each.requests}
     needed = [unit for unit in units if any(each.uid in tenants for each in unit.pods)]
