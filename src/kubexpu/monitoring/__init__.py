@@ -1,0 +1,1 @@
+"""What Prometheus and Grafana need to know of kubexpu. `files/` holds it, as plain files."""
