@@ -3,10 +3,12 @@
 import http.client
 import json
 import os
+import signal
 import ssl
 import subprocess
 import sys
 import time
+from contextlib import contextmanager
 from pathlib import Path
 from urllib.parse import urlencode, urlsplit
 
@@ -156,6 +158,27 @@ class Sandbox:
                 return int(pid)
         return None
 
+    def on_node(self, node, script):
+        result = self.command("sandbox", "exec", node, "--", "bash", "-c", script)
+        assert result.returncode == 0, result.stdout + result.stderr
+        return result.stdout
+
+    def kill(self, leaf, word):
+        """Its supervisor starts it again a second later."""
+        os.kill(eventually(lambda: self.pid_of(leaf, word)), signal.SIGKILL)
+
+    @contextmanager
+    def without(self, node, service):
+        """Kills a node's service, and keeps it down."""
+        (held := self.layout.held(node)).mkdir(exist_ok=True)
+        (held / service).touch()
+        try:
+            self.kill(node, service)
+            eventually(lambda: not self.pid_of(node, service))
+            yield
+        finally:
+            (held / service).unlink()
+
     def processes(self):
         return cgroups.processes(self.layout.read_plan().cgroups)
 
@@ -231,12 +254,14 @@ class Namespace:
         return result.stdout
 
     def clear(self):
+        cron = "batch/v1" if self.sandbox.layout.read_plan().minor > 20 else "batch/v1beta1"
         for group, kinds in (
-            ("apps", ("deployments", "statefulsets")),
-            ("batch", ("cronjobs", "jobs")),
+            ("apps/v1", ("deployments", "statefulsets")),
+            (cron, ("cronjobs",)),
+            ("batch/v1", ("jobs",)),
         ):
             for kind in kinds:
-                path = f"/apis/{group}/v1/namespaces/{self.name}/{kind}"
+                path = f"/apis/{group}/namespaces/{self.name}/{kind}"
                 self.sandbox.call("DELETE", path, propagationPolicy="Background")
 
         def is_empty():

@@ -6,12 +6,14 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from kubexpu.cli.options import JsonOption
-from kubexpu.errors import KubexpuError, UsageError
+from kubexpu.errors import KubexpuError
 
 if TYPE_CHECKING:
     from kubexpu.sandbox.layout import Layout
 
 app = typer.Typer(help="A real local Kubernetes with simulated cards.", no_args_is_help=True)
+
+Node = Annotated[str, typer.Argument(help="Such as node-0.")]
 
 
 @app.command(epilog="Example: kubexpu sandbox up --nodes a100,910b")
@@ -24,7 +26,10 @@ def up(
     ] = None,
     runtime: Annotated[
         str,
-        typer.Option(help="containerd or containerd-nocdi; one for all nodes, or one for each."),
+        typer.Option(
+            help="containerd, containerd-nocdi, containerd-1.6 or docker; "
+            "one for all nodes, or one for each."
+        ),
     ] = "containerd",
     as_json: JsonOption = False,
 ) -> None:
@@ -60,9 +65,31 @@ def kubectl(arguments: Annotated[list[str] | None, typer.Argument()] = None) -> 
     os.execv(command[0], command)
 
 
+@app.command(name="exec", epilog="Example: kubexpu sandbox exec node-0 -- npu-smi info")
+def execute(node: Node, command: Annotated[list[str], typer.Argument()]) -> None:
+    """Run a command on a node, as root."""
+    from kubexpu.sandbox.machines import command_on
+
+    line = command_on(_running(), node, command)
+    os.execvp(line[0], line)
+
+
+@app.command(epilog="Example: kubexpu sandbox reboot node-0")
+def reboot(node: Node, as_json: JsonOption = False) -> None:
+    """Cut a node's power, and let it boot again."""
+    from kubexpu.cli.output import print_json
+    from kubexpu.sandbox import machines
+
+    machines.reboot(_running(), node)
+    if as_json:
+        print_json({"rebooting": node})
+    else:
+        print(f"{node} is rebooting.")
+
+
 @app.command(epilog="Example: kubexpu sandbox fault node-0 3 80E01801")
 def fault(
-    node: Annotated[str, typer.Argument(help="Such as node-0.")],
+    node: Node,
     chip: Annotated[str, typer.Argument(help="Its index, or its id: Ascend910-3, GPU-...")],
     code: Annotated[
         str, typer.Argument(help="An Ascend code in hexadecimal or an Xid; lost, hang or clear.")
@@ -72,12 +99,10 @@ def fault(
     """Raise a fault on a simulated chip, or heal it."""
     from kubexpu.cli.output import print_json
     from kubexpu.sandbox import cards
+    from kubexpu.sandbox.machines import find_node
 
     layout = _running()
-    models = {each.name: each.model for each in layout.read_plan().nodes}
-    if node not in models:
-        raise UsageError(f"there is no node '{node}'; the sandbox has {', '.join(models)}")
-    server, state = cards.server(models[node]), layout.cards(node)
+    server, state = cards.server(find_node(layout, node).model), layout.cards(node)
     index = cards.find_chip(server, state, chip)
     code = cards.spell_fault(server, code)
     cards.inject_fault(state, index, code.removeprefix("Xid "))

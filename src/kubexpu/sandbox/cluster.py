@@ -13,13 +13,23 @@ from kubexpu.errors import KubexpuError, UsageError
 from kubexpu.sandbox import cards, cgroups
 from kubexpu.sandbox.hub import OWN_NAMESPACES
 from kubexpu.sandbox.images import build_images
-from kubexpu.sandbox.layout import DEFAULT_KUBERNETES, MOST_NODES, Layout, NodePlan, Plan, Runtime
+from kubexpu.sandbox.layout import (
+    DEFAULT_KUBERNETES,
+    MOST_NODES,
+    Layout,
+    NodePlan,
+    Plan,
+    Runtime,
+    minor_of,
+)
 from kubexpu.sandbox.pki import create_identities
 from kubexpu.sandbox.preflight import check_host
 from kubexpu.sandbox.programs import fetch_programs
 from kubexpu.sandbox.readiness import wait_until_ready
 from kubexpu.sandbox.supervisor import python_module
 from kubexpu.sandbox.teardown import down, is_running
+
+LAST_WITH_DOCKERSHIM = 23
 
 
 def plan_nodes(models: Sequence[str], runtimes: Sequence[str]) -> tuple[NodePlan, ...]:
@@ -48,17 +58,24 @@ def up(
         raise UsageError(
             f"{kubernetes!r} is not a Kubernetes version, such as {DEFAULT_KUBERNETES}"
         )
+    runtimes = {node.runtime for node in nodes}
+    if Runtime.DOCKER in runtimes and minor_of(kubernetes) > LAST_WITH_DOCKERSHIM:
+        raise UsageError(
+            f"kubelet runs Docker only up to 1.{LAST_WITH_DOCKERSHIM}; add --kubernetes 1.22"
+        )
     check_host()
-    programs = fetch_programs(kubernetes, progress)
+    programs = fetch_programs(kubernetes, progress, runtimes)
     if not programs.has_cdi:
         progress("This host's containerd has no CDI, so the nodes use kubexpu-runtime")
-        nodes = tuple(replace(node, runtime=Runtime.CONTAINERD_NO_CDI) for node in nodes)
+        nodes = tuple(map(_without_cdi, nodes))
     name = cgroups.PREFIX + secrets.token_hex(4)
     plan = Plan(
         nodes=nodes,
         program_dirs=tuple(map(str, programs.directories)),
         cni_dir=str(programs.cni_dir),
         cgroups=tuple(str(parent / name) for parent in cgroups.parents()),
+        kubernetes=kubernetes,
+        engine_dirs={key: tuple(map(str, dirs)) for key, dirs in programs.engine_dirs.items()},
     )
     _claim(layout, plan)
     try:
@@ -68,6 +85,11 @@ def up(
     except BaseException:
         down(layout)
         raise
+
+
+def _without_cdi(node: NodePlan) -> NodePlan:
+    uses_cdi = node.runtime is Runtime.CONTAINERD
+    return replace(node, runtime=Runtime.CONTAINERD_NO_CDI) if uses_cdi else node
 
 
 def _claim(layout: Layout, plan: Plan) -> None:

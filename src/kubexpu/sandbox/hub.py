@@ -11,13 +11,11 @@ import sys
 from contextlib import suppress
 from pathlib import Path
 
-from aiohttp import web
-
 from kubexpu import linux
 from kubexpu.kube.api import ApiError, connect
 from kubexpu.sandbox import control_plane, network, product
 from kubexpu.sandbox.layout import API_ADDRESS, API_PORT, HUB_ADDRESS, REGISTRY_PORT, Layout
-from kubexpu.sandbox.registry import registry_app
+from kubexpu.sandbox.registry import serve_registry
 from kubexpu.sandbox.supervisor import Supervisor, python_module
 from kubexpu.waiting import wait_until
 
@@ -40,9 +38,7 @@ async def _serve(layout: Layout, listener: socket.socket) -> None:
     supervisor.start("etcd", control_plane.etcd(layout))
     supervisor.start("kube-apiserver", control_plane.api_server(layout))
 
-    registry = web.AppRunner(registry_app(layout.registry))
-    await registry.setup()
-    await web.TCPSite(registry, HUB_ADDRESS, REGISTRY_PORT).start()
+    await serve_registry(layout.registry, HUB_ADDRESS, REGISTRY_PORT)
 
     async with connect(layout.pki / "admin.conf") as api:
 

@@ -23,10 +23,17 @@ REGISTRY_PORT = 5000
 WEBHOOK_PORT = 8443
 
 
+def minor_of(kubernetes: str) -> int:
+    return int(kubernetes.split(".")[1])
+
+
 class Runtime(enum.StrEnum):
     CONTAINERD = "containerd"
     CONTAINERD_NO_CDI = "containerd-nocdi"
     """CDI is off, and kubexpu-runtime stands in front of runc."""
+    CONTAINERD_1_6 = "containerd-1.6"
+    DOCKER = "docker"
+    """20.10, through kubelet's own dockershim."""
 
 
 class NodePlan(msgspec.Struct, frozen=True):
@@ -55,6 +62,12 @@ class Plan(msgspec.Struct, frozen=True, kw_only=True):
     program_dirs: tuple[str, ...]
     cni_dir: str
     cgroups: tuple[str, ...]
+    kubernetes: str = DEFAULT_KUBERNETES
+    engine_dirs: dict[Runtime, tuple[str, ...]] = {}
+
+    @property
+    def minor(self) -> int:
+        return minor_of(self.kubernetes)
 
     def environment(self) -> dict[str, str]:
         """For every process of the sandbox. The caller's own, with its proxies, stays out."""
@@ -107,6 +120,10 @@ class Layout:
     def cards(self, node: str) -> Path:
         """The state of the node's simulated cards."""
         return self.node(node) / "cards"
+
+    def held(self, node: str) -> Path:
+        """A service of the node stays down while a file of its name is in here."""
+        return self.node(node) / "held"
 
     def kubectl(self) -> list[str]:
         """The command line, with its cache kept inside the sandbox."""

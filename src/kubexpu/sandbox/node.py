@@ -8,9 +8,10 @@ import sys
 from pathlib import Path
 
 from kubexpu import linux
-from kubexpu.sandbox import cgroups, node_services, product
-from kubexpu.sandbox.layout import Layout, NodePlan, Plan
+from kubexpu.sandbox import cgroups, docker, node_services, product
+from kubexpu.sandbox.layout import Layout, NodePlan, Plan, Runtime
 from kubexpu.sandbox.node_root import enter_private_root
+from kubexpu.sandbox.registry import serve_registry
 from kubexpu.sandbox.supervisor import Supervisor
 from kubexpu.waiting import wait_until
 
@@ -27,19 +28,32 @@ def main(directory: str, number: str) -> None:
     socket.sethostname(node.name)
     enter_private_root(layout, node)
     subprocess.run(["ldconfig", "-X"], check=True)
+    os.environ["PATH"] = ":".join((*plan.engine_dirs.get(node.runtime, ()), os.environ["PATH"]))
     asyncio.run(_serve(layout, plan, node))
 
 
 async def _serve(layout: Layout, plan: Plan, node: NodePlan) -> None:
-    async def containerd_is_starting() -> str | None:
-        return None if node_services.CONTAINERD_SOCKET.exists() else "containerd has no socket"
-
-    supervisor = Supervisor(layout.logs / node.name)
-    supervisor.start("containerd", node_services.containerd(plan, node))
+    supervisor = Supervisor(layout.logs / node.name, layout.held(node.name))
     supervisor.start("agent", product.agent(layout, node))
-    await wait_until(containerd_is_starting, seconds=60, interval=0.05)
+    if node.runtime is Runtime.DOCKER:
+        # Docker has no mirror for a registry that an image's name spells out.
+        await serve_registry(layout.registry, "127.0.0.1", 80)
+        supervisor.start("containerd", docker.containerd())
+        await _wait_for(node_services.CONTAINERD_SOCKET)
+        supervisor.start("dockerd", docker.dockerd())
+        await _wait_for(docker.DOCKER_SOCKET)
+    else:
+        supervisor.start("containerd", node_services.containerd(plan, node))
+        await _wait_for(node_services.CONTAINERD_SOCKET)
     supervisor.start("kubelet", node_services.kubelet(layout, node))
     await asyncio.Event().wait()
+
+
+async def _wait_for(listener: Path) -> None:
+    async def is_missing() -> str | None:
+        return None if listener.exists() else f"there is no {listener}"
+
+    await wait_until(is_missing, seconds=60, interval=0.05)
 
 
 if __name__ == "__main__":

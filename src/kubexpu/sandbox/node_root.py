@@ -6,6 +6,7 @@ reaches the host.
 
 import os
 import stat
+import uuid
 from pathlib import Path
 
 from kubexpu import linux
@@ -20,10 +21,12 @@ OWN = ("dev", "proc", "run", "sys")
 ON_DISK = ("var/lib/kubelet", "var/lib/kubexpu", "var/log")
 IN_MEMORY = (
     "var/lib/containerd",
+    "var/lib/docker",
     "var/lib/cni",
     "etc/cni",
     "etc/cdi",
     "etc/containerd",
+    "etc/docker",
     "etc/kubexpu",
 )
 
@@ -107,6 +110,7 @@ def _mount_proc(proc: Path, stand_ins: Path, server: cards.Server) -> None:
     for name, value in KUBELET_TUNABLES.items():
         if (proc / "sys" / name).exists():
             replace(f"sys/{name}", f"{value}\n")
+    replace("sys/kernel/random/boot_id", f"{uuid.uuid4()}\n")
 
     sizes = dict.fromkeys(("MemTotal", "MemFree", "MemAvailable"), server.memory_gib * 1024**2)
     sizes |= {"SwapTotal": 0, "SwapFree": 0}

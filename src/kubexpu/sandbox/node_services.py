@@ -28,13 +28,10 @@ MOST_PODS = 250
 
 def containerd(plan: Plan, node: NodePlan) -> list[str]:
     uses_cdi = node.runtime is Runtime.CONTAINERD
-    wrapper = "/run/kubexpu-runtime"
-    if not uses_cdi:
-        shutil.copy(native_path("kubexpu-runtime"), wrapper)
     runc = {
         "runtime_type": "io.containerd.runc.v2",
-        "base_runtime_spec": _write("/etc/containerd/base.json", json.dumps(_base_spec())),
-        "options": {"BinaryName": "runc" if uses_cdi else wrapper},
+        "base_runtime_spec": write_config("/etc/containerd/base.json", json.dumps(_base_spec())),
+        "options": {"BinaryName": "runc" if uses_cdi else install_wrapper()},
     }
     cri = {
         "sandbox_image": PAUSE_IMAGE,
@@ -53,17 +50,21 @@ def containerd(plan: Plan, node: NodePlan) -> list[str]:
     }
     hub = f"http://{HUB_ADDRESS}:{REGISTRY_PORT}"
     registry = {"server": hub, "host": {hub: {"capabilities": ["pull", "resolve"]}}}
-    _write("/etc/containerd/hosts/localhost/hosts.toml", tomlkit.dumps(registry))
-    _write("/etc/cni/net.d/sandbox.conflist", json.dumps(_pod_network(node)))
-    _write("/etc/containerd/config.toml", tomlkit.dumps(config))
+    write_config("/etc/containerd/hosts/localhost/hosts.toml", tomlkit.dumps(registry))
+    write_config("/etc/containerd/config.toml", tomlkit.dumps(config))
     return ["containerd"]
 
 
+def install_wrapper() -> str:
+    return str(shutil.copy(native_path("kubexpu-runtime"), "/run/kubexpu-runtime"))
+
+
 def kubelet(layout: Layout, node: NodePlan) -> list[str]:
+    plan = layout.read_plan()
+    write_config("/etc/cni/net.d/sandbox.conflist", json.dumps(_pod_network(node)))
     config = {
         "apiVersion": "kubelet.config.k8s.io/v1beta1",
         "kind": "KubeletConfiguration",
-        "containerRuntimeEndpoint": f"unix://{CONTAINERD_SOCKET}",
         "tlsCertFile": str(layout.pki / f"{node.name}.crt"),
         "tlsPrivateKeyFile": str(layout.pki / f"{node.name}.key"),
         "authentication": {"x509": {"clientCAFile": str(layout.pki / "ca.crt")}},
@@ -73,25 +74,38 @@ def kubelet(layout: Layout, node: NodePlan) -> list[str]:
         "cgroupsPerQOS": False,
         "enforceNodeAllocatable": [],
         "failSwapOn": False,
-        "failCgroupV1": False,
         "oomScoreAdj": 0,
         "makeIPTablesUtilChains": False,
         "imageGCHighThresholdPercent": 100,
         "evictionHard": {"memory.available": "1Mi"},
         "resolvConf": "",
-        "featureGates": {"KubeletInUserNamespace": True},
         # Nothing is far away here, so nothing needs to be rationed.
         "nodeStatusUpdateFrequency": "1s",
         "nodeStatusReportFrequency": "5m",
         "serializeImagePulls": False,
         "registryPullQPS": 0,
     }
+    if plan.minor >= 22:
+        config["featureGates"] = {"KubeletInUserNamespace": True}
+    if plan.minor >= 31:
+        config["failCgroupV1"] = False
     flags = {
-        "config": _write("/var/lib/kubelet/config.json", json.dumps(config)),
+        "config": write_config("/var/lib/kubelet/config.json", json.dumps(config)),
         "kubeconfig": layout.pki / f"{node.name}.conf",
         "node-ip": node.address,
     }
-    return with_flags("kubelet", flags=flags)
+    return with_flags("kubelet", flags=flags | _engine_flags(plan, node))
+
+
+def _engine_flags(plan: Plan, node: NodePlan) -> dict[str, str]:
+    if node.runtime is Runtime.DOCKER:
+        return {
+            "network-plugin": "cni",
+            "cni-bin-dir": plan.cni_dir,
+            "pod-infra-container-image": PAUSE_IMAGE,
+        }
+    endpoint = {"container-runtime-endpoint": f"unix://{CONTAINERD_SOCKET}"}
+    return endpoint | ({"container-runtime": "remote"} if plan.minor < 24 else {})
 
 
 def _base_spec() -> Json:
@@ -111,7 +125,7 @@ def _pod_network(node: NodePlan) -> Json:
     return {"cniVersion": "0.4.0", "name": "sandbox", "plugins": [bridge]}
 
 
-def _write(path: str, content: str) -> str:
+def write_config(path: str, content: str) -> str:
     Path(path).parent.mkdir(parents=True, exist_ok=True)
     Path(path).write_text(content)
     return path

@@ -1,21 +1,31 @@
-"""Fetches Kubernetes, etcd, runc and containerd into the user's cache. Nothing is installed."""
+"""Kubernetes, etcd and the container engines of a sandbox. Nothing is installed on the host."""
 
-import asyncio
-import fcntl
-import os
-import platform
 import re
 import shutil
-import subprocess
-import tempfile
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Collection, Mapping
+from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 
 from kubexpu.errors import KubexpuError
+from kubexpu.sandbox.fetching import (
+    DEBIAN_12,
+    DEBIAN_13,
+    cached,
+    from_conda,
+    from_debian,
+    output_of,
+)
+from kubexpu.sandbox.layout import Runtime
 
 SUPPORTING_PACKAGES = ("etcd 3.4.*", "runc 1.4.*", "cni-plugins 1.3.*")
-DEBIAN_WITH_CDI = "trixie"
+
+# Each runtime's programs besides the common ones: Debian 12's package, a program, and its version.
+_CONTAINERD_1_6 = ("containerd", "containerd", "1.6")
+_OLD_ENGINES = {
+    Runtime.CONTAINERD_1_6: (_CONTAINERD_1_6,),
+    Runtime.DOCKER: (("docker.io", "docker", "20.10"), _CONTAINERD_1_6),
+}
 
 
 @dataclass(frozen=True)
@@ -23,93 +33,51 @@ class Programs:
     directories: tuple[Path, ...]
     cni_dir: Path
     has_cdi: bool
+    engine_dirs: Mapping[Runtime, tuple[Path, ...]] = field(default_factory=dict)
+    """What comes before `directories` on the nodes of a runtime."""
 
 
-def fetch_programs(kubernetes: str, progress: Callable[[str], None]) -> Programs:
-    cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache").resolve() / "kubexpu"
-    conda = cache / f"kubernetes-{kubernetes}"
-    containerd = cache / "containerd"
-
-    def fetch_once(target: Path, fetch: Callable[[], None]) -> None:
-        if not (done := target / ".complete").exists():
-            progress(f"Fetching {target.name}")
-            shutil.rmtree(target, ignore_errors=True)
-            fetch()
-            done.touch()
-
-    cache.mkdir(parents=True, exist_ok=True)
-    with (cache / ".lock").open("w") as lock:
-        fcntl.flock(lock, fcntl.LOCK_EX)
-        fetch_once(conda, lambda: asyncio.run(_fetch_kubernetes(kubernetes, conda)))
-        fetch_once(containerd, lambda: _fetch_containerd(containerd))
-    tools = containerd / "usr/bin"
-    return Programs((conda / "bin", tools), conda / "lib/cni", _has_cdi(tools / "containerd"))
+def fetch_programs(
+    kubernetes: str, progress: Callable[[str], None], runtimes: Collection[Runtime] = ()
+) -> Programs:
+    parts = (f"kubernetes-{part} {kubernetes}.*" for part in ("server", "node", "client"))
+    fetch = partial(from_conda, (*parts, *SUPPORTING_PACKAGES))
+    conda = cached(f"kubernetes-{kubernetes}", fetch, progress)
+    tools = cached("containerd", _fetch_containerd, progress) / "usr/bin"
+    engine_dirs = {
+        runtime: tuple(path for each in engines for path in _old_engine(*each, progress))
+        for runtime, engines in _OLD_ENGINES.items()
+        if runtime in runtimes
+    }
+    has_cdi = _version_of(tools / "containerd") >= (1, 7)
+    return Programs((conda / "bin", tools), conda / "lib/cni", has_cdi, engine_dirs)
 
 
-def _has_cdi(containerd: Path) -> bool:
-    version = re.search(r"(\d+)\.(\d+)\.\d", _run([str(containerd), "--version"], Path("/")))
-    return version is not None and (int(version[1]), int(version[2])) >= (1, 7)
-
-
-async def _fetch_kubernetes(version: str, prefix: Path) -> None:
-    import rattler
-
-    specs = [f"kubernetes-{part} {version}.*" for part in ("server", "node", "client")]
-    try:
-        records = await rattler.solve(
-            ["conda-forge"],
-            [*specs, *SUPPORTING_PACKAGES],
-            virtual_packages=rattler.VirtualPackage.detect(),
-        )
-        await rattler.install(records, prefix, show_progress=False)
-    except Exception as error:  # Rattler's errors have no common base.
+def _old_engine(
+    package: str, program: str, version: str, progress: Callable[[str], None]
+) -> tuple[Path, ...]:
+    if not shutil.which("apt-get"):
         raise KubexpuError(
-            f"cannot fetch Kubernetes {version} from conda-forge: {error}"
-        ) from error
+            f"{program} {version} comes from Debian 12, and this host has no apt-get"
+        )
+    root = cached(f"{program}-{version}", partial(from_debian, package, DEBIAN_12), progress)
+    if (found := ".".join(map(str, _version_of(root / "usr/bin" / program)))) != version:
+        raise KubexpuError(f"this host's mirror has {program} {found}; Debian 12's has {version}")
+    return root / "usr/bin", root / "usr/sbin"
+
+
+def _version_of(program: Path) -> tuple[int, int]:
+    version = re.search(r"(\d+)\.(\d+)\.\d", output_of([str(program), "--version"]))
+    return (int(version[1]), int(version[2])) if version else (0, 0)
 
 
 def _fetch_containerd(target: Path) -> None:
-    """Conda-forge has no containerd, so it comes from the host's package mirror or the host."""
-    if not shutil.which("apt-get"):
-        _link_host_containerd(target / "usr/bin")
+    """Conda-forge has none, and Debian 12's has no CDI."""
+    if shutil.which("apt-get"):
+        from_debian("containerd", DEBIAN_13, target)
         return
-    with tempfile.TemporaryDirectory() as scratch:
-        work = Path(scratch)
-        lists, nothing = work / "lists", work / "nothing"
-        (lists / "partial").mkdir(parents=True)
-        nothing.mkdir()
-        options = {"Dir::State::Lists": lists, "Dir::Cache": work, "APT::Sandbox::User": "root"}
-        if mirror := _mirror_of_debian_12():
-            # Debian 12's containerd has no CDI. Debian 13's has, and runs on 12.
-            sources = work / "sources.list"
-            sources.write_text(f"deb {mirror} {DEBIAN_WITH_CDI} main\n")
-            options |= {"Dir::Etc::SourceList": sources, "Dir::Etc::SourceParts": nothing}
-        apt = ["apt-get", "-qq", *(f"-o{key}={value}" for key, value in options.items())]
-        _run([*apt, "update"], work)
-        _run([*apt, "download", "containerd"], work)
-        _run(["dpkg", "--extract", str(next(work.glob("containerd_*.deb"))), str(target)], work)
-
-
-def _mirror_of_debian_12() -> str | None:
-    if platform.freedesktop_os_release().get("VERSION_CODENAME") != "bookworm":
-        return None
-    listing = ["apt-get", "indextargets", "--no-release-info", "--format", "$(REPO_URI)"]
-    mirrors = _run([*listing, "Release: bookworm", "Component: main"], Path("/")).split()
-    # Other people's repositories use the same suite name. Cloud images name a list of mirrors.
-    endings = ("/debian", "/debian.list")
-    return next((each for each in mirrors if each.rstrip("/").endswith(endings)), None)
-
-
-def _link_host_containerd(directory: Path) -> None:
-    directory.mkdir(parents=True)
+    (directory := target / "usr/bin").mkdir(parents=True)
     for name in ("containerd", "containerd-shim-runc-v2", "ctr"):
         if not (found := shutil.which(name)):
             raise KubexpuError(f"{name} is missing; install containerd 1.7 or later")
         (directory / name).symlink_to(found)
-
-
-def _run(command: list[str], directory: Path) -> str:
-    result = subprocess.run(command, cwd=directory, capture_output=True, text=True)
-    if result.returncode:
-        raise KubexpuError(f"cannot fetch containerd: {command[0]}: {result.stderr.strip()}")
-    return result.stdout

@@ -58,6 +58,16 @@ def registry_app(registry: Path) -> web.Application:
             headers={"Docker-Content-Digest": path.resolve().name},
         )
 
+    async def greet(_: web.Request) -> web.Response:
+        return web.Response(headers={"Docker-Distribution-API-Version": "registry/2.0"})
+
     app = web.Application()
+    app.router.add_get("/v2/", greet)
     app.router.add_get(r"/v2/{name:[\w-]+}/{kind:manifests|blobs}/{reference:[\w:.-]+}", serve)
     return app
+
+
+async def serve_registry(registry: Path, address: str, port: int) -> None:
+    runner = web.AppRunner(registry_app(registry))
+    await runner.setup()
+    await web.TCPSite(runner, address, port).start()

@@ -21,14 +21,19 @@ def with_flags(*command: str, flags: Mapping[str, object]) -> list[str]:
 
 
 class Supervisor:
-    def __init__(self, logs: Path) -> None:
+    def __init__(self, logs: Path, held: Path | None = None) -> None:
+        """A service stays down while `held` has a file of its name."""
         logs.mkdir(parents=True, exist_ok=True)
         self._logs = logs
+        self._held = held
         self._running: dict[int, tuple[str, Sequence[str]]] = {}
         self._loop = asyncio.get_running_loop()
         self._loop.add_signal_handler(signal.SIGCHLD, self._reap)
 
     def start(self, name: str, command: Sequence[str]) -> None:
+        if self._held and (self._held / name).exists():
+            self._loop.call_later(RESTART_SECONDS, self.start, name, command)
+            return
         log = str(self._logs / f"{name}.log")
         redirections = [
             (os.POSIX_SPAWN_OPEN, 1, log, os.O_WRONLY | os.O_CREAT | os.O_APPEND, 0o644),
