@@ -9,6 +9,7 @@ from kubexpu.cli import doctor, sandbox, services
 from kubexpu.cli.check import check
 from kubexpu.cli.demo import demo
 from kubexpu.cli.explain import explain
+from kubexpu.cli.monitoring import monitoring
 from kubexpu.cli.run import run
 from kubexpu.cli.simulate import simulate
 from kubexpu.cli.verify import verify
@@ -27,6 +28,7 @@ app.command(context_settings={"allow_interspersed_args": False})(run)
 app.add_typer(doctor.app, name="doctor")
 app.command()(verify)
 app.command()(simulate)
+app.command()(monitoring)
 app.add_typer(sandbox.app, name="sandbox")
 app.command()(services.agent)
 app.command()(services.scheduler)

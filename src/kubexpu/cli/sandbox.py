@@ -31,27 +31,46 @@ def up(
             "one for all nodes, or one for each."
         ),
     ] = "containerd",
+    prometheus: Annotated[
+        bool, typer.Option("--prometheus", help="Also start a Prometheus that scrapes kubexpu.")
+    ] = False,
     as_json: JsonOption = False,
 ) -> None:
     """Start a cluster, and return when its nodes offer their cards."""
     from kubexpu.cli.output import print_json, progress
     from kubexpu.sandbox import cluster
     from kubexpu.sandbox.layout import DEFAULT_KUBERNETES, Layout
+    from kubexpu.sandbox.prometheus import url_of
     from kubexpu.sandbox.teardown import exclusively
 
     layout = Layout.default()
     planned = cluster.plan_nodes(_split(nodes), _split(runtime))
     with exclusively(layout), progress() as report:
-        cluster.up(layout, planned, kubernetes=kubernetes or DEFAULT_KUBERNETES, progress=report)
+        cluster.up(
+            layout,
+            planned,
+            kubernetes=kubernetes or DEFAULT_KUBERNETES,
+            prometheus=prometheus,
+            progress=report,
+        )
     planned = layout.read_plan().nodes
     if as_json:
         rows = [
             {"name": each.name, "model": each.model, "runtime": each.runtime} for each in planned
         ]
-        print_json({"simulated": True, "kubeconfig": str(layout.kubeconfig), "nodes": rows})
+        print_json(
+            {
+                "simulated": True,
+                "kubeconfig": str(layout.kubeconfig),
+                "nodes": rows,
+                "prometheus": url_of(layout),
+            }
+        )
         return
     for node in planned:
         print(f"{node.name}: a simulated {node.model} server, on {node.runtime}")
+    if prometheus:
+        print(f"Prometheus is at {url_of(layout)}")
     print(f"Use `kubexpu sandbox kubectl -- ARGS`, or KUBECONFIG={layout.kubeconfig}")
 
 

@@ -25,6 +25,8 @@ from kubexpu.sandbox.layout import (
 from kubexpu.sandbox.pki import create_identities
 from kubexpu.sandbox.preflight import check_host
 from kubexpu.sandbox.programs import fetch_programs
+from kubexpu.sandbox.prometheus import record_url, wait_until_scraping
+from kubexpu.sandbox.prometheus_programs import fetch_prometheus
 from kubexpu.sandbox.readiness import wait_until_ready
 from kubexpu.sandbox.supervisor import python_module
 from kubexpu.sandbox.teardown import down, is_running
@@ -51,6 +53,7 @@ def up(
     nodes: tuple[NodePlan, ...],
     *,
     kubernetes: str = DEFAULT_KUBERNETES,
+    prometheus: bool = False,
     progress: Callable[[str], None] = lambda _: None,
 ) -> None:
     """Returns when every node offers its cards. After a failure, nothing is left."""
@@ -76,12 +79,16 @@ def up(
         cgroups=tuple(str(parent / name) for parent in cgroups.parents()),
         kubernetes=kubernetes,
         engine_dirs={key: tuple(map(str, dirs)) for key, dirs in programs.engine_dirs.items()},
+        prometheus=str(fetch_prometheus(progress)) if prometheus else None,
     )
     _claim(layout, plan)
     try:
         progress("Starting the control plane")
         _start_hub(layout, plan)
         asyncio.run(wait_until_ready(layout, plan, progress))
+        if prometheus:
+            progress("Waiting for Prometheus's first scrapes")
+            asyncio.run(wait_until_scraping(layout))
     except BaseException:
         down(layout)
         raise
@@ -110,10 +117,15 @@ def _start_hub(layout: Layout, plan: Plan) -> None:
     build_images(layout.registry)
     with (
         socket.create_server(("127.0.0.1", 0), backlog=256) as listener,
+        socket.create_server(("127.0.0.1", 0)) as for_prometheus,
         (layout.logs / "hub.log").open("w") as log,
     ):
         create_identities(layout, plan, listener.getsockname()[1])
-        hub = python_module("kubexpu.sandbox.hub", str(layout.directory), str(listener.fileno()))
+        listeners = [listener.fileno()]
+        if plan.prometheus:
+            record_url(layout, for_prometheus.getsockname()[1])
+            listeners.append(for_prometheus.fileno())
+        hub = python_module("kubexpu.sandbox.hub", str(layout.directory), *map(str, listeners))
         # Setsid forks, so the sandbox outlives this command and is nobody's child to reap.
         subprocess.run(
             ["setsid", "--fork", *OWN_NAMESPACES, "--net", *hub],
@@ -123,7 +135,7 @@ def _start_hub(layout: Layout, plan: Plan) -> None:
             cwd="/",
             env=plan.environment(),
             umask=0o022,
-            pass_fds=[listener.fileno()],
+            pass_fds=listeners,
             preexec_fn=lambda: cgroups.enter(plan.cgroups, "hub"),
             check=True,
         )

@@ -1,4 +1,4 @@
-"""The first process of a sandbox: `python -m kubexpu.sandbox.hub DIRECTORY LISTENER_FD`.
+"""The first process of a sandbox: `python -m kubexpu.sandbox.hub DIRECTORY LISTENER_FD...`.
 
 It runs the control plane and the registry, and the nodes' namespaces lie inside its own, so its
 end is the end of everything.
@@ -9,11 +9,12 @@ import os
 import socket
 import sys
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 
 from kubexpu import linux
 from kubexpu.kube.api import ApiError, connect
-from kubexpu.sandbox import control_plane, network, product
+from kubexpu.sandbox import control_plane, network, product, prometheus
 from kubexpu.sandbox.layout import API_ADDRESS, API_PORT, HUB_ADDRESS, REGISTRY_PORT, Layout
 from kubexpu.sandbox.registry import serve_registry
 from kubexpu.sandbox.supervisor import Supervisor, python_module
@@ -22,18 +23,21 @@ from kubexpu.waiting import wait_until
 OWN_NAMESPACES = ["unshare", "--pid", "--fork", "--mount", "--mount-proc", "--uts", "--ipc"]
 
 
-def main(directory: str, listener_fd: str) -> None:
+def main(directory: str, *listener_fds: str) -> None:
     if os.getpid() != 1:
         sys.exit("the hub starts only in namespaces of its own; use `kubexpu sandbox up`")
-    listener = socket.socket(fileno=int(listener_fd))
-    listener.set_inheritable(False)
+    listeners = [socket.socket(fileno=int(fd)) for fd in listener_fds]
+    for listener in listeners:
+        listener.set_inheritable(False)
     layout = Layout(Path(directory))
     linux.mount("tmpfs", "/run", "tmpfs", options="mode=755")
     network.build_network(layout.read_plan().nodes)
-    asyncio.run(_serve(layout, listener))
+    asyncio.run(_serve(layout, *listeners))
 
 
-async def _serve(layout: Layout, listener: socket.socket) -> None:
+async def _serve(
+    layout: Layout, listener: socket.socket, for_prometheus: socket.socket | None = None
+) -> None:
     supervisor = Supervisor(layout.logs)
     supervisor.start("etcd", control_plane.etcd(layout))
     supervisor.start("kube-apiserver", control_plane.api_server(layout))
@@ -52,6 +56,10 @@ async def _serve(layout: Layout, listener: socket.socket) -> None:
 
         await wait_until(api_is_starting, seconds=120)
         await product.install(api, layout)
+        if for_prometheus and (program := layout.read_plan().prometheus):
+            supervisor.start("prometheus", await prometheus.install(api, layout, program))
+            to_prometheus = partial(_relay, prometheus.ADDRESS, prometheus.PORT)
+            await asyncio.start_server(to_prometheus, sock=for_prometheus)
 
     if nodes := layout.read_plan().nodes:
         supervisor.start("kubexpu-scheduler", product.scheduler(layout))
@@ -62,12 +70,14 @@ async def _serve(layout: Layout, listener: socket.socket) -> None:
         enter = ["nsenter", f"--net={network.namespace_of(node)}"]
         supervisor.start(node.name, [*enter, *OWN_NAMESPACES, *boot])
 
-    # The listener was made on the host's loopback. It is the only way in, and there is none out.
-    relay = await asyncio.start_server(_relay_to_api_server, sock=listener)
+    # The listeners were made on the host's loopback. They are the only ways in, and none leads out.
+    relay = await asyncio.start_server(partial(_relay, API_ADDRESS, API_PORT), sock=listener)
     await relay.serve_forever()
 
 
-async def _relay_to_api_server(reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
+async def _relay(
+    address: str, port: int, reader: asyncio.StreamReader, writer: asyncio.StreamWriter
+) -> None:
     async def pump(source: asyncio.StreamReader, sink: asyncio.StreamWriter) -> None:
         with suppress(OSError):
             while data := await source.read(1 << 16):
@@ -76,8 +86,8 @@ async def _relay_to_api_server(reader: asyncio.StreamReader, writer: asyncio.Str
         sink.close()
 
     with suppress(OSError):
-        api_reader, api_writer = await asyncio.open_connection(API_ADDRESS, API_PORT)
-        await asyncio.gather(pump(reader, api_writer), pump(api_reader, writer))
+        far_reader, far_writer = await asyncio.open_connection(address, port)
+        await asyncio.gather(pump(reader, far_writer), pump(far_reader, writer))
     writer.close()
 
 

@@ -64,6 +64,8 @@ class Plan(msgspec.Struct, frozen=True, kw_only=True):
     cgroups: tuple[str, ...]
     kubernetes: str = DEFAULT_KUBERNETES
     engine_dirs: dict[Runtime, tuple[str, ...]] = {}
+    prometheus: str | None = None
+    """The program, if the hub is to run one."""
 
     @property
     def minor(self) -> int:
