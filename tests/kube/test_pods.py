@@ -125,7 +125,7 @@ def test_a_bad_request_marks_the_pod_and_raises_nothing():
         ({"overhead": dict.fromkeys(MANY, "1")}, "256 kinds of resource"),
         ({"resourceClaims": [{"name": "c"}]}, "resource claims"),
         ({"workloadRef": {"name": "g"}}, "gang"),
-        ({"annotations": {"huawei.com/vnpu-mode": "hard"}}, "vnpu-mode=hard"),
+        ({"annotations": {"nvidia.com/vgpu-mode": "mps"}}, "vgpu-mode=mps"),
         ({"annotations": {"huawei.com/vnpu-mode": "soft"}}, None),
     ],
 )

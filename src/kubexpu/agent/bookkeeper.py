@@ -103,7 +103,7 @@ class Bookkeeper:
         return vendor in granted | asked
 
     def withheld(self) -> frozenset[str]:
-        """Chips that kubelet must not give out whole: faulty or held ones, and those with slices."""
+        """Chips that kubelet must not give out whole: faulty, held or with slices."""
         held_whole = {chip_id for chip_id, used in self._ledger.usage().items() if used.whole}
         booked = self.booked(local.pod for local in self._pods.values())
         sliced = frozenset(chip_id for chip_id, used in booked.items() if used.slices)

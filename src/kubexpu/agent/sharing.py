@@ -8,7 +8,9 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from kubexpu.model.chips import Inventory
+from kubexpu.model.dialects.hard_split import VNPU_MODE
 from kubexpu.model.dialects.service import POLICY
+from kubexpu.model.regimes import MigStrategy, SplitMode
 from kubexpu.model.request import Policy
 
 LARGEST_RATIO = 10
@@ -21,6 +23,10 @@ class Sharing(Struct, frozen=True, kw_only=True):
     """Overrides what pods ask for."""
     evicts: bool = False
     """A tenant found past its memory limit is evicted, and not only reported."""
+    mode: SplitMode = SplitMode.SOFT
+    mig_strategy: MigStrategy = MigStrategy.MIXED
+    privileged_slices: bool = False
+    """Privileged containers may share a chip whose driver cannot share it."""
     problems: tuple[str, ...] = ()
 
     def apply(self, inventories: Sequence[Inventory]) -> tuple[Inventory, ...]:
@@ -46,6 +52,14 @@ _LABELS: dict[str, tuple[str, Callable[[str], Any], str]] = {
         "evicts",
         {"report": False, "evict": True}.__getitem__,
         "report or evict",
+    ),
+    VNPU_MODE: ("mode", SplitMode, "soft or hard"),
+    "kubexpu.io/split-mode": ("mode", SplitMode, "soft or hard"),
+    "kubexpu.io/mig-strategy": ("mig_strategy", MigStrategy, "mixed, single or none"),
+    "kubexpu.io/privileged-slices": (
+        "privileged_slices",
+        {"deny": False, "allow": True}.__getitem__,
+        "allow or deny",
     ),
 }
 

@@ -13,7 +13,6 @@ MOST_POD_TERMS = 32
 MOST_SELECTOR_VALUES = 1024
 
 _HARD_SETTINGS = {
-    "huawei.com/vnpu-mode": ("hard",),
     "nvidia.com/vgpu-mode": ("mig", "mps"),
     "volcano.sh/vgpu-mode": ("mig", "mps"),
 }

@@ -47,6 +47,6 @@ def with_cordons(report: NodeReport, metadata: Json) -> NodeReport:
         cordons = read_cordons(metadata)
     except ValueError:
         return report  # The agent says so, and goes on reporting the last that it could read.
-    chips = (chip for inventory in report.inventories for chip in inventory.chips)
+    chips = (chip for inventory in report.offers for chip in inventory.chips)
     holds = {chip.id: hold for chip in chips if (hold := cordons.hold_on(chip.uuid))}
     return msgspec.structs.replace(report, holds=report.holds | holds)

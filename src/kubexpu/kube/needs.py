@@ -19,7 +19,7 @@ from kubexpu.model.scopes import Scopes
 LONGEST_REMEMBERED_BYTES = 4096
 
 _SPEC = ("resources", "overhead", "affinity", "activeDeadlineSeconds", "priorityClassName")
-_CONTAINER = ("name", "restartPolicy", "resources", "allocatedResources")
+_CONTAINER = ("name", "restartPolicy", "resources", "allocatedResources", "securityContext")
 _STATUSES = ("initContainerStatuses", "containerStatuses")
 
 

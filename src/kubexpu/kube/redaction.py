@@ -17,7 +17,7 @@ Outline = dict[str, "Outline | None"]
 _ANNOTATIONS = "metadata.annotations."
 _NAMES = ("name", "namespace", "uid", "labels", "creationTimestamp")
 
-_CONTAINER = ("name", "resources", "restartPolicy", "ports")
+_CONTAINER = ("name", "resources", "restartPolicy", "ports", "securityContext.privileged")
 _CONTAINER_STATUS = ("name", "resources", "allocatedResources")
 _VOLUME = (
     *("name", "persistentVolumeClaim.claimName", "ephemeral.name"),
@@ -43,6 +43,7 @@ _SETTINGS = re.compile(
     r"|(scheduling\.(x-)?k8s\.io|training\.kubeflow\.org|(jobset|leaderworkerset)\.sigs\.k8s\.io"
     r"|(batch|apps)\.kubernetes\.io|hccl)/.+"
     r"|ray\.io/node-type|sp-block|sp-fit|duo|distributed(-job)?|npu-310-strategy"
+    r"|vnpu-level|vnpu-dvpp"
     r"|fault-scheduling|fault-retry-times|pod-rescheduling"
 )
 

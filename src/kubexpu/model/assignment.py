@@ -30,12 +30,24 @@ def phases(requests: Sequence[Request]) -> Iterator[list[Request]]:
     yield [request for request in requests if request.role is not Role.INIT]
 
 
+def is_hard(chips: Iterable[Chip]) -> bool:
+    return any(chip.regime and chip.cutter for chip in chips)
+
+
+def tenancies(requests: Sequence[Request], *, hard: bool) -> Iterator[list[Request]]:
+    """The sets of containers that hold chips together. Kubelet does not say when an init container
+    is done, so on a node in hard mode its slice stays until the pod ends."""
+    kept = [each for each in requests if each.in_slots] if hard else ()
+    for phase in phases(requests):
+        yield [*phase, *(each for each in kept if each not in phase)] if kept else phase
+
+
 def booking_of(
     requests: Sequence[Request], assignment: Assignment, chips: Mapping[str, Chip]
 ) -> dict[str, Usage]:
     """What a pod holds for its whole life: on each chip, the peak of what runs together."""
     booking: dict[str, Usage] = {}
-    for phase in phases(requests):
+    for phase in tenancies(requests, hard=len(requests) > 1 and is_hard(chips.values())):
         together = total(
             {chip_id: Usage.of(request, chips[chip_id])}
             for request in phase

@@ -5,11 +5,14 @@ from fractions import Fraction
 from functools import lru_cache
 
 from msgspec import Struct
+from msgspec.structs import replace
 
-from kubexpu.model.assignment import phases
+from kubexpu.model.assignment import tenancies
 from kubexpu.model.chips import Chip, Inventory
 from kubexpu.model.cluster import Pod
+from kubexpu.model.cuts import can_cut, cut_for
 from kubexpu.model.meters import Amount, CardMeter, Measure, Meter, meter_of
+from kubexpu.model.regimes import Cutter, Part
 from kubexpu.model.request import WHOLE, ChipModel, Request
 
 COUNTS = (Measure.CARDS, Measure.SLOTS)
@@ -20,11 +23,24 @@ class ChipType(Struct, frozen=True, cache_hash=True):
 
     model: ChipModel
     memory_mib: int
+    cutter: Cutter | None = None
+    part: Part | None = None
 
     @classmethod
     def of(cls, chip: Chip, inventory: Inventory) -> "ChipType":
-        model = ChipModel(inventory.vendor, inventory.resource, chip.model, chip.kinds)
-        return cls(model, chip.memory_mib)
+        model = ChipModel.of(chip, inventory)
+        if not chip.regime:
+            return cls(model, chip.memory_mib)
+        return cls(
+            model, chip.memory_mib, chip.cutter, chip.part_of and replace(chip.part_of, chip="")
+        )
+
+    def serves(self, request: Request) -> bool:
+        if not self.model.serves(request):
+            return False
+        if self.cutter:
+            return can_cut(request, self.cutter, self.memory_mib)
+        return self.part is not None or (request.memory_mib or 0) <= self.memory_mib
 
     def counts_on(self, meter: CardMeter) -> bool:
         advertised, _ = meter_of(self.model.resource)
@@ -58,10 +74,12 @@ class Bill(Struct, frozen=True):
         requests = self.pod.requests
         if len(requests) == 1:
             return self._of(requests[0], meter)
-        return max(sum(self._of(each, meter) for each in phase) for phase in phases(requests))
+        cuts = [chip.cutter is not None for chip in self.choice or chip_types(self.inventories)]
+        together = tenancies(requests, hard=any(cuts) and (all(cuts) or not self.cheapest))
+        return max(sum(self._of(each, meter) for each in phase) for phase in together)
 
     def _of(self, request: Request, meter: CardMeter) -> Amount:
-        if request.vendor is not meter.vendor or request.partition:
+        if request.vendor is not meter.vendor:
             return 0
         ids = (self.pod.assignment or {}).get(request.container, ())
         given = [
@@ -78,11 +96,9 @@ class Bill(Struct, frozen=True):
 
 @lru_cache(maxsize=4096)
 def _range(meter: CardMeter, request: Request, choice: ChipTypes) -> tuple[Amount, Amount]:
-    able = [
-        chip
-        for chip in choice
-        if chip.model.serves(request) and (request.memory_mib or 0) <= chip.memory_mib
-    ]
+    able = [chip for chip in choice if chip.serves(request)]
+    if request.partition and not able:
+        return 0, 0
     prices = [_per_card(meter, request, chip) for chip in able or [_unseen_chip(request)]]
     return request.cards * min(prices), request.cards * max(prices)
 
@@ -95,17 +111,11 @@ def _unseen_chip(request: Request) -> ChipType:
 
 @lru_cache(maxsize=4096)
 def _per_card(meter: CardMeter, request: Request, chip: ChipType) -> Amount:
-    if not chip.counts_on(meter):
+    # The size of what another plugin serves is not known.
+    if not chip.counts_on(meter) or (chip.part and not chip.part.chip_cores):
         return 0
-    # Nothing holds a time slice to less than the whole card.
-    cores = WHOLE if request.time_sliced else request.core_percent
-    if request.memory_mib is None:
-        mib, percent = chip.memory_mib * request.memory_percent // WHOLE, request.memory_percent
-        memory = Fraction(percent)
-    else:
-        mib = request.memory_mib
-        memory = Fraction(WHOLE * mib, chip.memory_mib) if chip.memory_mib else Fraction(0)
-    share = max(memory, Fraction(cores)) / WHOLE
+    mib, memory, cores = _taken(request, chip)
+    share = max(memory, cores) / WHOLE
     price: Amount = {
         Measure.CARDS: 0 if meter.paired and request.time_sliced else share,
         Measure.SLOTS: 0 if meter.paired and not request.in_slots else 1,
@@ -116,13 +126,36 @@ def _per_card(meter: CardMeter, request: Request, chip: ChipType) -> Amount:
     return price.numerator if price.denominator == 1 else price  # Whole numbers add up faster.
 
 
+def _taken(request: Request, chip: ChipType) -> tuple[int, Fraction, Fraction]:
+    """Memory in MiB and in percent of the physical chip's, and cores in percent."""
+
+    def percent(part: int, total: int) -> Fraction:
+        return Fraction(WHOLE * part, total) if total else Fraction(0)
+
+    if part := chip.part:
+        mib = chip.memory_mib
+        return mib, percent(mib, part.chip_mib), percent(part.cores, part.chip_cores)
+    if chip.cutter:
+        if not (cut := cut_for(request, chip.cutter)):
+            return chip.memory_mib, Fraction(WHOLE), Fraction(WHOLE)
+        takes, total = cut.takes, chip.cutter.total
+        mib = takes.memory_mib
+        return mib, percent(mib, total.memory_mib), percent(takes.cores, total.cores)
+    # Nothing holds a time slice to less than the whole card.
+    cores = Fraction(WHOLE if request.time_sliced else request.core_percent)
+    if request.memory_mib is None:
+        mib = chip.memory_mib * request.memory_percent // WHOLE
+        return mib, Fraction(request.memory_percent), cores
+    return request.memory_mib, percent(request.memory_mib, chip.memory_mib), cores
+
+
 def supply(meter: CardMeter, chip: Chip, inventory: Inventory) -> float:
     """What pods can be charged for the chip before it is full."""
     if not ChipType.of(chip, inventory).counts_on(meter):
         return 0
     return {
         Measure.CARDS: 1,
-        Measure.SLOTS: chip.max_slices,
+        Measure.SLOTS: chip.most_slices,
         Measure.MEMORY_MIB: chip.bookable_mib,
         Measure.MEMORY_PERCENT: WHOLE * chip.memory_ratio,
         Measure.CORE_PERCENT: chip.bookable_cores,

@@ -4,6 +4,7 @@ import enum
 
 from msgspec import Struct
 
+from kubexpu.model.regimes import Cutter, Part, PrivilegedSharing, Regime
 from kubexpu.model.topology import Topology as Topology
 
 DEFAULT_SLICES_PER_CARD = 20
@@ -36,6 +37,22 @@ class Chip(Struct, frozen=True, kw_only=True):
     """On the network between nodes: an Ascend chip's RoCE address."""
     super_device_id: int | None = None
     """Its id within a super pod."""
+    regime: Regime | None = None
+    """A reader that does not know of regimes is kept off by `max_slices`."""
+
+    @property
+    def cutter(self) -> Cutter | None:
+        return self.regime if isinstance(self.regime, Cutter) else None
+
+    @property
+    def part_of(self) -> Part | None:
+        return self.regime if isinstance(self.regime, Part) else None
+
+    @property
+    def most_slices(self) -> int:
+        """`max_slices`, or what the regime allows in its place."""
+        regime = self.regime
+        return regime.most if isinstance(regime, Cutter | PrivilegedSharing) else self.max_slices
 
     @property
     def bookable_mib(self) -> int:
@@ -70,6 +87,11 @@ class Inventory(Struct, frozen=True, kw_only=True):
     super_pod: int | None = None
     """Servers with the same number share one interconnect."""
     templates: tuple[Template, ...] = ()
+
+    @property
+    def is_partitions(self) -> bool:
+        """Its `chips` are the partitions that the node offers under `resource`."""
+        return bool(self.chips and self.chips[0].part_of)
 
     @property
     def shape(self) -> tuple[int, int]:

@@ -110,7 +110,7 @@ class Pod(Struct, frozen=True, kw_only=True):
 
     @property
     def card_requests(self) -> tuple[Request, ...]:
-        """Without hard splits, which other plugins serve."""
+        """Those for chips, whole or in slices, and not for partitions by name."""
         return tuple(request for request in self.requests if request.partition is None)
 
     def on(self, node: str, assignment: Assignment | None) -> "Pod":
@@ -145,6 +145,16 @@ class NodeReport(Struct, frozen=True, kw_only=True):
     """By chip. A faulty chip stays in its inventory, and is given to nobody."""
     holds: dict[str, Fault] = {}
     """Why a chip takes no new pod, though those on it may stay: a cordon, or a quarantine."""
+    partitions: tuple[Inventory, ...] = ()
+    """Those that exist, by resource. Their ids stand beside chips' ids in the other fields."""
+
+    @property
+    def offers(self) -> tuple[Inventory, ...]:
+        return self.inventories + self.partitions
+
+    @property
+    def has_regimes(self) -> bool:
+        return any(chip.regime for inventory in self.offers for chip in inventory.chips)
 
     @property
     def barred(self) -> dict[str, Fault]:

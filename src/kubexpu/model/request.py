@@ -5,7 +5,8 @@ import enum
 from msgspec import Struct
 from msgspec.structs import replace
 
-from kubexpu.model.chips import Chip, Vendor
+from kubexpu.model.chips import Chip, Inventory, Vendor
+from kubexpu.model.regimes import SplitMode
 
 WHOLE = 100
 """All of a chip's compute or memory, in percent."""
@@ -96,7 +97,7 @@ class ChipFilter(Struct, frozen=True, kw_only=True):
         )
 
 
-class Request(Struct, frozen=True, kw_only=True):
+class Request(Struct, frozen=True, kw_only=True, cache_hash=True):
     """Memory and cores are per card."""
 
     container: str
@@ -116,17 +117,45 @@ class Request(Struct, frozen=True, kw_only=True):
     """NVIDIA's plain `gpu.shared`: no memory of its own, so it shares only with its like."""
     partition: str | None = None
     """The resource name of a hard split: a MIG profile, a vNPU template or `npu-core`."""
+    ai_cores: int = 0
+    """The amount of `npu-core`."""
+    mode: SplitMode | None = None
+    """The only kind of slice that it accepts."""
+    more_cpus: bool = False
+    """Of templates with as many cores, it wants the one with the most AI CPUs."""
+    media: bool | None = None
+    """It wants a template with all of the media engines, or with none."""
+    privileged: bool = False
     chips: ChipFilter = ChipFilter()
     resources: frozenset[str] = frozenset()
-    """Those of the container's resource names that an agent can advertise to kubelet.
+    """Those of the container's resource names that carry whole chips or slices to kubelet.
 
-    Empty for a foreign dialect that the webhook has not rewritten.
+    Empty for a partition, and for a foreign dialect that the webhook has not rewritten.
     """
 
     @property
+    def names(self) -> frozenset[str]:
+        """All under which kubelet may count it."""
+        return frozenset((self.partition,)) if self.partition else self.resources
+
+    @property
     def in_slots(self) -> bool:
-        """Kubelet counts it in anonymous slots, and not in the chips' real ids."""
+        """On a chip, kubelet counts it in anonymous slots, and not under the chip's real id."""
+        if self.partition:
+            return self.vendor is Vendor.ASCEND
         return SLICE_RESOURCES[self.vendor] in self.resources
+
+    def holds_by_id(self, chip: Chip) -> bool:
+        """Kubelet has the last word on such a chip, and must offer it."""
+        return not self.in_slots or chip.part_of is not None
+
+    @property
+    def names_a_template(self) -> bool:
+        return self.partition is not None and not self.ai_cores
+
+    @property
+    def needs_hard(self) -> bool:
+        return self.partition is not None or self.mode is SplitMode.HARD
 
     @property
     def limited(self) -> bool:
@@ -148,11 +177,25 @@ class ChipModel(Struct, frozen=True):
     resource: str
     name: str
     kinds: tuple[str, ...]
+    is_part: bool = False
+    is_hard: bool = False
+
+    @classmethod
+    def of(cls, chip: Chip, inventory: Inventory) -> "ChipModel":
+        regime = (chip.part_of is not None, chip.cutter is not None) if chip.regime else ()
+        return cls(inventory.vendor, inventory.resource, chip.model, chip.kinds, *regime)
 
     def serves(self, request: Request) -> bool:
         chip = Chip(id="", index=0, uuid="", model=self.name, kinds=self.kinds, memory_mib=0)
         return (
             self.vendor is request.vendor
-            and not request.resources.isdisjoint((self.resource, SLICE_RESOURCES[self.vendor]))
+            and self._answers_to(request)
             and replace(request.chips, uuids=(), excluded_uuids=()).accepts(chip)
         )
+
+    def _answers_to(self, request: Request) -> bool:
+        if self.is_part:
+            return self.resource in request.names
+        if request.needs_hard:
+            return self.is_hard
+        return not request.resources.isdisjoint((self.resource, SLICE_RESOURCES[self.vendor]))

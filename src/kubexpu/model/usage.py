@@ -7,6 +7,8 @@ from msgspec import Struct
 from msgspec.structs import astuple
 
 from kubexpu.model.chips import Chip
+from kubexpu.model.cuts import cut_for
+from kubexpu.model.regimes import Cut, Cutter, PrivilegedSharing
 from kubexpu.model.request import WHOLE, Request
 
 
@@ -20,16 +22,49 @@ class Usage(Struct, frozen=True, kw_only=True):
     exclusive: int = 0
     """Tenants of either kind that keep the chip to themselves."""
     time_sliced: int = 0
+    ai_cores: int = 0
+    """This and the next two are what vNPUs take."""
+    ai_cpus: int = 0
+    media_percent: int = 0
 
     @classmethod
     def of(cls, request: Request, chip: Chip) -> Self:
+        in_slots, alone = request.in_slots, request.core_percent == WHOLE
+        if regime := chip.regime:
+            if isinstance(regime, Cutter) and (cut := cut_for(request, regime)):
+                return cls.of_cut(cut, regime)
+            if not isinstance(regime, PrivilegedSharing):
+                return cls._all_of(chip, by_id=request.holds_by_id(chip))
+            alone = alone or not request.privileged
         return cls(
             memory_mib=0 if request.time_sliced else request.memory_on(chip),
             core_percent=request.core_percent,
-            slices=int(request.in_slots),
-            whole=int(not request.in_slots),
-            exclusive=int(not request.in_slots or request.core_percent == WHOLE),
+            slices=int(in_slots),
+            whole=int(not in_slots),
+            exclusive=int(alone or not in_slots),
             time_sliced=int(request.time_sliced),
+        )
+
+    @classmethod
+    def of_cut(cls, cut: Cut, cutter: Cutter) -> Self:
+        percent = WHOLE * cut.takes.cores // cutter.total.cores
+        return cls(
+            memory_mib=cut.takes.memory_mib,
+            core_percent=percent,
+            slices=1,
+            ai_cores=cut.takes.cores,
+            ai_cpus=cut.takes.cpus,
+            media_percent=percent if cut.media is None else WHOLE * cut.media,
+        )
+
+    @classmethod
+    def _all_of(cls, chip: Chip, *, by_id: bool) -> Self:
+        return cls(
+            memory_mib=chip.memory_mib,
+            core_percent=WHOLE,
+            slices=int(not by_id),
+            whole=int(by_id),
+            exclusive=1,
         )
 
     @property
@@ -44,6 +79,9 @@ class Usage(Struct, frozen=True, kw_only=True):
             whole=self.whole + other.whole,
             exclusive=self.exclusive + other.exclusive,
             time_sliced=self.time_sliced + other.time_sliced,
+            ai_cores=self.ai_cores + other.ai_cores,
+            ai_cpus=self.ai_cpus + other.ai_cpus,
+            media_percent=self.media_percent + other.media_percent,
         )
 
     def __sub__(self, other: Self) -> Self:

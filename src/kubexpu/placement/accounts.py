@@ -72,4 +72,4 @@ class Accounts(Generic[Key]):
 
 def bill_of(pod: Pod, cluster: Cluster) -> Bill:
     """For a pod that has a node."""
-    return Bill(pod, cluster.load(pod.node or "").node.report.inventories)
+    return Bill(pod, cluster.load(pod.node or "").node.report.offers)

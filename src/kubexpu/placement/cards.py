@@ -10,6 +10,7 @@ from msgspec.structs import replace
 from kubexpu.model.assignment import Assignment, phases
 from kubexpu.model.chips import Inventory
 from kubexpu.model.cluster import Node, NodeReport
+from kubexpu.model.regimes import Part, Regime
 from kubexpu.model.request import WHOLE, Request
 from kubexpu.model.units import counted, format_mib
 from kubexpu.model.usage import IDLE
@@ -36,7 +37,7 @@ class Cards(Rule, frozen=True):
     @property
     def resources(self) -> set[str]:
         """The names under which kubelet counts these chips."""
-        return {name for request in self.requests for name in request.resources}
+        return {name for request in self.requests for name in request.names}
 
     def rooms(self, chips: ChipTable) -> list[Mask]:
         return [chips.room(request, multi_node=self.multi_node) for request in self._as_judged()]
@@ -58,12 +59,12 @@ class Cards(Rule, frozen=True):
 
     def assign(self, load: NodeLoad, prefer: Sequence[str] = ()) -> Assignment | Refusal:
         report, usage = load.node.report, load.usage
-        if report.withheld and any(not request.in_slots for request in self.requests):
+        if report.withheld:
             # A withheld chip is as good as sliced until kubelet offers it whole again.
-            usage = dict.fromkeys(report.withheld, replace(IDLE, slices=1)) | usage
+            usage = dict.fromkeys(self._withheld(load), replace(IDLE, slices=1)) | usage
         return assign_chips(
             self._as_judged(),
-            report.inventories,
+            report.offers,
             usage,
             offered=(lambda _, chip: self._is_sound(chip.id, report)) if report.barred else None,
             hint=prefer,
@@ -75,7 +76,7 @@ class Cards(Rule, frozen=True):
         return all(
             chip_id in load.chips
             and self._is_sound(chip_id, report)
-            and (request.in_slots or chip_id not in report.withheld)
+            and not (request.holds_by_id(load.chips[chip_id]) and chip_id in report.withheld)
             for request in self.requests
             for chip_id in assignment.get(request.container, ())
         )
@@ -99,7 +100,7 @@ class Cards(Rule, frozen=True):
         shortfall = sum(_shortfall(request, chips) for request in self.requests)
         load = view.nearest(np.asarray(shortfall))
         report = load.node.report
-        if isinstance(refusal := assign_chips(self.requests, report.inventories, {}), Refusal):
+        if isinstance(refusal := assign_chips(self.requests, report.offers, {}), Refusal):
             reason = refusal.reason
         else:
             reason = self._reason_now(load)
@@ -111,6 +112,13 @@ class Cards(Rule, frozen=True):
         size, change = min(changes, default=(1, None))
         return Miss(load.node.name, reason, change, size)
 
+    def _withheld(self, load: NodeLoad) -> Sequence[str]:
+        report = load.node.report
+        if not all(request.in_slots for request in self.requests):
+            return report.withheld
+        parts = (chip.id for inventory in report.partitions for chip in inventory.chips)
+        return [chip_id for chip_id in parts if chip_id in report.withheld]
+
     def _is_sound(self, chip_id: str, report: NodeReport) -> bool:
         fault = report.barred.get(chip_id)
         return fault is None or (fault.network_only and not self.multi_node)
@@ -118,7 +126,8 @@ class Cards(Rule, frozen=True):
     def _is_admitted(self, load: NodeLoad) -> bool:
         """By kubelet, which goes by its counts."""
         return all(
-            sum(each.cards for each in phase if name in each.resources) <= load.free(name)
+            sum(each.ai_cores or each.cards for each in phase if name in each.names)
+            <= load.free(name)
             for name in self.resources
             for phase in phases(self.requests)
         )
@@ -132,14 +141,16 @@ class Cards(Rule, frozen=True):
 
     def _reason_now(self, load: NodeLoad) -> str:
         report = load.node.report
-        sound = NodeLoad(replace(load.node, report=replace(report, faults={}, holds={})), load.pods)
+        withheld = tuple(chip_id for chip_id in report.withheld if chip_id not in report.barred)
+        healed = replace(report, faults={}, holds={}, withheld=withheld)
+        sound = NodeLoad(replace(load.node, report=healed), load.pods)
         if isinstance(refusal := self.assign(sound), Refusal):
             return refusal.reason
         return "would have room, but " + ", ".join(
             f"chip {load.chips[chip_id].index} "
             + (f"is {fault}" if fault is report.holds.get(chip_id) else f"has the fault {fault}")
             for chip_id, fault in report.barred.items()
-            if chip_id in load.chips
+            if chip_id in load.chips and not load.chips[chip_id].part_of
         )
 
     def _smaller(self, load: NodeLoad) -> Iterator[tuple[float, str, "Cards"]]:
@@ -153,17 +164,29 @@ class Cards(Rule, frozen=True):
 
 def hardware_kinds(view: View) -> Integers:
     def kind_of(node: Node) -> int:
-        return view.cluster.words(tuple(map(_anonymous, node.report.inventories)))
+        return view.cluster.words(tuple(map(_anonymous, node.report.offers)))
 
     return view.of_node("hardware", kind_of, np.int32)
 
 
 def _anonymous(inventory: Inventory) -> Inventory:
+    prefix = inventory.resource if inventory.is_partitions else inventory.vendor
     chips = tuple(
-        replace(chip, id=f"{inventory.vendor}{n}", uuid="", address=None, super_device_id=None)
+        replace(
+            chip,
+            id=f"{prefix}{n}",
+            uuid="",
+            address=None,
+            super_device_id=None,
+            regime=chip.regime and _of_any_chip(chip.regime),
+        )
         for n, chip in enumerate(inventory.chips)
     )
     return replace(inventory, chips=chips, super_pod=None)
+
+
+def _of_any_chip(regime: Regime) -> Regime:
+    return replace(regime, chip="") if isinstance(regime, Part) else regime
 
 
 @lru_cache(maxsize=4096)
@@ -188,7 +211,12 @@ def _shortfall(request: Request, chips: ChipTable) -> Floats:
 def _cuts(request: Request, load: NodeLoad) -> Iterator[tuple[float, str, Request]]:
     for cards in range(min(request.cards - 1, len(load.chips)), 0, -1):
         yield 1 - cards / request.cards, counted(cards, "chip"), replace(request, cards=cards)
-    if not request.in_slots or request.time_sliced:
+    if request.ai_cores:
+        cuts = (cut for chip in load.chips.values() if chip.cutter for cut in chip.cutter.cuts)
+        for cores in {cut.takes.cores for cut in cuts if cut.takes.cores < request.ai_cores}:
+            size = 1 - cores / request.ai_cores
+            yield size, counted(cores, "AI core"), replace(request, ai_cores=cores)
+    if not request.in_slots or request.time_sliced or request.partition:
         return
     for chip in load.chips.values():
         used, wanted = load.usage.get(chip.id, IDLE), request.memory_on(chip)

@@ -6,12 +6,13 @@ from functools import cached_property, lru_cache
 import numpy as np
 
 from kubexpu.model.chips import Chip
-from kubexpu.model.cluster import Node
+from kubexpu.model.cluster import Fault, NodeReport
 from kubexpu.model.request import WHOLE, ChipModel, Request
 from kubexpu.model.usage import IDLE, Usage
 from kubexpu.placement.cluster import Cluster
 from kubexpu.placement.columns import Integers, Mask, Rows
 from kubexpu.placement.load import NodeLoad
+from kubexpu.placement.split_table import split_nodes, split_room
 from kubexpu.placement.view import View
 
 # Bits for whom a chip would admit, given the memory and the cores.
@@ -75,6 +76,8 @@ class ChipTable:
             room &= self.memory_mib >= request.memory_mib
         if not request.time_sliced:
             room &= self.free_mib >= self.memory_of(request)
+        if self.view.cluster.has_regimes and (split := split_nodes(self.view)).any():
+            return np.where(split, split_room(request, self.view, multi_node=multi_node), room)
         return room
 
     def memory_of(self, request: Request) -> int | Integers:
@@ -123,31 +126,34 @@ def _read(cluster: Cluster, rows: Rows) -> Integers:
 
 
 def _chips_of(load: NodeLoad, cluster: Cluster) -> Iterator[tuple[int, ...]]:
-    for inventory in load.node.report.inventories:
+    report = load.node.report
+    barred = report.barred
+    for inventory in report.offers:
+        last, model = None, 0
         for chip in inventory.chips:
             used = load.usage.get(chip.id, IDLE)
             memory, cores = chip.bookable_mib, chip.bookable_cores
-            model = ChipModel(inventory.vendor, inventory.resource, chip.model, chip.kinds)
+            if (kind := (chip.model, chip.kinds, chip.regime)) != last:
+                last, model = kind, cluster.models(ChipModel.of(chip, inventory)) + 1
             yield (
-                cluster.models(model) + 1,
+                model,
                 chip.memory_mib,
                 memory,
                 cores,
                 max(memory - used.memory_mib, -1),
                 max(cores - used.core_percent, -1),
                 used.tenants,
-                _admits(load.node, chip, used),
+                _admits(report, chip, used, barred.get(chip.id)),
             )
 
 
-def _admits(node: Node, chip: Chip, used: Usage) -> int:
-    fault = node.report.barred.get(chip.id)
+def _admits(report: NodeReport, chip: Chip, used: Usage, fault: Fault | None) -> int:
     if used.exclusive or (fault and not fault.network_only):
         return 0
     admits = 0 if fault else MULTI_NODE
-    if not used.tenants and chip.id not in node.report.withheld:
+    if not used.tenants and chip.id not in report.withheld:
         admits |= WHOLE_CARD
-    if used.slices < chip.max_slices:
+    if used.slices < (chip.most_slices if chip.regime else chip.max_slices):
         admits |= 0 if used.tenants else LONE_SLICE
         admits |= 0 if used.time_sliced else SLICE
         admits |= TIME_SLICE if used.time_sliced == used.tenants else 0

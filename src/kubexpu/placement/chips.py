@@ -3,11 +3,14 @@
 from collections.abc import Sequence
 
 from kubexpu.model.chips import Chip, Inventory
+from kubexpu.model.cuts import suits
+from kubexpu.model.regimes import PrivilegedSharing
 from kubexpu.model.request import WHOLE, Packing, Request
 from kubexpu.model.topology import Split, Topology
 from kubexpu.model.units import counted, format_mib
 from kubexpu.model.usage import IDLE, Booking, Usage
 from kubexpu.placement.refusal import Refusal
+from kubexpu.placement.splits import refuse_split
 from kubexpu.placement.topology import Wish, best_set
 from kubexpu.placement.wiring import wiring_of
 
@@ -41,7 +44,9 @@ def choose_chips(
             ranked = _best_set(request, inventory, usage, ranked, prefer, hint)
         if ranked:
             return tuple(sorted(ranked[: request.cards], key=lambda chip: chip.index))
-    return _explain(request, inventory, usage, accepted, fitting)
+    return refuse_split(request, accepted, fitting, usage) or _explain(
+        request, inventory, usage, accepted, fitting
+    )
 
 
 def _best_set(
@@ -80,16 +85,28 @@ def _dislike(request: Request, chip: Chip, usage: Booking) -> float:
 
 
 def has_room(request: Request, chip: Chip, used: Usage) -> bool:
-    fits_alone = request.memory_on(chip) <= chip.memory_mib
+    if chip.regime or request.partition or request.mode:
+        fits_alone = suits(request, chip)
+    else:
+        fits_alone = request.memory_on(chip) <= chip.memory_mib
     return fits_alone and not is_overbooked(chip, used + Usage.of(request, chip))
 
 
 def is_overbooked(chip: Chip, used: Usage) -> bool:
     """Judges the set of tenants and not their order, as the agent meets them in another."""
+    if chip.regime and (cutter := chip.cutter):
+        return not (
+            used.memory_mib <= max(cutter.total.memory_mib, used.exclusive * chip.memory_mib)
+            and used.ai_cores <= cutter.total.cores
+            and used.ai_cpus <= cutter.total.cpus
+            and used.media_percent <= WHOLE
+            and used.slices <= cutter.most
+            and (not used.exclusive or used.tenants == 1)
+        )
     return not (
         used.memory_mib <= chip.bookable_mib
         and used.core_percent <= chip.bookable_cores
-        and used.slices <= chip.max_slices
+        and used.slices <= (chip.most_slices if chip.regime else chip.max_slices)
         and (not used.exclusive or used.tenants == 1)
         and used.time_sliced in (0, used.tenants)
     )
@@ -99,7 +116,7 @@ def fullness(chip: Chip, used: Usage) -> float:
     return (
         used.memory_mib / max(chip.bookable_mib, 1)
         + used.core_percent / max(chip.bookable_cores, 1)
-        + used.slices / max(chip.max_slices, 1)
+        + used.slices / max(chip.most_slices if chip.regime else chip.max_slices, 1)
     )
 
 
@@ -160,7 +177,7 @@ def _explain(
             lasting=True,
         )
 
-    large_enough = [chip for chip in accepted if request.memory_on(chip) <= chip.memory_mib]
+    large_enough = [chip for chip in accepted if suits(request, chip)]
     if len(large_enough) < request.cards:
         size = sorted((chip.memory_mib for chip in accepted), reverse=True)[request.cards - 1]
         return Refusal(
@@ -210,10 +227,14 @@ def _share(request: Request, chip: Chip) -> str:
 
 
 def _room(request: Request, chip: Chip, used: Usage) -> str:
+    if isinstance(chip.regime, PrivilegedSharing) and (used.exclusive or not request.privileged):
+        return "has a tenant, and its driver shares it only among privileged containers"
     if used.exclusive:
         return "is held whole"
-    if used.slices >= chip.max_slices:
-        return f"has {used.slices} of its {counted(chip.max_slices, 'slice')} taken"
+    if not chip.most_slices:
+        return "is changing over between soft and hard mode"
+    if used.slices >= chip.most_slices:
+        return f"has {used.slices} of its {counted(chip.most_slices, 'slice')} taken"
     if bool(used.time_sliced) != request.time_sliced:
         return "has tenants of the other kind: time slices do not mix with memory limits"
     free = format_mib(max(chip.bookable_mib - used.memory_mib, 0))

@@ -71,6 +71,8 @@ class Cluster:
         """The label values and kinds of server that columns refer to."""
         self.models: Numbering[ChipModel] = Numbering()
         self.most_chips = 1
+        self.has_regimes = False
+        """Whether any node has had partitions or chips in hard mode."""
         self._pods: dict[str, Pod] = {}
         self._objects: dict[type, dict[str, Any]] = defaultdict(dict)
         self._editions: Counter[type] = Counter()
@@ -160,6 +162,7 @@ class Cluster:
             self.loads.append(load)
             self._resize()
         self.most_chips = max(self.most_chips, len(load.chips))
+        self.has_regimes = self.has_regimes or node.report.has_regimes
         self._store(load)
         self.by_node.touch(self.rows[node.name])
         for pod in load.pods:

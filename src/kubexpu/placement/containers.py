@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 
 from msgspec.structs import replace
 
-from kubexpu.model.assignment import Assignment, phases
+from kubexpu.model.assignment import Assignment, is_hard, tenancies
 from kubexpu.model.chips import Chip, Inventory
 from kubexpu.model.request import SLICE_RESOURCES, Packing, Request, Role
 from kubexpu.model.usage import Booking, Usage, total
@@ -24,26 +24,25 @@ def assign_chips(
     hint: Sequence[str] = (),
 ) -> Assignment | Refusal:
     """Where the first containers' wishes leave no room for the rest, all are packed instead."""
-    served = [request for request in requests if request.partition is None]
-    wished = _one_by_one(served, inventories, usage, offered, hint)
-    if not isinstance(wished, Refusal) or wished.lasting or len(served) < 2:
+    wished = _one_by_one(requests, inventories, usage, offered, hint)
+    if not isinstance(wished, Refusal) or wished.lasting or len(requests) < 2:
         return wished
-    tight = [replace(request, chip_packing=Packing.BINPACK) for request in served]
+    tight = [replace(request, chip_packing=Packing.BINPACK) for request in requests]
     packed = _one_by_one(tight, inventories, usage, offered, ())
     return wished if isinstance(packed, Refusal) else packed
 
 
 def _one_by_one(
-    served: Sequence[Request],
+    requests: Sequence[Request],
     inventories: Sequence[Inventory],
     usage: Booking,
     offered: Offer | None,
     hint: Sequence[str],
 ) -> Assignment | Refusal:
     """Init containers go last, onto the pod's own chips where they can: kubelet reuses them."""
-    neighbours = _neighbours(served)
+    neighbours = _neighbours(requests, inventories)
     taken: dict[str, Booking] = {}
-    for request in sorted(served, key=_hardest_first):
+    for request in sorted(requests, key=_hardest_first):
         inventory = inventory_for(request, inventories)
         if isinstance(inventory, Refusal):
             return inventory
@@ -62,21 +61,35 @@ def _one_by_one(
         if isinstance(chosen, Refusal):
             return replace(chosen, reason=f"container {request.container} {chosen}")
         taken[request.container] = {chip.id: Usage.of(request, chip) for chip in chosen}
-    return {request.container: tuple(taken[request.container]) for request in served}
+    return {request.container: tuple(taken[request.container]) for request in requests}
 
 
 def inventory_for(request: Request, inventories: Sequence[Inventory]) -> Inventory | Refusal:
-    for inventory in inventories:
-        if inventory.vendor is not request.vendor:
-            continue
-        if request.resources & {inventory.resource, SLICE_RESOURCES[request.vendor]}:
+    """A node that has partitions under a name serves that name with them alone."""
+    for inventory in inventories if len(inventories) > 1 or request.partition else ():
+        if inventory.is_partitions and inventory.resource in request.names:
             return inventory
-        asked = " or ".join(sorted(request.resources))
-        return Refusal(f"offers {inventory.resource}, not {asked}", lasting=True)
-    return Refusal(f"has no {request.vendor.value} cards", lasting=True)
+    own = [each for each in inventories if each.vendor is request.vendor]
+    if not own:
+        return Refusal(f"has no {request.vendor.value} cards", lasting=True)
+    if request.partition:
+        is_served = request.in_slots and is_hard(own[0].chips)
+    else:
+        is_served = not request.resources.isdisjoint(
+            (own[0].resource, SLICE_RESOURCES[request.vendor])
+        )
+    if is_served and not own[0].is_partitions:
+        return own[0]
+    offered = ", ".join(dict.fromkeys(each.resource for each in own))
+    reason = f"offers {offered}, not {' or '.join(sorted(request.names))}"
+    if request.partition and request.in_slots:
+        reason += ", and has no chip in hard mode to make one"
+    return Refusal(reason, lasting=True)
 
 
-def _neighbours(requests: Sequence[Request]) -> dict[str, set[str]]:
+def _neighbours(
+    requests: Sequence[Request], inventories: Sequence[Inventory]
+) -> dict[str, set[str]]:
     """For each container, those whose chips are not free to it."""
     # Kubelet keeps an init container's real ids for the pod's life, and a chip's other tenants see
     # only the pod's peak. So whole cards, slices and time slices never follow each other on a chip.
@@ -84,7 +97,8 @@ def _neighbours(requests: Sequence[Request]) -> dict[str, set[str]]:
     neighbours = {
         name: {other for other in kinds if kinds[other] != kind} for name, kind in kinds.items()
     }
-    for phase in phases(requests):
+    hard = len(requests) > 1 and any(is_hard(each.chips) for each in inventories)
+    for phase in tenancies(requests, hard=hard):
         for request in phase:
             neighbours[request.container].update(each.container for each in phase)
     return neighbours
@@ -95,6 +109,7 @@ def _hardest_first(request: Request) -> tuple[int, ...]:
         request.role is Role.INIT,
         not request.chips.uuids,
         -request.cards,
+        -request.ai_cores,
         -request.core_percent,
         -(request.memory_mib or 0),
     )

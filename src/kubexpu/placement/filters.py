@@ -7,6 +7,7 @@ import numpy as np
 
 from kubexpu.model.cluster import HostPort, Node, Pod
 from kubexpu.model.dialects import is_card_resource
+from kubexpu.model.dialects.containers import vendor_of
 from kubexpu.model.selectors import NodeTerm, Requirement, Taint, Toleration
 from kubexpu.model.units import format_amount
 from kubexpu.placement.columns import Integers, Mask
@@ -118,13 +119,12 @@ class Resource(Rule, frozen=True):
         return view.free(self.resource) >= float(self.amount)
 
     def could_pass(self, view: View) -> Mask:
-        # The whole-card count shrinks and grows with the slices on the node.
-        if is_card_resource(self.resource):
+        if self._counts_cards:
             return view.everywhere()
         return view.capacity(self.resource) >= float(self.amount)
 
     def could_pass_beside_residents(self, view: View) -> Mask:
-        if is_card_resource(self.resource):
+        if self._counts_cards:
             return view.everywhere()
         most = view.of_load(("most free", self.resource), self._most_free, float)
         return most >= float(self.amount)
@@ -136,12 +136,17 @@ class Resource(Rule, frozen=True):
             format_amount(self.resource, int(figure))
             for figure in (self.amount, free, load.capacity(self.resource))
         )
-        adjustable = free and not is_card_resource(self.resource)
+        adjustable = free and not self._counts_cards
         reason = f"has {left} of {capacity} {self.resource} free, and the pod needs {wanted}"
         if (most := self._most_free(load)) < self.amount <= load.capacity(self.resource):
             reason += f"; {RESIDENTS} leave {format_amount(self.resource, max(int(most), 0))}"
         change = f"{left} {self.resource}" if adjustable else None
         return Miss(load.node.name, reason, change, 1 - free / self.amount)
+
+    @property
+    def _counts_cards(self) -> bool:
+        """Such a count shrinks and grows with the slices and the faults on the node."""
+        return is_card_resource(self.resource) or vendor_of(self.resource) is not None
 
     def _most_free(self, load: NodeLoad) -> float:
         held = sum(pod.demand.get(self.resource, 0) for pod in load.pods if pod.resident)

@@ -37,7 +37,7 @@ class NodeLoad:
 
     @cached_property
     def chips(self) -> dict[str, Chip]:
-        return chips_by_id(self.node.report.inventories)
+        return chips_by_id(self.node.report.offers)
 
     @cached_property
     def demand(self) -> Counter[str]:
@@ -51,7 +51,7 @@ class NodeLoad:
         usage = total([self.node.report.departing, *map(self.booking_of, self.pods)])
         # The agent will choose for pods that came another way, and it will choose like this.
         for pod in sorted(filter(_unassigned, self.pods), key=lambda pod: (pod.created, pod.uid)):
-            expected = assign_chips(pod.requests, self.node.report.inventories, usage)
+            expected = assign_chips(pod.requests, self.node.report.offers, usage)
             if not isinstance(expected, Refusal):
                 usage = total([usage, booking_of(pod.requests, expected, self.chips)])
         return usage

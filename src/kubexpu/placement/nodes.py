@@ -184,7 +184,7 @@ def place(pod: Pod, loads: Iterable[NodeLoad]) -> Placement | Refusal:
 
 
 def cards_of(pod: Pod) -> Cards:
-    return Cards(pod.card_requests, multi_node=pod.rank is not None and pod.rank.of > 1)
+    return Cards(pod.requests, multi_node=pod.rank is not None and pod.rank.of > 1)
 
 
 def refuse_pod(pod: Pod) -> Refusal | None:
@@ -198,8 +198,8 @@ def refuse_pod(pod: Pod) -> Refusal | None:
             "to the default scheduler",
             lasting=True,
         )
-    for request in pod.card_requests:
-        if not request.resources:
+    for request in pod.requests:
+        if not request.names:
             return Refusal(
                 f"container {request.container} asks for cards under names that kubexpu's webhook "
                 "must translate, and the webhook did not see this pod; create it again",

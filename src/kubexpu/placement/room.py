@@ -10,6 +10,7 @@ from kubexpu.placement.chips import is_overbooked
 from kubexpu.placement.cluster import Cluster
 from kubexpu.placement.columns import Floats, Mask
 from kubexpu.placement.nodes import Placer, cards_of
+from kubexpu.placement.split_table import split_nodes
 from kubexpu.placement.view import View
 
 MOST_COPIES = 1024
@@ -62,4 +63,6 @@ def _tenancies(request: Request, chips: ChipTable, room: Mask) -> Floats:
         if request.core_percent:
             by_cores = np.maximum(chips.free_cores, 0) // request.core_percent
             tenancies = np.minimum(tenancies, by_cores)
+    if request.in_slots and chips.view.cluster.has_regimes:
+        return np.where(split_nodes(chips.view), room * MOST_COPIES, tenancies)
     return tenancies

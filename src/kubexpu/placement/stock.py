@@ -21,7 +21,7 @@ def stocks(view: View) -> tuple[Integers, dict[int, ChipTypes]]:
     """A number for each node, and the chips that each number stands for."""
     words = view.cluster.words
     numbers = view.of_node(
-        "chip types", lambda node: words(chip_types(node.report.inventories)), np.int32
+        "chip types", lambda node: words(chip_types(node.report.offers)), np.int32
     )
     present = np.bincount(numbers).nonzero()[0].tolist()
     return numbers, {number: cast(ChipTypes, words.values[number]) for number in present}
@@ -44,7 +44,7 @@ def idle(cluster: Cluster, meter: Meter) -> float:
     def of(load: NodeLoad) -> float:
         if any(taint.key in OUT_OF_SERVICE for taint in load.node.taints):
             return 0
-        inventories = load.node.report.inventories
+        inventories = load.node.report.offers
         used = sum(float(Bill(pod, inventories).charge(meter)) for pod in load.pods)
         return max(_capacity(load.node, meter) - used, 0)
 

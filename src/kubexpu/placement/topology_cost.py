@@ -14,6 +14,7 @@ from kubexpu.placement.chip_table import ChipTable
 from kubexpu.placement.chips import refuse_server
 from kubexpu.placement.columns import Floats, Mask
 from kubexpu.placement.load import NodeLoad
+from kubexpu.placement.split_table import split_cost
 from kubexpu.placement.topology import Price, price
 from kubexpu.placement.view import View
 
@@ -29,15 +30,23 @@ def topology_cost(requests: Sequence[Request], chips: ChipTable, rooms: Sequence
     costs = np.zeros(len(view))
     wired = view.of_node("wired", _is_wired, bool).any()
     for request, room in zip(requests, rooms, strict=True):
-        if not wired and not request.chips.group_size:
-            continue
-        on_idle_chips = _on_idle_chips(request, view)
-        if not request.in_slots or request.core_percent == WHOLE:
-            costs += on_idle_chips
-            continue
-        can_join: Mask = np.logical_or.reduce(room & (chips.tenants > 0))
-        costs[~can_join] += SLICE_WEIGHT * on_idle_chips[~can_join]
-        costs[can_join] += _on_used_chips(request, view.where(can_join), room[:, can_join])
+        if view.cluster.has_regimes:
+            # A partition has no links.
+            of_split = split_cost(request, view, room)
+            costs += np.where(np.isnan(of_split), _of_links(request, chips, room), of_split)
+        elif wired or request.chips.group_size:
+            costs += _of_links(request, chips, room)
+    return costs
+
+
+def _of_links(request: Request, chips: ChipTable, room: Mask) -> Floats:
+    view = chips.view
+    on_idle_chips = _on_idle_chips(request, view)
+    if not request.in_slots or request.core_percent == WHOLE:
+        return on_idle_chips
+    costs = SLICE_WEIGHT * on_idle_chips
+    can_join: Mask = np.logical_or.reduce(room & (chips.tenants > 0))
+    costs[can_join] = _on_used_chips(request, view.where(can_join), room[:, can_join])
     return costs
 
 

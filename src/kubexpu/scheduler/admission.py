@@ -24,6 +24,8 @@ from kubexpu.model.chips import Vendor
 from kubexpu.model.cluster import Node
 from kubexpu.model.dialects import InvalidRequest, rewrite, vet
 from kubexpu.model.dialects.containers import GROUPS, SIDES
+from kubexpu.model.dialects.hard_split import TEMPLATE_KEYS
+from kubexpu.model.dialects.marks import marks
 from kubexpu.model.dialects.soft_split import SCHEDULE_POLICY
 from kubexpu.model.request import Request
 from kubexpu.placement.chips import refuse_count
@@ -67,8 +69,7 @@ class Admission:
         final = {**metadata, "annotations": annotations}
         template = PodTemplate(metadata=final, spec=spec, keys=("spec",))
         _check_gang({"kind": "Pod", "metadata": final}, template)
-        # Hard splits come from other plugins, which the stock scheduler serves well.
-        if all(request.partition for request in requests) and not is_member(final):
+        if all(_is_foreign(request, nodes) for request in requests) and not is_member(final):
             return []
         patch = list(_rewrite_resources(metadata, spec, Advertised(nodes)))
         if _scheduler_of(spec) == DEFAULT_SCHEDULER and not spec.get("nodeName"):
@@ -101,6 +102,10 @@ class Admission:
             )
         if after.get(RANK) != before.get(RANK):
             raise Denied(f"{RANK} is written by kubexpu alone, when it places the pod; keep it")
+        # The scheduler and the agent each work out the template, and must come to the same one.
+        for key in TEMPLATE_KEYS if ASSIGNMENT in before else ():
+            if list(marks(old["metadata"], key)) != list(marks(pod["metadata"], key)):
+                raise Denied(f"{key} chose this pod's template; for another, create a new pod")
 
     def _serves(self, metadata: Json, spec: Json) -> bool:
         opted_out = metadata.get("labels", {}).get(WEBHOOK_LABEL) == "ignore"
@@ -114,6 +119,17 @@ def _vet(metadata: Json, spec: Json, nodes: Sequence[Node]) -> tuple[Request, ..
     return requests
 
 
+def _is_foreign(request: Request, nodes: Sequence[Node]) -> bool:
+    """Another plugin serves the partition, and the stock scheduler serves that well."""
+    return request.partition is not None and any(
+        part.resource == request.partition and not part.chip
+        for node in nodes
+        for inventory in node.report.partitions
+        for chip in inventory.chips[:1]
+        if (part := chip.part_of)
+    )
+
+
 def _annotations(metadata: Json, owner: Owner | None, requests: Sequence[Request]) -> Json:
     """The pod's own, less those that only we may write, and what it inherits from its workload."""
     own, offered = marks_of(metadata), owner.marks if owner else {}
@@ -122,8 +138,8 @@ def _annotations(metadata: Json, owner: Owner | None, requests: Sequence[Request
         inherited.append(SCHEDULE_POLICY)
     annotations = {key: offered[key] for key in inherited if key in offered and key not in own}
     annotations |= metadata.get("annotations", {})
-    marks = {**own, **annotations}
-    if marks.get(GANG) == ALL_MEMBERS and owner and owner.pods_at_once and GANG_NAME not in marks:
+    final = {**own, **annotations}
+    if final.get(GANG) == ALL_MEMBERS and owner and owner.pods_at_once and GANG_NAME not in final:
         annotations[GANG] = str(owner.pods_at_once)
     return {key: value for key, value in annotations.items() if key not in OURS_TO_WRITE}
 

@@ -51,6 +51,10 @@ class PodContainer(Struct, frozen=True, kw_only=True):
     fields: Fields
     keys: Keys
 
+    @property
+    def privileged(self) -> bool:
+        return section(self.fields, "securityContext").get("privileged") is True
+
     def problem(self, cause: str, fix: str, *keys: str | int) -> Problem:
         return Problem(container=self.name, cause=cause, fix=fix, keys=(*self.keys, *keys))
 

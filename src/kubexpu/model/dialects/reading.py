@@ -11,6 +11,7 @@ from kubexpu.model.dialects.containers import (
     vendor_of,
 )
 from kubexpu.model.dialects.filters import chip_filter
+from kubexpu.model.dialects.hard_split import with_split_marks
 from kubexpu.model.dialects.packing import chip_packing_of, node_packing_of
 from kubexpu.model.dialects.partitions import NPU_CORE, partition_of
 from kubexpu.model.dialects.problems import InvalidRequest, Problem
@@ -99,12 +100,14 @@ def _read(container: PodContainer, written: Amounts, meant: Amounts, metadata: F
             memory_mib=partition.memory_mib,
             core_percent=partition.core_percent,
             partition=first,
+            ai_cores=meant[first] if first == NPU_CORE else 0,
         )
     else:
         raise InvalidRequest([_conflict(container, list(meant))])
     request = replace(
-        request,
+        with_split_marks(request, metadata),
         role=container.role,
+        privileged=container.privileged,
         policy=policy_of(metadata),
         priority=priority_of(metadata, container),
         node_packing=node_packing_of(metadata) or request.node_packing,

@@ -146,7 +146,7 @@ ADVERTISABLE = WHOLE_RESOURCES.union(SLICE_RESOURCES.values())
 
 
 def is_card_resource(name: str) -> bool:
-    """Whether kubexpu serves the name itself, which it does not for hard splits."""
+    """Whether the name belongs to a dialect. Those of hard splits do not."""
     return name in VENDOR_OF or name == HAMI_PRIORITY
 
 

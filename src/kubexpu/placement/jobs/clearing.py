@@ -85,7 +85,7 @@ class Clearing(Seating):
         hopeless, claim = self._hopeless[shape], self._claim
         lowest = everywhere.of_load(("lowest", claim.key), self._lowest_standing, float)
         able = ~hopeless & (lowest < math.inf)
-        if whole := max((each.cards for each in pod.card_requests if not each.in_slots), default=0):
+        if whole := max((each.cards for each in pod.requests if not each.in_slots), default=0):
             able &= everywhere.of_load(("clearable", claim.key), self._clearable, int) >= whole
         view = everywhere.where(able if among is None else able & among)
         chips = ChipTable(view)

@@ -133,9 +133,10 @@ def _lacking(job: Job, short: Quorum) -> Refusal:
 
 
 def _largest_first(pod: Pod) -> tuple[int, ...]:
-    requests = pod.card_requests
+    requests = pod.requests
     return (
-        -sum(request.cards for request in requests if not request.limited),
+        -sum(request.cards for request in pod.card_requests if not request.limited),
+        -sum(request.ai_cores for request in requests),
         -sum(request.cards * (request.memory_mib or 0) for request in requests),
         -pod.demand.get("cpu", 0),
     )

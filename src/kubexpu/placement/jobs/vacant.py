@@ -41,8 +41,6 @@ class Vacant:
 
 
 def _at_its_best(node: Node) -> Node:
-    inventories = node.report.inventories
-    whole = {inventory.resource: len(inventory.chips) for inventory in inventories}
-    return replace(
-        node, allocatable=node.allocatable | whole, report=NodeReport(inventories=inventories)
-    )
+    report = NodeReport(inventories=node.report.inventories, partitions=node.report.partitions)
+    whole = {inventory.resource: len(inventory.chips) for inventory in report.offers}
+    return replace(node, allocatable=node.allocatable | whole, report=report)

@@ -13,7 +13,7 @@ from kubexpu.placement.nodes import Placement
 def for_every_chip(pod: Pod, load: NodeLoad, units: list[Unit]) -> list[Unit]:
     """For a pod that needs all the node's chips whole, there is nothing to choose. Empty for any
     other pod, and where it would take more than the chips' tenants to make room."""
-    requests, report = pod.card_requests, load.node.report
+    requests, report = pod.requests, load.node.report
     if len(requests) != 1 or requests[0].in_slots or requests[0].cards != len(load.chips):
         return []
     if pod.host_ports or report.barred or report.withheld or report.departing:
@@ -29,9 +29,9 @@ def for_every_chip(pod: Pod, load: NodeLoad, units: list[Unit]) -> list[Unit]:
 def in_order_of_use(pod: Pod, load: NodeLoad, units: list[Unit]) -> tuple[list[Unit], int]:
     """First those on the chips that are cheapest to clear, and how many of them may be enough."""
     units = sorted(sorted(units, key=lambda unit: unit.haste, reverse=True), key=lambda u: u.cost)
-    if not pod.card_requests:
+    if not pod.requests:
         return units, 1
-    request = max(pod.card_requests, key=lambda request: request.cards)
+    request = max(pod.requests, key=lambda request: request.cards)
     tenants: dict[str, dict[Unit, Usage]] = {chip_id: {} for chip_id in load.chips}
     for unit in units:
         for member in (each for each in unit.pods if each.node == load.node.name):

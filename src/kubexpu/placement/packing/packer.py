@@ -44,14 +44,13 @@ class Packer:
 
     def rank(self, pod: Pod, chips: ChipTable, rooms: Sequence[Mask]) -> tuple[Floats, Rows]:
         """For nodes that the pod fits: a finite cost, in cards, and the line of the chip to take
-        first, or -1. `rooms` says which chips have room for each of `pod.card_requests`.
+        first, or -1. `rooms` says which chips have room for each of `pod.requests`.
 
         It may read the pod's requests and demand, and nothing else of it.
         """
-        card_requests = pod.card_requests
-        requests = busiest_phase(card_requests)
+        requests = busiest_phase(pod.card_requests)
         waste = Waste(self._outlook, chips)
-        taken = [waste.add(each, rooms[card_requests.index(each)]) for each in requests]
+        taken = [waste.add(each, rooms[pod.requests.index(each)]) for each in requests]
         costs = waste.total(pod.demand)
         first = next((lines[0] for lines in taken if lines is not None), np.full(len(costs), -1))
         if not requests or requests[0].node_packing is Packing.LEAST_WASTE:
