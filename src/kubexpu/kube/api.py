@@ -69,6 +69,14 @@ class Api:
     async def get(self, path: str, **query: str) -> Json:
         return await self._call("GET", path, query=query)
 
+    async def read(self, path: str, most_bytes: int) -> bytes:
+        """The start of a reply that need not be JSON, such as a proxied pod's."""
+        async with self._open("GET", path, None, REQUEST_SECONDS) as response:
+            body = bytearray()
+            while chunk := await response.content.read(most_bytes - len(body)):
+                body += chunk
+            return bytes(body)
+
     async def create(self, path: str, body: Json, **query: str) -> Json:
         return await self._call("POST", path, body, query=query)
 
