@@ -1,0 +1,1 @@
+"""`kubexpu inspect`: reads what the vendors' tools print, as people paste it."""

@@ -1,0 +1,69 @@
+"""All the tables that one paste holds."""
+
+import re
+from collections.abc import Iterator
+
+from msgspec import Struct
+
+from kubexpu.errors import KubexpuError
+from kubexpu.host.inspect.fields import is_elision
+from kubexpu.host.inspect.mapping import MappingRow, read_mapping
+from kubexpu.host.inspect.matrix import Matrix, read_matrix
+from kubexpu.host.inspect.overview import ChipRow, ProcessRow, read_overview
+
+MOST_MIB = 4
+LONGEST_LINE = 4096
+"""A longer one is no row of these tables."""
+MOST_NOTES = 20
+
+
+class Capture(Struct, frozen=True, kw_only=True):
+    format: int = 1
+    version: str | None
+    """The driver's."""
+    tool_version: str | None
+    chips: list[ChipRow]
+    processes: list[ProcessRow]
+    mapping: list[MappingRow]
+    topology: Matrix | None
+    notes: list[str]
+    """What was missing from the paste, or was left out of this."""
+
+
+def read_capture(text: str) -> Capture:
+    lines = [(number, line) for number, line in _unwrapped(text) if len(line) <= LONGEST_LINE]
+    notes: list[str] = []
+    overview = read_overview(lines, notes)
+    mapping, topology = read_mapping(lines, notes), read_matrix(lines, notes)
+    if not (overview.chips or overview.processes or mapping or topology):
+        raise KubexpuError(
+            "found no whole row of `npu-smi info`, `npu-smi info -m`, `npu-smi info -t topo` or "
+            "`nvidia-smi topo -m`. If the tool printed an error, give it to `kubexpu doctor --log`"
+        )
+    elided = (n for n, line in lines if is_elision(line) and not re.search(r"\w", line))
+    if line_number := next(elided, None):
+        notes.append(f"line {line_number}: rows were left out of the paste")
+    if len(notes) > MOST_NOTES:
+        notes[MOST_NOTES:] = [f"and {len(notes) - MOST_NOTES} more"]
+    return Capture(
+        version=overview.version,
+        tool_version=overview.tool_version,
+        chips=overview.chips,
+        processes=overview.processes,
+        mapping=mapping,
+        topology=topology,
+        notes=notes,
+    )
+
+
+def _unwrapped(text: str) -> Iterator[tuple[int, str]]:
+    """Joins the halves of a ruled row that a narrow terminal has broken."""
+    lines = text.expandtabs().split("\n")
+    width = max((len(line) for line in lines if line.startswith("+")), default=0)
+    for position, line in enumerate(lines):
+        if line.startswith("|") and not line.rstrip().endswith("|") and position + 1 < len(lines):
+            rest = lines[position + 1]
+            if rest.count("|") == 1 and rest.rstrip().endswith("|"):
+                line, lines[position + 1] = line.ljust(min(width, LONGEST_LINE)) + rest, ""
+        if line.strip():
+            yield position + 1, line

@@ -1,0 +1,61 @@
+"""`npu-smi info -m`: a chip's several numbers."""
+
+import re
+from collections.abc import Iterable
+
+from msgspec import Struct
+
+from kubexpu.host.inspect.cells import join_name
+from kubexpu.host.inspect.fields import integer, is_elision, key_of, known
+
+_FIRST_TITLE = re.compile(r"\b(?:NPU|Chip|Slot) ID\b")
+_FIRST_VALUE = re.compile(r"(?<!\S)-?[0-9]+(?!\S)")
+
+
+class MappingRow(Struct, frozen=True, kw_only=True):
+    npu: int | None
+    chip: int | None
+    logic_id: int | None
+    physical_id: int | None
+    slot: int | None
+    name: str | None
+    """`Mcu` is a card's controller, which computes nothing."""
+
+
+def read_mapping(lines: Iterable[tuple[int, str]], notes: list[str]) -> list[MappingRow]:
+    keys: list[str] = []
+    rows: list[MappingRow] = []
+    for line_number, ruled in lines:
+        line = ruled.replace("|", " ")
+        if not keys:
+            keys = _keys(line)
+        elif re.search(r"\w", line) and not is_elision(line):
+            start = _FIRST_VALUE.search(line)
+            words = line[start.start() :].split() if start and "/" not in line else []
+            if len(words) >= len(keys):
+                rows.append(_row(dict(zip(keys, join_name(words, keys), strict=False))))
+                continue
+            if words:
+                notes.append(f"line {line_number} is cut short, and is left out")
+            break
+    return rows
+
+
+def _keys(line: str) -> list[str]:
+    """Empty unless it is the header."""
+    if not (start := _FIRST_TITLE.search(line)) or ":" in line[start.start() :]:
+        return []
+    titles = re.split(r"\t|\s{2,}|(?<=ID) |(?<=Name) ", line[start.start() :])
+    keys = [key_of(title) for title in titles if title.strip()]
+    return keys if "npuid" in keys and {"chiplogicid", "chipphyid"} & set(keys) else []
+
+
+def _row(values: dict[str, str]) -> MappingRow:
+    return MappingRow(
+        npu=integer(values["npuid"]),
+        chip=integer(values.get("chipid")),
+        logic_id=integer(values.get("chiplogicid")),
+        physical_id=integer(values.get("chipphyid")),
+        slot=integer(values.get("slotid")),
+        name=known(values.get("chipname")),
+    )
