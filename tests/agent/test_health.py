@@ -90,9 +90,8 @@ def test_faults_take_out_their_own_chips_outlast_a_restart_and_heal(
     assert (node.codes(), node.inventory) == (faults, inventory)
 
     node.inject(dict.fromkeys(injected, "clear"))
-    node.until(lambda: len(node.notices) == len(faults))
+    node.until(lambda: len(node.notices) == len(faults) and not node.faults)
     assert sorted(node.notices) == [(index, "recovered") for index in faults]
-    assert node.faults == {}
 
 
 @pytest.mark.timeout(90)

@@ -71,6 +71,8 @@ class ProfileKeeper:
 
     def apply(self, files: dict[str, bytes]) -> list[Notice]:
         """Brings each driver up to date with its key, or says why not."""
+        if not self._drivers:
+            return []
         notices = [
             Notice(
                 "BadProfile",

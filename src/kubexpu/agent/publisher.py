@@ -9,8 +9,10 @@ from typing import NoReturn
 
 from kubexpu.agent.labels import plan_labels
 from kubexpu.kube.api import Api, ApiError, Json
+from kubexpu.kube.cordons import without_pardons
+from kubexpu.kube.keys import NODE_REPORT
 from kubexpu.kube.mirror import Mirror
-from kubexpu.kube.nodes import report_annotation
+from kubexpu.kube.nodes import read_node, report_annotation
 from kubexpu.model.cluster import NodeReport
 
 RETRY_SECONDS = 1
@@ -26,6 +28,7 @@ class NodePublisher:
         self._labels = labels
         self._observe = observe
         self._report: dict[str, str] = {}
+        self._has_cards = False
         self._stirred = asyncio.Event()
         self.node: Mirror[Json] = Mirror(
             api,
@@ -40,8 +43,13 @@ class NodePublisher:
         self._stirred.set()
 
     def report(self, report: NodeReport) -> None:
-        self._report = report_annotation(report)
+        self._report, self._has_cards = report_annotation(report), bool(report.inventories)
         self._stirred.set()
+
+    def published(self) -> NodeReport:
+        """The report that the API server has."""
+        nodes = (read_node({"metadata": metadata}) for metadata in self.node.items.values())
+        return next((node.report for node in nodes), NodeReport())
 
     async def run(self) -> NoReturn:
         while True:
@@ -64,8 +72,11 @@ class NodePublisher:
 
     async def _publish(self, metadata: Json) -> None:
         present = metadata.get("annotations", {})
-        labels, annotations = plan_labels(self._labels, metadata.get("labels", {}), present)
-        annotations |= self._report
+        if not (self._has_cards or self._labels or NODE_REPORT in present):
+            return  # A node that has never had cards is left as it is.
+        labels, owned = plan_labels(self._labels, metadata.get("labels", {}), present)
+        # `observe` has seen this very version, and has acted on its pardons.
+        annotations = {**owned, **self._report, **without_pardons(metadata)}
         if labels or not annotations.items() <= present.items():
             # The version makes the write fail if an operator has set a label meanwhile.
             version = metadata["resourceVersion"]

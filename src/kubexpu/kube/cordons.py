@@ -39,6 +39,15 @@ def read_cordons(metadata: Json) -> Cordons:
         raise ValueError(f"the annotation {CORDONS} is malformed: {error}") from error
 
 
+def without_pardons(metadata: Json) -> dict[str, str | None]:
+    """The change to the annotations, if any, that removes them."""
+    try:
+        cordons = read_cordons(metadata)
+    except ValueError:
+        return {}
+    return Cordons(reasons=cordons.reasons).annotation() if cordons.pardons else {}
+
+
 def with_cordons(report: NodeReport, metadata: Json) -> NodeReport:
     """So that a cordon counts at once, and while the agent is down."""
     if CORDONS not in metadata.get("annotations", {}):

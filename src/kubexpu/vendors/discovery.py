@@ -13,9 +13,14 @@ log = logging.getLogger(__name__)
 
 
 def find_drivers(
-    root: Path = Path("/"), *, cce_names: bool = False, notes: Path | None = None
+    root: Path = Path("/"),
+    *,
+    cce_names: bool = False,
+    notes: Path | None = None,
+    problems: list[str] | None = None,
 ) -> list[Driver]:
-    """One driver for each vendor with chips. A vendor that fails is logged and left out.
+    """One driver for each vendor with chips. A vendor that fails is logged, added to
+    `problems` and left out.
 
     `root` is where the host's files are seen. `cce_names` advertises Ascend chips under the
     resource names of Huawei Cloud CCE, in place of MindCluster's. With a directory for `notes`,
@@ -32,5 +37,8 @@ def find_drivers(
             if driver := open_driver():
                 drivers.append(driver)
         except (DriverError, OSError) as error:
-            log.error("the %s driver is installed but unusable: %s", name, error)
+            problem = f"the {name} driver is installed but unusable: {error}"
+            log.error("%s", problem)
+            if problems is not None:
+                problems.append(problem)
     return drivers

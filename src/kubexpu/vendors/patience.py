@@ -1,9 +1,12 @@
 """A call to a sick chip may never return, and cannot be interrupted."""
 
+import asyncio
 import threading
 from collections.abc import Callable
 from concurrent.futures import Future
-from typing import TypeVar
+from contextlib import suppress
+from queue import SimpleQueue
+from typing import Any, TypeVar
 
 from kubexpu.vendors.driver import DriverError
 
@@ -33,3 +36,40 @@ def unless_hung(call: Callable[[], T], seconds: float = PATIENCE_SECONDS) -> T:
         return in_background(call).result(seconds)
     except TimeoutError:
         raise DriverError(f"the driver did not answer within {seconds:g} s") from None
+
+
+class Errands:
+    """One lasting thread that makes calls in turn, for polling: starting a thread costs more than
+    most calls do."""
+
+    def __init__(self) -> None:
+        self._queue: SimpleQueue[tuple[Callable[[], Any], asyncio.Future[Any]] | None]
+        self._queue = SimpleQueue()
+        threading.Thread(target=self._work, daemon=True).start()
+
+    def run(self, call: Callable[[], T]) -> asyncio.Future[T]:
+        outcome: asyncio.Future[T] = asyncio.get_running_loop().create_future()
+        self._queue.put((call, outcome))
+        return outcome
+
+    def close(self) -> None:
+        self._queue.put(None)
+
+    def _work(self) -> None:
+        for call, outcome in iter(self._queue.get, None):
+            result = error = None
+            try:
+                result = call()
+            except Exception as raised:
+                error = raised
+            with suppress(RuntimeError):  # The loop has closed.
+                outcome.get_loop().call_soon_threadsafe(_settle, outcome, result, error)
+
+
+def _settle(outcome: asyncio.Future[T], result: T, error: Exception | None) -> None:
+    if outcome.cancelled():
+        return
+    if error:
+        outcome.set_exception(error)
+    else:
+        outcome.set_result(result)

@@ -54,6 +54,8 @@ class History:
 
     def observe(self, reading: Reading, table: FaultTable, now: float) -> None:
         was_reset = self._note_odometer(reading.odometer)
+        if not (self._complaints or reading.symptoms or self.remembered.symptoms):
+            return
         for complaint in self._complaints.values():
             if was_reset and complaint.examined:
                 complaint.reset_since, complaint.counts_until = True, now + CALM_SECONDS
@@ -69,6 +71,15 @@ class History:
             or (table.diagnose(each.symptom).until_reset and not each.reset_since)
         }
         self._remember(was_reset)
+
+    def note_reset(self, now: float) -> None:
+        """For a reset that is known of, since not every chip has an odometer."""
+        for complaint in self._complaints.values():
+            complaint.reset_since, complaint.counts_until = True, now + CALM_SECONDS
+
+    def forget_events(self) -> None:
+        """Keeps only what readings have shown."""
+        self._complaints = {code: it for code, it in self._complaints.items() if it.confirmed}
 
     def diagnoses(self, table: FaultTable) -> list[Diagnosis]:
         """The worst first. Among equals, silence and then the oldest."""

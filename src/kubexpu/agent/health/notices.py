@@ -2,12 +2,14 @@
 
 import asyncio
 import logging
+from collections import Counter
 
 from kubexpu.agent.grants import LocalPod
 from kubexpu.agent.ledger import Ledger
 from kubexpu.kube.events import Events
 from kubexpu.kube.mirror import Mirror
 from kubexpu.model.chips import Chip
+from kubexpu.model.cluster import Pod
 from kubexpu.vendors.faults import Diagnosis, Effect
 
 _HEADLINES = {
@@ -36,22 +38,35 @@ class Notices:
         self._node = node
         self._ledger = ledger
         self._pods = pods
+        self.counts: Counter[tuple[str, str, Effect]] = Counter()
+        """How often each chip, by UUID, has been diagnosed with each code; the latest last."""
 
     def warn(self, reason: str, problem: str) -> None:
         log.warning("%s", problem)
         self._tasks.create_task(self._events.on_node(self._node, reason, problem))
 
     def diagnosed(self, chip: Chip, diagnosis: Diagnosis) -> None:
+        key = chip.uuid, diagnosis.code, diagnosis.effect
+        self.counts[key] = self.counts.pop(key, 0) + 1
         reason, headline = _HEADLINES[diagnosis.effect]
         advice = diagnosis.advice.removesuffix(".")
         news = f"{headline} {diagnosis.code} ({diagnosis.meaning}). {advice}."
         for_pods = ""
         if diagnosis.effect is Effect.OUTAGE:
             for_pods = " Delete this pod to have its work placed on another chip."
-        self._tasks.create_task(self._tell(chip, reason, news, for_pods, warning=True))
+        self.tell(chip, reason, news, for_pods)
 
     def recovered(self, chip: Chip, what: str) -> None:
-        self._tasks.create_task(self._tell(chip, "ChipRecovered", f"{what}.", "", warning=False))
+        self.tell(chip, "ChipRecovered", f"{what}.", warning=False)
+
+    def tell(
+        self, chip: Chip, reason: str, news: str, for_pods: str = "", *, warning: bool = True
+    ) -> None:
+        """`news` goes on from the chip's name."""
+        self._tasks.create_task(self._tell(chip, reason, news, for_pods, warning=warning))
+
+    def warn_pod(self, pod: Pod, reason: str, message: str) -> None:
+        self._tasks.create_task(self._events.on_pod(pod, reason, message))
 
     async def _tell(
         self, chip: Chip, reason: str, news: str, for_pods: str, *, warning: bool

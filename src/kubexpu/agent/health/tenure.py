@@ -1,0 +1,132 @@
+"""How long this process's view of the drivers holds.
+
+A library cannot be unloaded, and lists the chips that it found when it started. So the agent takes
+up new chips, a new driver or none by replacing itself with a new process.
+"""
+
+import asyncio
+import os
+import sys
+import time
+from collections.abc import Callable, Collection, Sequence
+from contextlib import suppress
+from pathlib import Path
+from typing import NoReturn
+
+from kubexpu.model.chips import Vendor
+from kubexpu.model.units import counted
+from kubexpu.vendors import handover, survey
+from kubexpu.vendors.driver import Driver
+
+HANDOVER_SECONDS = 1
+LOOK_SECONDS = 5
+LONGEST_PAUSE_SECONDS = 120
+PROBE_SECONDS = 120
+
+_NAMES = {Vendor.NVIDIA: "NVIDIA", Vendor.ASCEND: "Ascend"}
+
+
+class Tenure:
+    def __init__(self, host_root: Path, state_dir: Path) -> None:
+        """Make it before any driver is loaded, so that no change is missed."""
+        self._root = host_root
+        self._state_dir = state_dir
+        self._survey = survey.Survey(host_root)
+        self._editions = self._survey.editions()
+        self._claim = handover.claim_driver(state_dir)
+        self._problems: list[str] = []
+        self._found: dict[str, Vendor] = {}
+
+    def load(self, find: Callable[..., list[Driver]]) -> list[Driver]:
+        """`find` is `find_drivers`. None is loaded while somebody is changing the driver."""
+        drivers = find(problems=self._problems) if self._claim else []
+        inventories = [driver.inventory for driver in drivers]
+        self._found = {chip.uuid: each.vendor for each in inventories for chip in each.chips}
+        return drivers
+
+    def shortfalls(self) -> list[str]:
+        """In words, for each vendor with more chips on the host than its driver has found."""
+        found, told = list(self._found.values()), []
+        for vendor, count in self._lacking().items() if self._claim else ():
+            name = _NAMES[vendor]
+            cause = "its driver is not installed"
+            if vendor in self._editions:
+                cause = f"its driver finds {found.count(vendor)}"
+            cause = next((each for each in self._problems if name in each), cause)
+            chips = counted(count, f"{name} chip")
+            told.append(f"This node has {chips}, but {cause}. The agent keeps looking.")
+        return told
+
+    async def ending(self, silent: Callable[[], Collection[str]]) -> str:
+        """Returns why a new process is needed. `silent` gives the UUIDs of chips out of reach."""
+        if not self._claim:
+            while handover.is_wanted(self._state_dir):
+                await asyncio.sleep(HANDOVER_SECONDS)
+            return "to take up the driver"
+        async with asyncio.TaskGroup() as tasks:
+            causes = (self._until_wanted(), self._until_replaced(), self._until_more(silent))
+            waits = [tasks.create_task(cause) for cause in causes]
+            done, others = await asyncio.wait(waits, return_when=asyncio.FIRST_COMPLETED)
+            for other in others:
+                other.cancel()
+        return done.pop().result()
+
+    async def _until_wanted(self) -> str:
+        while not handover.is_wanted(self._state_dir):
+            await asyncio.sleep(HANDOVER_SECONDS)
+        return "to let go of the driver"
+
+    async def _until_replaced(self) -> str:
+        last = self._editions
+        while True:
+            await asyncio.sleep(LOOK_SECONDS)
+            earlier, last = last, self._survey.editions()
+            if self._editions != last == earlier:  # The installer seems to have finished.
+                return "because the installed driver has changed"
+
+    async def _until_more(self, silent: Callable[[], Collection[str]]) -> str:
+        """A probe costs a process, so there is none without a sign, and ever fewer in vain."""
+        signs, pause, due = None, 0.0, 0.0
+        while True:
+            await asyncio.sleep(LOOK_SECONDS)
+            lacking = {key: n for key, n in self._lacking().items() if key in self._editions}
+            earlier, signs = signs, (lacking, set(silent()))
+            if signs != earlier:
+                pause, due = LOOK_SECONDS, 0
+            if not any(signs) or time.monotonic() < due:
+                continue
+            answering = await _probe(self._root)
+            if more := len(answering - self._found.keys()):
+                return f"to take up {counted(more, 'more chip')}"
+            await asyncio.sleep(LOOK_SECONDS / 2)  # The chip may just have healed.
+            if answering & signs[1] & set(silent()):
+                return "because only a new process reaches the chips"
+            due, pause = time.monotonic() + pause, min(2 * pause, LONGEST_PAUSE_SECONDS)
+
+    def _lacking(self) -> dict[Vendor, int]:
+        found, counts = list(self._found.values()), self._survey.chip_counts()
+        return {vendor: count for vendor, count in counts.items() if count > found.count(vendor)}
+
+
+def start_afresh() -> NoReturn:
+    """The pid stays, so the container does not restart."""
+    for descriptor in Path("/proc/self/fd").iterdir():
+        with suppress(OSError):  # A vendor's library may have left its devices inheritable.
+            if int(descriptor.name) > 2:
+                os.set_inheritable(int(descriptor.name), False)
+    os.execv(sys.executable, [sys.executable, *sys.orig_argv[1:]])
+
+
+async def _probe(root: Path) -> set[str]:
+    """The UUIDs of the chips that answer a new process."""
+    command: Sequence[str] = (sys.executable, "-m", survey.__name__, str(root))
+    output = b""
+    with suppress(OSError):  # With no process to be had, or no answer from it, nothing is learnt.
+        probe = await asyncio.create_subprocess_exec(*command, stdout=asyncio.subprocess.PIPE)
+        try:
+            output, _ = await asyncio.wait_for(probe.communicate(), PROBE_SECONDS)
+        finally:
+            if probe.returncode is None:
+                probe.kill()
+    lines, prefix = output.decode(errors="replace").splitlines(), survey.CHIP_PREFIX
+    return {line.removeprefix(prefix) for line in lines if line.startswith(prefix)}
