@@ -2,7 +2,7 @@
 
 import asyncio
 import logging
-from collections.abc import AsyncIterator, Sequence
+from collections.abc import AsyncIterator, Callable, Sequence
 from contextlib import suppress
 from typing import NoReturn
 
@@ -53,6 +53,8 @@ class Allocator:
         self.pods = Mirror(api, "/api/v1/pods", read_local_pod, self._on_pod, field_selector=here)
         self._books = Bookkeeper(cards, self.pods.items, ledger, self._claims, self._kubelet)
         self.tables = TableKeeper(api, settings, self.pods.items, ledger, self._claims)
+        self.pod_followers: list[Callable[[], None]] = []
+        """Each is called after any change to a pod."""
         self._withheld: frozenset[str] = frozenset()
         self._devices: dict[str, list[pb.Device]] = {}
         self._devices_changed = asyncio.Event()
@@ -188,9 +190,11 @@ class Allocator:
 
     def _on_pod(self, _: LocalPod | None, new: LocalPod | None) -> None:
         # Its deletion may come before the next round, and would look like a forced one.
-        if new is not None and new.pod.finished:
+        if new is not None and new.pod.finished and not new.rejection:
             self._books.release(new.pod.uid)
         self.tables.stir()
+        for follower in self.pod_followers:
+            follower()
         self.stir()
 
     def _on_cards(self) -> None:

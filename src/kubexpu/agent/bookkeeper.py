@@ -11,7 +11,7 @@ from contextlib import suppress
 from msgspec.structs import replace
 
 from kubexpu.agent.cards import NodeCards
-from kubexpu.agent.claims import Claims, reference_in
+from kubexpu.agent.claims import Claims, mounted_claims, reference_in
 from kubexpu.agent.grants import Allocated, GrantRefused, LocalPod, decide_grant, given_chips
 from kubexpu.agent.kubelet.records import Checkpoint, KubeletRecords
 from kubexpu.agent.ledger import Grant, Ledger
@@ -53,7 +53,8 @@ class Bookkeeper:
                 whole = len(given_chips(local.pod, allocated)) == len(requests)
                 lost = any(self._claims.was_filled(each.reference) for each in allocated.values())
                 if whole or lost:
-                    with suppress(GrantRefused):  # It is raised again where the user can see it.
+                    # Either is raised again where its user can see it, and stops no other pod.
+                    with suppress(GrantRefused, OSError):
                         self._grant(local, allocated)
         self._remove_unused_claims(allocations)
 
@@ -79,9 +80,10 @@ class Bookkeeper:
             log.info("released %s", grant.pod)
 
     def departing(self) -> dict[str, Usage]:
-        """A pod that was deleted by force holds its chips until its containers have stopped."""
+        """A pod that was deleted by force, or that a restarted kubelet rejected, holds its chips
+        until its containers have stopped."""
         grants = self._ledger.grants
-        return total(grant.booking for uid, grant in grants.items() if uid not in self._pods)
+        return total(grant.booking for uid, grant in grants.items() if not self._live(uid))
 
     def booked(self, pods: Iterable[Pod], *, without: str | None = None) -> dict[str, Usage]:
         """The ledger, and what the scheduler has promised to pods that have not started."""
@@ -103,7 +105,7 @@ class Bookkeeper:
         return vendor in granted | asked
 
     def withheld(self) -> frozenset[str]:
-        """Chips that kubelet must not give out whole: faulty, held or with slices."""
+        """Chips that kubelet must not give out whole: faulty, held or sliced ones."""
         held_whole = {chip_id for chip_id, used in self._ledger.usage().items() if used.whole}
         booked = self.booked(local.pod for local in self._pods.values())
         sliced = frozenset(chip_id for chip_id, used in booked.items() if used.slices)
@@ -151,10 +153,17 @@ class Bookkeeper:
         return grant
 
     def _release_ended(self) -> None:
-        for uid in list(self._ledger.grants):
-            local = self._pods.get(uid)
-            if local.pod.finished if local else not self._kubelet.still_has(uid):
+        for uid, grant in list(self._ledger.grants.items()):
+            if self._has_ended(grant):
                 self.release(uid)
+
+    def _has_ended(self, grant: Grant) -> bool:
+        if (local := self._pods.get(grant.pod_uid)) is None:
+            return not self._kubelet.still_has(grant.pod_uid)
+        # Kubelet calls a rejected pod failed first, and stops its containers afterwards.
+        return (
+            grant.references.isdisjoint(mounted_claims()) if local.rejection else local.pod.finished
+        )
 
     def _remove_unused_claims(self, allocations: Allocations) -> None:
         live = (allocated for uid, allocated in allocations.items() if self._live(uid))

@@ -56,6 +56,11 @@ def reference_of_process(pid: int) -> str | None:
     return found[1] if found else None
 
 
+def mounted_claims() -> set[str | None]:
+    pids = (int(path.name) for path in Path("/proc").iterdir() if path.name.isdigit())
+    return set(map(reference_of_process, pids))
+
+
 class Claims:
     def __init__(self, settings: Settings, drivers: Mapping[Vendor, Driver]) -> None:
         self._settings = settings
@@ -75,7 +80,11 @@ class Claims:
         # A slice has files that any user of its container may write; the host's users may not.
         for directory in (self._directory, self._commons):
             directory.chmod(0o700)
-        write_atomically(self._runtime, native_path("kubexpu-runtime").read_bytes(), mode=0o755)
+        try:
+            write_atomically(self._runtime, native_path("kubexpu-runtime").read_bytes(), mode=0o755)
+        except OSError:
+            if not self._runtime.exists():  # On a full disk, the last release's will do.
+                raise
 
     def new(self) -> pb.Allocation:
         """The name travels three ways: the CRI field, its older annotation, and a mount's source.

@@ -31,6 +31,8 @@ class LocalPod:
     table: TablePlaces | None = None
     host_ip: str | None = None
     annotations: Mapping[str, str] = field(default_factory=dict)
+    rejection: str | None = None
+    """Kubelet's words, if it has failed the pod for want of its devices."""
 
 
 @dataclass(frozen=True)
@@ -48,7 +50,14 @@ def read_local_pod(item: Json) -> LocalPod:
     }
     pod, host_ip = read_pod(item), item.get("status", {}).get("hostIP")
     annotations = item["metadata"].get("annotations", {})
-    return LocalPod(pod, mounts, read_places(item, pod), host_ip, annotations)
+    rejection = _rejection(item.get("status", {}))
+    return LocalPod(pod, mounts, read_places(item, pod), host_ip, annotations, rejection)
+
+
+def _rejection(status: Json) -> str | None:
+    reason: str = status.get("reason", "")
+    refused = reason == "UnexpectedAdmissionError" or (reason.startswith("OutOf") and "/" in reason)
+    return status.get("message", reason) if refused and status.get("phase") == "Failed" else None
 
 
 def decide_grant(

@@ -27,6 +27,8 @@ class Sharing(Struct, frozen=True, kw_only=True):
     mig_strategy: MigStrategy = MigStrategy.MIXED
     privileged_slices: bool = False
     """Privileged containers may share a chip whose driver cannot share it."""
+    clears_rejected: bool = False
+    """A pod that kubelet has rejected for good is deleted, and not only explained."""
     problems: tuple[str, ...] = ()
 
     def apply(self, inventories: Sequence[Inventory]) -> tuple[Inventory, ...]:
@@ -60,6 +62,11 @@ _LABELS: dict[str, tuple[str, Callable[[str], Any], str]] = {
         "privileged_slices",
         {"deny": False, "allow": True}.__getitem__,
         "allow or deny",
+    ),
+    "kubexpu.io/rejected-pods": (
+        "clears_rejected",
+        {"explain": False, "delete": True}.__getitem__,
+        "explain or delete",
     ),
 }
 

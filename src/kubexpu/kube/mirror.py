@@ -8,6 +8,7 @@ from http import HTTPStatus
 from typing import Generic, NoReturn, TypeVar
 
 from kubexpu.kube.api import Api, ApiError, Json
+from kubexpu.kube.versions import served_path
 
 T = TypeVar("T")
 
@@ -47,7 +48,7 @@ class Mirror(Generic[T]):
         """The resourceVersion that each was last seen at."""
         self.synced = asyncio.Event()
         self._api = api
-        self._path = path
+        self._path = self._wanted_path = path
         self._read = read
         self._on_change = on_change
         self._query = {"fieldSelector": field_selector, "labelSelector": label_selector}
@@ -78,6 +79,7 @@ class Mirror(Generic[T]):
     async def _list_and_follow(self) -> NoReturn:
         while True:
             try:
+                self._path = await served_path(self._api, self._wanted_path)
                 version = await self._replace_all()
                 for watches in itertools.count(1):
                     version = await self._follow(version)

@@ -20,6 +20,7 @@ from kubexpu.kube.nodes import NODES
 from kubexpu.kube.pods import PODS
 from kubexpu.kube.redaction import outline_of, redact, redact_node, redact_pod
 from kubexpu.kube.sources import SOURCES
+from kubexpu.kube.versions import served_path
 
 LARGEST_FILE_BYTES = 512 * 1024**2
 """Over five times what 5,000 nodes and 50,000 pods take."""
@@ -48,7 +49,8 @@ async def take_snapshot(
 
     async def fetch(path: str, cut: Callable[[Json], Json], optional: bool = False) -> None:
         try:
-            objects[path] = [cut(item) async for page in pages(api, path) for item in page["items"]]
+            listing = pages(api, await served_path(api, path))
+            objects[path] = [cut(item) async for page in listing for item in page["items"]]
         except ApiError as error:
             if not (optional and error.status == HTTPStatus.NOT_FOUND):
                 raise

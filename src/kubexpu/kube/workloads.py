@@ -15,6 +15,7 @@ KINDS = {
     "v1": ("Pod",),
     "apps/v1": ("ReplicaSet", "Deployment", "StatefulSet"),
     "batch/v1": ("Job", "CronJob"),
+    "batch/v1beta1": ("CronJob",),
     "batch.volcano.sh/v1alpha1": ("Job",),
     "mindxdl.gitee.com/v1": ("AscendJob",),
     "kubeflow.org/v1": ("PyTorchJob", "TFJob", "MPIJob", "PaddleJob", "XGBoostJob", "JAXJob"),

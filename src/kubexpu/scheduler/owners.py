@@ -18,6 +18,7 @@ OWNER_KINDS = {
     "Job": "batch/v1",
     "CronJob": "batch/v1",
 }
+_CRON_JOB_OF_1_20 = ("CronJob", "batch/v1beta1")
 GANG_KEYS = (GANG, GANG_NAME, FRAMEWORK, *QUEUE_KEYS, *NEARNESS_KEYS)
 
 LOOKUP_SECONDS = 1
@@ -66,12 +67,11 @@ class Owners:
     async def _get(self, namespace: str, reference: Json) -> Json:
         kind, name = reference["kind"], quote(reference["name"], safe="")
         return await self._api.get(
-            f"/apis/{OWNER_KINDS[kind]}/namespaces/{namespace}/{kind.lower()}s/{name}"
+            f"/apis/{reference['apiVersion']}/namespaces/{namespace}/{kind.lower()}s/{name}"
         )
 
 
 def _controller(metadata: Json) -> Json | None:
+    known = (*OWNER_KINDS.items(), _CRON_JOB_OF_1_20)
     owners = metadata.get("ownerReferences", ())
-    return next(
-        (each for each in owners if OWNER_KINDS.get(each["kind"]) == each["apiVersion"]), None
-    )
+    return next((each for each in owners if (each["kind"], each["apiVersion"]) in known), None)
