@@ -5,8 +5,8 @@ link_libraries(pthread ${CMAKE_DL_LIBS})
 
 # Each library carries a copy of the core, as each real one talks to the kernel by itself.
 add_library(simcard_core STATIC
-  core/books.c core/faults.c core/readings.c core/server.c core/shared.c core/timeslices.c
-  core/view.c)
+  core/books.c core/faults.c core/partitions.c core/readings.c core/resets.c core/server.c
+  core/shared.c core/timeslices.c core/view.c)
 
 # A library whose file name is its SONAME, because wheels hold no links. Calls inside it never
 # reach a preloaded hook, and it stays loaded, since it may hold seats and threads.
@@ -31,14 +31,15 @@ function(add_tool name)
 endfunction()
 
 add_library(simcard_dcmi OBJECT
-  dcmi/enumerate.c dcmi/health.c dcmi/identity.c dcmi/settings.c dcmi/telemetry.c)
+  dcmi/enumerate.c dcmi/health.c dcmi/identity.c dcmi/resets.c dcmi/settings.c dcmi/telemetry.c
+  dcmi/vnpus.c)
 add_vendor_library(sim_dcmi libdcmi.so $<TARGET_OBJECTS:simcard_dcmi>)
 add_vendor_library(sim_dsmi libdrvdsmi_host.so $<TARGET_OBJECTS:simcard_dcmi> dsmi/memory.c)
 limit_exports(sim_dsmi dsmi/exports.map)
 install(FILES dcmi/dcmi_interface_api.h DESTINATION simcard)
 
 add_vendor_library(sim_nvml libnvidia-ml.so.1
-  nvml/health.c nvml/identity.c nvml/system.c nvml/telemetry.c)
+  nvml/health.c nvml/identity.c nvml/instances.c nvml/mig.c nvml/system.c nvml/telemetry.c)
 
 # What CUDA and CANN have in common: contexts, memory, streams, events and graphs.
 add_library(simcard_compute OBJECT compute/blocks.c compute/sharing.c
@@ -89,9 +90,11 @@ target_link_libraries(simcard-control PRIVATE simcard_core)
 
 # No search path is built into the tools, so they need the driver's directories as the real ones do.
 add_vendor_library(sim_securec libc_sec.so npu-smi/securec.c)
-add_tool(npu-smi npu-smi/listings.c npu-smi/main.c npu-smi/npus.c npu-smi/overview.c)
+add_tool(npu-smi
+  npu-smi/listings.c npu-smi/main.c npu-smi/npus.c npu-smi/overview.c npu-smi/vnpus.c)
 target_link_libraries(npu-smi PRIVATE sim_securec sim_dcmi sim_dsmi)
 add_tool(hccn_tool tools/hccn_tool.c)
 target_link_libraries(hccn_tool PRIVATE sim_dcmi)
 add_tool(nvidia-smi
-  nvidia-smi/main.c nvidia-smi/overview.c nvidia-smi/properties.c nvidia-smi/topology.c)
+  nvidia-smi/main.c nvidia-smi/mig.c nvidia-smi/overview.c nvidia-smi/properties.c
+  nvidia-smi/topology.c)

@@ -132,7 +132,7 @@ def test_nvidia_functions_match_the_headers(functions, nvidia_declares):
     assert {file for file, _, _ in ours} == files
     mistakes, absent = compare(ours, nvidia_declares(name for _, name, _ in ours))
     assert not mistakes, pformat(mistakes)
-    assert not absent
+    assert absent == {"nvmlInternalGetExportTable"}  # Exported for NVIDIA's own tools.
 
 
 @pytest.mark.slow  # The wheel is 44 MB.

@@ -80,7 +80,6 @@ def test_a_910b_has_hbm_with_a_reserve_and_no_ddr(make_host):
     assert total == 65536
     assert 3000 < used < 4096
     assert dcmi.dcmi_get_device_memory_info_v3(0, 0, info) == NOT_SUPPORTED
-    assert dcmi.dcmi_create_vdevice(0, 0, scratch(), scratch()) == NOT_SUPPORTED
 
 
 @isolated

@@ -38,8 +38,11 @@ def test_each_model_enumerates(make_host, model, count, name, memory_mib, capabi
     assert first.total == second.total == memory_mib * MIB
     assert first.used == second.reserved > 0
     assert second.used == 0
-    with pytest.raises(pynvml.NVMLError_NotSupported):
-        pynvml.nvmlDeviceGetMigMode(gpus[0])
+    if model == "a100":
+        assert pynvml.nvmlDeviceGetMigMode(gpus[0]) == [0, 0]
+    else:
+        with pytest.raises(pynvml.NVMLError_NotSupported):
+            pynvml.nvmlDeviceGetMigMode(gpus[0])
 
 
 @isolated

@@ -109,7 +109,7 @@ EXPORT int rtsDeviceGetInfo(uint32_t device, int attribute, int64_t *value) {
     ENTER_DEVICE(chip, value);
     if (attribute != AI_CORES && attribute != TOTAL_MEMORY)
         return RT_NOT_SUPPORTED;
-    *value = attribute == AI_CORES ? server.cores
+    *value = attribute == AI_CORES ? chip->cores
                                    : (int64_t)((chip->memory_mib - chip->reserved_mib) * MIB);
     return RT_SUCCESS;
 }

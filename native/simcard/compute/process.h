@@ -54,6 +54,7 @@ LIST_HEAD(object_list, object);
 struct seat {
     bool taken;
     int number;
+    uint32_t restarts; // the chip's, when the seat was taken
     uint64_t memory;
     uint64_t times_left;
     struct meeting *meetings; // by position

@@ -1,6 +1,7 @@
 #include "seats.h"
 #include "core/books.h"
 #include "core/faults.h"
+#include "core/partitions.h"
 #include "core/timeslices.h"
 
 #include <sys/prctl.h>
@@ -13,11 +14,12 @@ static struct seat *seat_on(const struct chip *chip) {
 }
 
 struct marks *seat_marks(const struct chip *chip) {
-    return &shared_chip(chip)->marks[seat_on(chip)->number];
+    return &account_of(chip)->marks[seat_on(chip)->number];
 }
 
 int seat_check(const struct chip *chip) {
-    return chip_answers(chip) ? 0 : errors.chip_lost;
+    bool was_reset = seat_on(chip)->taken && seat_on(chip)->restarts != division_of(chip)->restarts;
+    return chip_answers(chip) && !was_reset ? 0 : errors.chip_lost;
 }
 
 static int try_charge(const struct chip *chip, uint64_t bytes, enum sweep sweep) {
@@ -44,7 +46,10 @@ static int join(const struct chip *chip, uint64_t bytes) {
     if ((seat->number = seat_take(chip)) == NOBODY)
         return errors.chip_occupied;
     seat_marks(chip)->used = 0;
-    int status = try_charge(chip, bytes, SWEEP_NOW);
+    seat->restarts = division_of(chip)->restarts;
+    // With the seat taken, nobody can cut the chip or destroy the partition any more.
+    bool serves = chip->parent ? partition_exists(chip) : !chip_is_split(chip);
+    int status = serves ? try_charge(chip, bytes, SWEEP_NOW) : errors.chip_occupied;
     seat->taken = status == 0;
     if (!seat->taken)
         seat_leave(chip, seat->number);

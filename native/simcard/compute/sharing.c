@@ -9,9 +9,12 @@ static ticket issue(const struct chip *chip, uint64_t size) {
 static int redeem(ticket shown, const struct chip **chip, size_t *size) {
     int index = shown >> SIZE_BITS & ((1 << CHIP_BITS) - 1);
     TRY(check(shown >> (SIZE_BITS + CHIP_BITS) == SEAL && index < server.chip_count));
-    *chip = &server.chips[index];
+    *chip = NULL;
+    for (int number = 0; number < process.devices.count; number++)
+        if (process.devices.chips[number]->index == index)
+            *chip = process.devices.chips[number];
     *size = shown & ((UINT64_C(1) << SIZE_BITS) - 1);
-    return check(view_number(&process.devices, *chip) >= 0);
+    return check(*chip);
 }
 
 int export_pointer(const void *address, ticket *exported) {

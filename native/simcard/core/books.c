@@ -14,12 +14,12 @@ static void copy_page(struct books *copy, const struct books *page) {
 }
 
 // False if a newer edition came out meanwhile. Otherwise the copy was current at `time`.
-static bool copy_edition(struct shared_chip *chip, uint64_t edition, struct books *copy,
+static bool copy_edition(struct account *account, uint64_t edition, struct books *copy,
                          uint64_t *time) {
-    copy_page(copy, &chip->pages[edition % PAGE_COUNT]);
+    copy_page(copy, &account->pages[edition % PAGE_COUNT]);
     *time = now();
     atomic_thread_fence(memory_order_acquire);
-    return atomic_load(&chip->edition) == edition;
+    return atomic_load(&account->edition) == edition;
 }
 
 static void sweep_ended(const struct chip *chip, struct books *books, uint64_t time) {
@@ -31,12 +31,12 @@ static void sweep_ended(const struct chip *chip, struct books *books, uint64_t t
 
 void draft_begin(struct draft *draft, const struct chip *chip, int seat, enum sweep sweep) {
     uint64_t time;
-    draft->chip = shared_chip(chip);
+    draft->account = account_of(chip);
     do {
-        draft->edition = atomic_load(&draft->chip->edition);
+        draft->edition = atomic_load(&draft->account->edition);
         bool first_is_current = draft->edition % PAGE_COUNT == 2 * (uint64_t)seat;
-        draft->books = &draft->chip->pages[2 * seat + first_is_current];
-    } while (!copy_edition(draft->chip, draft->edition, draft->books, &time));
+        draft->books = &draft->account->pages[2 * seat + first_is_current];
+    } while (!copy_edition(draft->account, draft->edition, draft->books, &time));
 
     struct books *books = draft->books;
     while (books->seats_used <= (uint32_t)seat)
@@ -46,18 +46,18 @@ void draft_begin(struct draft *draft, const struct chip *chip, int seat, enum sw
         sweep_ended(chip, books, time);
     // A writer that has closed its descriptors has lost its seat, and must be swept again later.
     draft->self->present = true;
-    run_until(books, time, draft->chip->marks);
+    run_until(books, time, draft->account->marks);
 }
 
 bool draft_commit(const struct draft *draft) {
     uint64_t expected = draft->edition;
-    uint64_t page = (uint64_t)(draft->books - draft->chip->pages);
+    uint64_t page = (uint64_t)(draft->books - draft->account->pages);
     uint64_t next = (expected / PAGE_COUNT + 1) * PAGE_COUNT + page;
-    return atomic_compare_exchange_strong(&draft->chip->edition, &expected, next);
+    return atomic_compare_exchange_strong(&draft->account->edition, &expected, next);
 }
 
 void books_read(const struct chip *chip, struct books *copy) {
-    struct shared_chip *source = shared_chip(chip);
+    struct account *source = account_of(chip);
     uint64_t time;
     while (!copy_edition(source, atomic_load(&source->edition), copy, &time))
         continue;

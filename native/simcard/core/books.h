@@ -16,7 +16,7 @@
 enum sweep { SWEEP_WHEN_DUE, SWEEP_NOW };
 
 struct draft {
-    struct shared_chip *chip;
+    struct account *account;
     uint64_t edition;
     struct books *books; // run up to the present
     struct tenant *self;

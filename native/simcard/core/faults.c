@@ -16,11 +16,22 @@ static void announce_change(void) {
     syscall(SYS_futex, &shared->switch_changes, FUTEX_WAKE, INT_MAX, NULL, NULL, 0);
 }
 
+// The state can be from before the host's last boot, when the clock read anything.
+bool chip_is_booting(const struct chip *chip) {
+    uint64_t up_at = division_of(chip)->up_at;
+    return up_at && up_at - now() <= BOOT_TIME;
+}
+
+static bool is_up(const struct chip *chip) {
+    return !shared_chip(chip)->lost && !division_of(chip)->absent &&
+           !division_of(chip)->unplugged && !chip_is_booting(chip);
+}
+
 bool chip_answers(const struct chip *chip) {
     for (;;) {
         uint32_t changes = shared->switch_changes;
         if (!shared_chip(chip)->hung)
-            return !shared_chip(chip)->lost;
+            return is_up(chip);
         wait_for_change(changes, NEVER);
     }
 }
@@ -81,13 +92,21 @@ void chip_hang(const struct chip *chip) {
     shared_chip(chip)->hung = true;
 }
 
-void chip_heal(const struct chip *chip) {
+void chip_heal_but(const struct chip *chip, const uint32_t *lasting_codes, size_t count) {
     shared_chip(chip)->lost = false;
     shared_chip(chip)->hung = false;
     for (int slot = 0; slot < MAX_FAULTS; slot++) {
-        uint32_t code = atomic_exchange(&shared_chip(chip)->faults[slot], 0);
-        if (code)
+        uint32_t code = shared_chip(chip)->faults[slot];
+        for (size_t number = 0; number < count; number++)
+            code = code == lasting_codes[number] ? 0 : code;
+        if (code) {
+            shared_chip(chip)->faults[slot] = 0;
             log_event(chip, code, false);
+        }
     }
     announce_change();
+}
+
+void chip_heal(const struct chip *chip) {
+    chip_heal_but(chip, NULL, 0);
 }

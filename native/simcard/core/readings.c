@@ -1,5 +1,6 @@
 #include "readings.h"
 #include "books.h"
+#include "partitions.h"
 #include "timeslices.h"
 
 #define IDLE_CELSIUS 36
@@ -7,6 +8,22 @@
 
 static unsigned percent_of_window(uint64_t busy) {
     return (busy * 100 + UTILIZATION_WINDOW / 2) / UTILIZATION_WINDOW;
+}
+
+static void add_partitions(const struct chip *chip, struct reading *reading) {
+    unsigned busy_cores = 0;
+    FOR_EACH_PARTITION(slot, chip) {
+        const struct chip *part = partition_at(chip, slot, NO_COMPUTE);
+        if (!part)
+            continue;
+        struct reading own = chip_read(part);
+        reading->memory_used += own.memory_used;
+        busy_cores += own.utilization * part->cores;
+        for (int number = 0; number < own.process_count; number++)
+            if (reading->process_count < MAX_TENANTS)
+                reading->processes[reading->process_count++] = own.processes[number];
+    }
+    reading->utilization += busy_cores ? busy_cores / chip->cores : 0;
 }
 
 struct reading chip_read(const struct chip *chip) {
@@ -26,6 +43,7 @@ struct reading chip_read(const struct chip *chip) {
         busy_last_window += tenant->busy_last_window;
         reading.processes[reading.process_count++] = (struct process_reading){
             .pid = pid,
+            .slot = chip->parent ? chip->slot : WHOLE_CHIP,
             .container = tenant->container,
             .memory = tenant->memory,
             .peak_memory = tenant->peak_memory,
@@ -34,6 +52,8 @@ struct reading chip_read(const struct chip *chip) {
         };
     }
     reading.utilization = percent_of_window(busy_last_window);
+    if (!chip->parent)
+        add_partitions(chip, &reading);
 
     // Power and heat follow utilisation in a straight line. The index keeps chips from looking
     // alike.

@@ -3,8 +3,11 @@
 
 #include "shared.h"
 
+#define WHOLE_CHIP (-1)
+
 struct process_reading {
-    int pid; // 0 if the reader's PID namespace cannot see it
+    int pid;  // 0 if the reader's PID namespace cannot see it
+    int slot; // of the partition that it is in, or WHOLE_CHIP
     uint64_t container;
     uint64_t memory, peak_memory, busy;
     unsigned utilization;
@@ -21,4 +24,5 @@ struct reading {
     struct process_reading processes[MAX_TENANTS];
 };
 
+// A whole chip's reading takes in its partitions.
 struct reading chip_read(const struct chip *chip);

@@ -3,12 +3,14 @@
 #include "shared.h"
 
 #include <dlfcn.h>
+#include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
 #include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/file.h>
 #include <unistd.h>
 
 struct server server;
@@ -23,14 +25,19 @@ struct field {
 #define TEXT(type, name) {#name, offsetof(struct type, name), sizeof(((struct type *)0)->name)}
 
 static const struct field server_fields[] = {
-    TEXT(server, vendor),          TEXT(server, chip_name),       TEXT(server, npu_name),
-    TEXT(server, soc_name),        TEXT(server, board_name),      TEXT(server, driver_version),
-    TEXT(server, features),        NUMBER(server, major),         NUMBER(server, plain),
-    NUMBER(server, serial),        NUMBER(server, pci_vendor),    NUMBER(server, pci_device),
-    NUMBER(server, board_id),      NUMBER(server, mainboard_id),  NUMBER(server, cuda_version),
-    NUMBER(server, compute_major), NUMBER(server, compute_minor), NUMBER(server, cores),
-    NUMBER(server, core_mhz),      NUMBER(server, memory_mhz),    NUMBER(server, idle_watts),
-    NUMBER(server, peak_watts),    NUMBER(server, context_mib),   {0},
+    TEXT(server, vendor),          TEXT(server, chip_name),
+    TEXT(server, npu_name),        TEXT(server, soc_name),
+    TEXT(server, board_name),      TEXT(server, driver_version),
+    TEXT(server, features),        NUMBER(server, major),
+    NUMBER(server, plain),         NUMBER(server, serial),
+    NUMBER(server, pci_vendor),    NUMBER(server, pci_device),
+    NUMBER(server, board_id),      NUMBER(server, mainboard_id),
+    NUMBER(server, cuda_version),  NUMBER(server, compute_major),
+    NUMBER(server, compute_minor), NUMBER(server, cores),
+    NUMBER(server, core_mhz),      NUMBER(server, memory_mhz),
+    NUMBER(server, idle_watts),    NUMBER(server, peak_watts),
+    NUMBER(server, context_mib),   NUMBER(server, ai_cpus),
+    TEXT(server, templates),       {0},
 };
 
 static const struct field chip_fields[] = {
@@ -74,6 +81,8 @@ static bool read_description(void) {
             assign(&server, server_fields, name, value);
     }
     fclose(file);
+    for (int index = 0; index < server.chip_count; index++)
+        server.chips[index].cores = server.cores;
     return server.chip_count > 0;
 }
 
@@ -115,4 +124,21 @@ bool server_has(const char *feature) {
         word += word_length;
     }
     return false;
+}
+
+bool is_ascend(void) {
+    return strcmp(server.vendor, "ascend") == 0;
+}
+
+int lock_server(void) {
+    int lock = openat(server.directory, ".", O_RDONLY | O_CLOEXEC);
+    while (flock(lock, LOCK_EX) != 0 && errno == EINTR)
+        continue;
+    return lock;
+}
+
+// A child that was forked meanwhile has the descriptor too, so closing is not enough.
+void unlock_server(int *lock) {
+    flock(*lock, LOCK_UN);
+    close(*lock);
 }

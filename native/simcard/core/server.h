@@ -4,6 +4,7 @@
 #include "basics.h"
 
 #define MAX_CHIPS 16
+#define PARTITION_MINORS 2304
 
 struct chip {
     int index;    // Ascend's physical id; the host's NVML index
@@ -20,7 +21,16 @@ struct chip {
     char cpus[32];
     char address[16]; // of the RoCE port
     char nvlinks[64]; // for each link, the index of the GPU at its far end, or -1 for a switch
+    int cores;
+    // For a partition: see partitions.h.
+    const struct chip *parent;
+    int slot, compute;
+    uint32_t serial;
 };
+
+static inline const struct chip *whole_chip(const struct chip *chip) {
+    return chip->parent ? chip->parent : chip;
+}
 
 struct server {
     char vendor[16];
@@ -29,14 +39,15 @@ struct server {
     char soc_name[32];
     char board_name[32];
     char driver_version[32];
-    char features[256]; // words, listed in servers.toml
-    int major;
-    int plain; // device nodes are regular files, and nobody needs to be root
+    char features[256];  // words, listed in servers.toml
+    char templates[256]; // of vNPUs, each as name/cores/CPUs
+    int major;           // partitions have the one two above it
+    int plain;           // device nodes are regular files, and nobody needs to be root
     int serial;
     int pci_vendor, pci_device;
     int board_id, mainboard_id;
     int cuda_version, compute_major, compute_minor;
-    int cores;
+    int cores, ai_cpus;
     int core_mhz, memory_mhz;
     int idle_watts, peak_watts;
     int context_mib;
@@ -52,6 +63,13 @@ bool server_open(const char *state_directory);
 // holds another vendor's cards.
 bool server_find(const char *vendor);
 bool server_has(const char *feature);
+bool is_ascend(void);
+
+// Keeps out others who would change the hardware, until the calling block or process ends.
+#define LOCK_SERVER()                                                                              \
+    UNUSED __attribute__((cleanup(unlock_server))) int server_lock_ = lock_server()
+int lock_server(void);
+void unlock_server(int *lock);
 
 // Minors of the nodes that belong to no chip.
 enum control_node {
@@ -64,12 +82,15 @@ enum control_node {
 
 // What the calling process can open, at the moment of looking.
 struct view {
-    bool opens[256]; // by minor
+    bool opens[256], opens_partition[PARTITION_MINORS]; // by minor
     int count;
     const struct chip *chips[MAX_CHIPS];
 };
 
+// A vNPU takes its chip's place, for a caller that can open it and not the chip.
 struct view view_nodes(void);
+void make_partition_node(int minor);
+void remove_partition_node(int minor);
 // The chip's number within the view, or -1.
 int view_number(const struct view *view, const struct chip *chip);
 

@@ -9,9 +9,11 @@
 #include <stdatomic.h>
 #include <string.h>
 
-#define MAX_TENANTS 128 // processes on one chip
-#define MAX_MARKS 1024  // unfinished timed events of one process on one chip
-#define MAX_FAULTS 16   // raised on one chip at once
+#define MAX_TENANTS 128   // processes on one chip
+#define MAX_MARKS 1024    // unfinished timed events of one process on one chip
+#define MAX_FAULTS 16     // raised on one chip at once
+#define MAX_PARTITIONS 16 // of one chip
+#define MAX_COMPUTES 8    // compute instances of one GPU instance
 #define FAULT_LOG_LENGTH 256
 #define MAX_GROUPS 256 // of kernels that wait for each other
 
@@ -47,15 +49,39 @@ struct marks {
     _Atomic uint64_t values[MAX_MARKS];
 };
 
+struct account {
+    _Atomic uint64_t edition; // a serial number above the number of the current page
+    struct books pages[2 * MAX_TENANTS];
+    struct marks marks[MAX_TENANTS];
+};
+
 struct shared_chip {
     _Atomic bool share_enabled, lost, hung;
     _Atomic uint32_t faults[MAX_FAULTS];
     _Atomic uint64_t millijoules_at_reset;
     _Atomic bool readdressed; // the RoCE port has the next two in place of its first address
     _Atomic uint32_t address, netmask;
-    _Atomic uint64_t edition; // a serial number above the number of the current page
-    struct books pages[2 * MAX_TENANTS];
-    struct marks marks[MAX_TENANTS];
+    struct account account;
+};
+
+struct partition {
+    _Atomic uint32_t serial; // 0 while there is none
+    char name[16];
+    uint32_t cores, cpus, memory_mib;
+    uint32_t shape, start, span, slices; // MIG's
+    struct {
+        _Atomic uint32_t serial;
+        uint32_t slices;
+    } computes[MAX_COMPUTES];
+};
+
+// How a chip is cut, and whether it is up.
+struct division {
+    _Atomic bool mig_mode, mig_mode_pending;
+    _Atomic bool absent, unplugged;    // not found yet after a boot; taken off the bus for a reset
+    _Atomic uint32_t resets, restarts; // reboots count for the second too
+    _Atomic uint64_t up_at;
+    struct partition partitions[MAX_PARTITIONS]; // by slot: a GPU instance's id
 };
 
 struct fault_event {
@@ -64,6 +90,7 @@ struct fault_event {
     uint64_t epoch_ms;
 };
 
+// State directories are kept, so new members go at the end.
 struct shared {
     _Atomic uint32_t switch_changes; // a futex
     _Atomic uint32_t fault_count;
@@ -71,6 +98,8 @@ struct shared {
     _Atomic uint32_t share_survives_reboot, multi_die_policy;
     _Atomic uint64_t arrivals[MAX_GROUPS];
     struct shared_chip chips[MAX_CHIPS];
+    _Atomic uint32_t driver_changes, partitions_made, vnpu_mode, vnpus_end_at_reboot;
+    struct division divisions[MAX_CHIPS];
 };
 
 extern struct shared *shared;
@@ -79,12 +108,22 @@ static inline struct shared_chip *shared_chip(const struct chip *chip) {
     return &shared->chips[chip->index];
 }
 
+static inline struct division *division_of(const struct chip *chip) {
+    return &shared->divisions[chip->index];
+}
+
+struct account *account_of(const struct chip *chip);
+
 // NVIDIA has no switch for this: its GPUs always serve any number of containers.
 static inline bool chip_is_shared(const struct chip *chip) {
     return shared_chip(chip)->share_enabled || strcmp(server.vendor, "nvidia") == 0;
 }
 
 bool shared_map(void);
+// Partitions' accounts lie further on in the file, which grows when the first is needed.
+bool shared_map_partitions(void);
+// Whether the kernel runs another version of the driver than when this library first met it.
+bool driver_has_changed(void);
 
 // A seat is a record lock on one byte of the shared file. The kernel drops it when its holder
 // ends in any way, does not hand it to a forked child, and names the holder across PID namespaces.
@@ -94,3 +133,6 @@ int seat_take(const struct chip *chip);
 void seat_leave(const struct chip *chip, int seat);
 // NOBODY, or the holder's pid: 0 if the caller's PID namespace cannot see it.
 int seat_holder(const struct chip *chip, int seat);
+// Lets nobody take a seat until `seats_open`. False, with nothing closed, if one is taken.
+bool seats_close(const struct chip *chip);
+void seats_open(const struct chip *chip);

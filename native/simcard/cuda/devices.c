@@ -1,4 +1,5 @@
 // Start-up and the devices' properties.
+#include "core/partitions.h"
 #include "library.h"
 
 #include <stdio.h>
@@ -48,7 +49,8 @@ static int apply_visible_devices(struct view *view) {
     const char *item = getenv("CUDA_VISIBLE_DEVICES");
     if (!item)
         return CUDA_SUCCESS;
-    struct view chosen = {0};
+    struct view chosen = *view;
+    chosen.count = 0;
     for (const struct chip *chip; (chip = named_by(view, item, strcspn(item, ",")));) {
         if (view_number(&chosen, chip) >= 0)
             return CUDA_ERROR_INVALID_DEVICE;
@@ -57,6 +59,33 @@ static int apply_visible_devices(struct view *view) {
         item += *item == ',';
     }
     *view = chosen;
+    return CUDA_SUCCESS;
+}
+
+// A process gets one MIG device at most, and then nothing else. Null if `uuid` starts none's.
+static const struct chip *first_mig_device(const struct view *view, const char *uuid) {
+    for (int number = 0; number < view->count; number++) {
+        const struct chip *part;
+        for (int position = 0; (part = next_open_partition(view, view->chips[number], &position));)
+            if (strncmp(part->uuid, uuid, strcspn(uuid, ",")) == 0)
+                return part;
+    }
+    return NULL;
+}
+
+static int choose_devices(struct view *view) {
+    const char *wanted = getenv("CUDA_VISIBLE_DEVICES");
+    bool names_mig = wanted && strncmp(wanted, "MIG-", strlen("MIG-")) == 0;
+    if (!names_mig)
+        TRY(apply_visible_devices(view));
+    const struct chip *part = first_mig_device(view, names_mig ? wanted : "");
+    int kept = 0;
+    for (int number = 0; number < view->count && !part && !names_mig; number++)
+        if (!chip_is_split(view->chips[number]))
+            view->chips[kept++] = view->chips[number];
+    if (part)
+        view->chips[kept++] = part;
+    view->count = kept;
     return CUDA_SUCCESS;
 }
 
@@ -72,7 +101,7 @@ EXPORT int cuInit(unsigned flags) {
         return CUDA_ERROR_NO_DEVICE;
     if (!view.opens[NVIDIA_UVM])
         return CUDA_ERROR_UNKNOWN;
-    TRY(apply_visible_devices(&view));
+    TRY(choose_devices(&view));
     process.devices = view;
     return view.count > 0 ? CUDA_SUCCESS : CUDA_ERROR_NO_DEVICE;
 }
@@ -110,7 +139,7 @@ EXPORT int cuDeviceGet(int *device, int ordinal) {
 
 EXPORT int cuDeviceGetName(char *text, int size, int device) {
     ENTER_DEVICE(chip, device, text && size > 0);
-    snprintf(text, size, "%s", server.chip_name);
+    write_gpu_name(chip, text, size);
     return CUDA_SUCCESS;
 }
 
@@ -150,7 +179,7 @@ static int attribute_of(const struct chip *chip, enum attribute attribute) {
     case MEMORY_CLOCK_KHZ:
         return server.memory_mhz * 1000;
     case MULTIPROCESSORS:
-        return server.cores;
+        return chip->cores;
     case MAX_THREADS_PER_MULTIPROCESSOR:
         return server.compute_major == 7 && server.compute_minor == 5 ? 1024 : 2048;
     case ECC_ENABLED:

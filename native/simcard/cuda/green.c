@@ -16,7 +16,7 @@ static const char whole_device;
 
 EXPORT int cuDeviceGetDevResource(int device, struct resource *resource, int type) {
     ENTER_DEVICE(chip, device, resource && type == MULTIPROCESSOR_RESOURCE);
-    *resource = (struct resource){.type = type, .multiprocessors = server.cores};
+    *resource = (struct resource){.type = type, .multiprocessors = chip->cores};
     return CUDA_SUCCESS;
 }
 

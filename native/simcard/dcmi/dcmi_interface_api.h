@@ -11,7 +11,9 @@ enum dcmi_status {
     DCMI_INNER_ERROR = -8005,
     DCMI_TIMEOUT = -8006,
     DCMI_INVALID_DEVICE_ID = -8007,
+    DCMI_DEVICE_NOT_EXIST = -8008,
     DCMI_NOT_READY = -8012,
+    DCMI_RESET_FAILED = -8015,
     DCMI_RESOURCE_OCCUPIED = -8020,
     DCMI_NOT_SUPPORTED = -8255,
 };
@@ -131,6 +133,77 @@ struct dcmi_event {
     struct dcmi_dms_fault_event fault;
 };
 
+#define DCMI_ANY_ID UINT32_MAX
+#define DCMI_EVERY_VNPU 65535
+#define DCMI_QUERY_VNPUS 52
+enum dcmi_vnpu_query { DCMI_VNPU_ONE, DCMI_VNPU_TOTAL, DCMI_VNPU_FREE, DCMI_VNPU_ACTIVITY = 5 };
+
+struct dcmi_create_vdev_res_stru {
+    uint32_t vdev_id, vfg_id;
+    char template_name[32];
+    uint8_t reserved[64];
+};
+
+struct dcmi_create_vdev_out {
+    uint32_t vdev_id, pcie_bus, pcie_device, pcie_func, vfg_id;
+    uint8_t reserved[32];
+};
+
+struct dcmi_base_resource {
+    uint64_t token, token_max, task_timeout;
+    uint32_t vfg_id;
+    uint8_t vip_mode, reserved[31];
+};
+
+struct dcmi_computing_resource {
+    float aic, aiv;
+    uint16_t dsa, rtsq, acsq, cdqm, c_core, ffts, sdma, pcie_dma;
+    uint64_t memory_size; // MB
+    uint32_t event_id, notify_id, stream_id, model_id;
+    uint16_t topic_schedule_aicpu, host_ctrl_cpu, host_aicpu, device_aicpu, topic_ctrl_cpu_slot;
+    uint32_t vdev_aicore_utilization;
+    uint64_t vdev_memory_total, vdev_memory_free; // KB
+    uint8_t reserved[12];
+};
+
+struct dcmi_media_resource {
+    float jpegd, jpege, vpc, vdec, pngd, venc;
+    uint8_t reserved[32];
+};
+
+struct dcmi_vdev_query_info {
+    char name[16];
+    uint32_t status, is_container_used, vfid, vfg_id;
+    uint64_t container_id;
+    struct dcmi_base_resource base;
+    struct dcmi_computing_resource computing;
+    struct dcmi_media_resource media;
+};
+
+struct dcmi_vdev_query_stru {
+    uint32_t vdev_id;
+    struct dcmi_vdev_query_info query_info;
+};
+
+struct dcmi_soc_total_resource {
+    uint32_t vdev_num, vdev_id[32], vfg_num, vfg_bitmap;
+    struct dcmi_base_resource base;
+    struct dcmi_computing_resource computing;
+    struct dcmi_media_resource media;
+};
+
+struct dcmi_soc_free_resource {
+    uint32_t vfg_num, vfg_bitmap;
+    struct dcmi_base_resource base;
+    struct dcmi_computing_resource computing;
+    struct dcmi_media_resource media;
+};
+
+_Static_assert(sizeof(struct dcmi_create_vdev_res_stru) == 104, "layout");
+_Static_assert(sizeof(struct dcmi_create_vdev_out) == 52, "layout");
+_Static_assert(sizeof(struct dcmi_vdev_query_stru) == 264, "layout");
+_Static_assert(sizeof(struct dcmi_soc_total_resource) == 360, "layout");
+_Static_assert(sizeof(struct dcmi_soc_free_resource) == 224, "layout");
 _Static_assert(sizeof(struct dcmi_chip_info_v2) == 132, "layout");
 _Static_assert(sizeof(struct dcmi_hbm_info) == 32, "layout");
 _Static_assert(sizeof(struct dcmi_memory_info) == 112, "layout");
@@ -166,3 +239,13 @@ int dcmi_get_topo_info_by_device_id(int card, int position, int other_card, int 
 int dcmi_get_affinity_cpu_info_by_device_id(int card, int position, char *text, int *length);
 int dcmi_get_device_share_enable(int card, int position, int *enabled);
 int dcmi_set_device_share_enable(int card, int position, int enabled);
+int dcmi_get_device_info(int card, int position, int query, unsigned detail, void *buffer,
+                         unsigned *size);
+int dcmi_create_vdevice(int card, int position, struct dcmi_create_vdev_res_stru *wanted,
+                        struct dcmi_create_vdev_out *made);
+int dcmi_set_destroy_vdevice(int card, int position, unsigned id);
+int dcmi_get_vdevice_mode(int *mode);
+int dcmi_set_vdevice_mode(int mode);
+int dcmi_get_vnpu_config_recover_mode(unsigned *mode);
+int dcmi_set_vnpu_config_recover_mode(unsigned mode);
+int dcmi_set_device_reset(int card, int position, int channel);

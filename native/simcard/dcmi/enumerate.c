@@ -22,7 +22,7 @@ static void hide_occupied(struct view *view) {
 }
 
 EXPORT int dcmi_init(void) {
-    if (!server_find("ascend"))
+    if (!server_find("ascend") || driver_has_changed())
         return DCMI_INNER_ERROR;
     struct view view = view_nodes();
     if (!view.opens[DAVINCI_MANAGER] || view.count == 0)
@@ -38,7 +38,7 @@ EXPORT int dcmi_init(void) {
 static int check_call(bool parameters_valid) {
     if (!parameters_valid)
         return DCMI_INVALID_PARAMETER;
-    return visible.count > 0 ? DCMI_OK : DCMI_INNER_ERROR;
+    return visible.count > 0 && !driver_has_changed() ? DCMI_OK : DCMI_INNER_ERROR;
 }
 
 int find_chip(int card, int position, const struct chip **chip) {
@@ -129,11 +129,13 @@ EXPORT int dcmi_get_device_phyid_from_logicid(unsigned logic_id, unsigned *physi
 
 EXPORT int dcmi_get_device_logicid_from_phyid(unsigned physical_id, unsigned *logic_id) {
     TRY(check_call(logic_id != NULL));
-    int number = physical_id < MAX_CHIPS ? view_number(&visible, &server.chips[physical_id]) : -1;
-    if (number < 0)
-        return DCMI_INVALID_DEVICE_ID;
-    *logic_id = number;
-    return DCMI_OK;
+    for (int number = 0; number < visible.count; number++) {
+        if ((unsigned)visible.chips[number]->index == physical_id) {
+            *logic_id = number;
+            return DCMI_OK;
+        }
+    }
+    return DCMI_INVALID_DEVICE_ID;
 }
 
 EXPORT int dcmi_get_card_id_device_id_from_logicid(int *card, int *position, unsigned logic_id) {

@@ -8,7 +8,6 @@
 #define ROCE_LINK_DOWN 0x81078603
 #define HBM_MULTI_BIT_ECC 0x80E01801
 #define NETWORK_UNREACHABLE 3
-#define BOOT_FULLY_UP 16
 #define MIN_DESCRIPTION_SIZE 48
 #define MAX_EVENT_TIMEOUT_MS 30000
 #define ANY (-1)
@@ -107,12 +106,6 @@ EXPORT int dcmi_get_device_ecc_info(int card, int position, int memory,
     unsigned errors = memory == MEMORY_HBM && chip_has_fault(chip, HBM_MULTI_BIT_ECC);
     *info = (struct dcmi_ecc_info){
         .enable_flag = 1, .double_bit_error_cnt = errors, .total_double_bit_error_cnt = errors};
-    return DCMI_OK;
-}
-
-EXPORT int dcmi_get_device_boot_status(int card, int position, int *status) {
-    REACH(chip, status);
-    *status = BOOT_FULLY_UP;
     return DCMI_OK;
 }
 

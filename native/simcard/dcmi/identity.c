@@ -1,4 +1,5 @@
 // What a chip is and how it is wired.
+#include "core/partitions.h"
 #include "library.h"
 
 #include <arpa/inet.h>
@@ -14,9 +15,12 @@ enum die { NDIE, VDIE };
 
 EXPORT int dcmi_get_device_chip_info(int card, int position, struct dcmi_chip_info *info) {
     REACH(chip, info);
-    *info = (struct dcmi_chip_info){
-        .chip_type = "Ascend", .chip_ver = "V1", .aicore_cnt = server.cores};
+    *info =
+        (struct dcmi_chip_info){.chip_type = "Ascend", .chip_ver = "V1", .aicore_cnt = chip->cores};
     snprintf(info->chip_name, sizeof info->chip_name, "%.31s", server.chip_name);
+    if (chip->parent)
+        snprintf(info->chip_name, sizeof info->chip_name, "%.4s%.15s", server.chip_name,
+                 record_of(chip)->name);
     return DCMI_OK;
 }
 
@@ -123,10 +127,11 @@ EXPORT int dcmi_get_affinity_cpu_info_by_device_id(int card, int position, char 
     return DCMI_OK;
 }
 
-// The other queries of this call are about vNPUs.
 EXPORT int dcmi_get_device_info(int card, int position, int query, unsigned detail, void *buffer,
                                 unsigned *size) {
     REACH(chip, buffer);
+    if (query == DCMI_QUERY_VNPUS)
+        return size ? query_vnpus(chip, detail, buffer, *size) : DCMI_INVALID_PARAMETER;
     if (query != QUERY_CHIP || detail != QUERY_CHIP_SUPER_POD)
         return DCMI_NOT_SUPPORTED;
     TRY(require("super-pod"));

@@ -12,6 +12,13 @@ int find_chip(int card, int position, const struct chip **chip);
 // Checks `output` and waits for the chip to answer: the start of nearly every call.
 int reach_chip(int card, int position, const void *output, const struct chip **chip);
 
+// The start of a call that reads a setting of the whole driver, or changes one to `flag`.
+int check_query(const void *output);
+int check_change(unsigned flag);
+// Looks up a chip that the caller may cut or reset.
+int find_own_chip(int card, int position, const struct chip **chip);
+int query_vnpus(const struct chip *chip, unsigned detail, void *buffer, unsigned size);
+
 #define REACH(chip, output)                                                                        \
     const struct chip *chip;                                                                       \
     TRY(reach_chip(card, position, output, &chip))

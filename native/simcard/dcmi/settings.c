@@ -1,7 +1,10 @@
 // The calls that change a chip. All of them need root on the host or a privileged container.
+#include "core/partitions.h"
 #include "library.h"
 
-static int check_change(unsigned flag) {
+#include <stdio.h>
+
+int check_change(unsigned flag) {
     if (visible.count == 0)
         return DCMI_INNER_ERROR;
     if (!is_privileged())
@@ -9,24 +12,49 @@ static int check_change(unsigned flag) {
     return flag <= 1 ? DCMI_OK : DCMI_INVALID_PARAMETER;
 }
 
-static int check_query(const void *output) {
+int check_query(const void *output) {
     if (visible.count == 0)
         return DCMI_INNER_ERROR;
     return output ? DCMI_OK : DCMI_INVALID_PARAMETER;
 }
 
+int find_own_chip(int card, int position, const struct chip **chip) {
+    TRY(check_change(0));
+    TRY(find_chip(card, position, chip));
+    return (*chip)->parent ? DCMI_NOT_PERMITTED : DCMI_OK;
+}
+
+static int require_sharing(void) {
+    int major = 0, minor = 0;
+    sscanf(server.driver_version, "%d.%d", &major, &minor);
+    bool is_old = major < 25 || (major == 25 && minor < 5);
+    return server_has("shares-from-25.5") && is_old ? DCMI_NOT_SUPPORTED : DCMI_OK;
+}
+
 EXPORT int dcmi_get_device_share_enable(int card, int position, int *enabled) {
     REACH(chip, enabled);
+    TRY(require_sharing());
     *enabled = shared_chip(chip)->share_enabled;
     return DCMI_OK;
 }
 
+#define FOR_EACH_SHARING_WITH(other, chip)                                                         \
+    for (const struct chip *other = server.chips; other < server.chips + server.chip_count;        \
+         other++)                                                                                  \
+        if (other->index == chip->index || (server_has("sio") && other->card == chip->card))
+
 EXPORT int dcmi_set_device_share_enable(int card, int position, int enabled) {
     TRY(check_change(enabled));
     REACH(chip, &enabled);
-    for (const struct chip *other = server.chips; other < server.chips + server.chip_count; other++)
-        if (other == chip || (server_has("sio") && other->card == card))
-            shared_chip(other)->share_enabled = enabled;
+    TRY(require_sharing());
+    LOCK_SERVER();
+    FOR_EACH_SHARING_WITH(other, chip) {
+        if (enabled && chip_is_split(other))
+            return DCMI_NOT_PERMITTED;
+    }
+    FOR_EACH_SHARING_WITH(other, chip) {
+        shared_chip(other)->share_enabled = enabled;
+    }
     return DCMI_OK;
 }
 
@@ -73,14 +101,3 @@ EXPORT int dcmi_set_device_ip(int card, int position, int port_type, int port,
     shared_chip(chip)->readdressed = true;
     return DCMI_OK;
 }
-
-// Hard splits and resets are not simulated. The real library exports these on every product, and
-// answers as here where the product lacks them.
-static int not_supported(void) {
-    return DCMI_NOT_SUPPORTED;
-}
-ALIAS(dcmi_create_vdevice, not_supported);
-ALIAS(dcmi_set_destroy_vdevice, not_supported);
-ALIAS(dcmi_set_device_reset, not_supported);
-ALIAS(dcmi_pre_reset_soc, not_supported);
-ALIAS(dcmi_rescan_soc, not_supported);

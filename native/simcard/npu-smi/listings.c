@@ -1,4 +1,4 @@
-// The lists of cards, ids and links, and the switch for sharing.
+// The lists of cards, ids and links, the switch for sharing, and resets.
 #include "npus.h"
 #include "securec.h"
 
@@ -8,7 +8,7 @@
 static void print_number(const char *label, int value) {
     printf("\t%-30s : %d\n", label, value);
 }
-static void print_word(const char *label, const char *value) {
+void print_word(const char *label, const char *value) {
     printf("\t%-30s : %s\n", label, value);
 }
 
@@ -123,26 +123,40 @@ int print_sharing(const struct npus *npus) {
     return DONE;
 }
 
-static bool user_agrees(void) {
-    puts("Sharing lets several containers use one chip, with nothing to keep them apart.\n"
-         "Are you sure you want to continue setting?(Y/N)");
+int report(int status, const char *success) {
+    const char *reason = status == DCMI_NOT_PERMITTED
+                             ? "Not permitted to this user, in this container or in this mode."
+                         : status == DCMI_NOT_SUPPORTED     ? "This device does not support it."
+                         : status == DCMI_RESOURCE_OCCUPIED ? "The device is in use."
+                         : status == DCMI_NOT_READY         ? "The chip does not answer."
+                                                            : "The driver refused.";
+    print_word("Status", status == DCMI_OK ? "OK" : "Fail");
+    print_word("Message", status == DCMI_OK ? success : reason);
+    return status == DCMI_OK ? DONE : FAILED;
+}
+
+static bool user_agrees(const char *warning) {
+    printf("%s\nAre you sure you want to continue setting?(Y/N)\n", warning);
     char answer[8];
     return scanf("%7s", answer) == 1 && strcasecmp(answer, "Y") == 0;
 }
 
+int reset_chip(const struct npu *npu) {
+    enum { IN_BAND = 1 };
+    if (!user_agrees("A reset ends all work on this chip and on those that it takes with it."))
+        return ABORTED;
+    return report(dcmi_set_device_reset(npu->card, npu->position, IN_BAND), "The chip is reset.");
+}
+
 int set_sharing(const struct npus *npus, bool enabled) {
-    if (enabled && !user_agrees())
+    if (enabled &&
+        !user_agrees(
+            "Sharing lets several containers use one chip, with nothing to keep them apart."))
         return ABORTED;
     FOR_EACH_NPU(npu, npus) {
         int status = dcmi_set_device_share_enable(npu->card, npu->position, enabled);
-        if (status != DCMI_OK) {
-            print_word("Status", "Fail");
-            print_word("Message",
-                       status == DCMI_NOT_PERMITTED
-                           ? "Only root on the host or in a privileged container may do this."
-                           : "The chip does not answer.");
-            return FAILED;
-        }
+        if (status != DCMI_OK)
+            return report(status, NULL);
     }
     print_word("Status", "OK");
     print_word("Device-share Status", enabled ? "True" : "False");

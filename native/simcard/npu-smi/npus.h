@@ -44,3 +44,14 @@ int print_mapping(const struct npus *npus);
 int print_topology(const struct npus *npus);
 int print_sharing(const struct npus *npus);
 int set_sharing(const struct npus *npus, bool enabled);
+int reset_chip(const struct npu *npu);
+
+int print_vnpus(const struct npu *npu);
+int print_vnpu_mode(void);
+int print_vnpu_recovery(void);
+// `id` may be EVERY, for any.
+int create_vnpu(const struct npu *npu, const char *template, int id);
+
+void print_word(const char *label, const char *value);
+// Prints how a change went, and returns the exit status.
+int report(int status, const char *success);

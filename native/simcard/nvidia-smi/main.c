@@ -7,8 +7,9 @@
 #include <string.h>
 
 struct command {
-    bool list, topology;
-    char *query, *format, *id;
+    bool list, topology, reset;
+    char *query, *format, *id, *mig_mode;
+    struct mig_command mig;
 };
 
 static void *library;
@@ -28,13 +29,17 @@ static bool parse(int count, char **arguments, struct command *command) {
         {"id", required_argument, NULL, 'i'},
         {"query-gpu", required_argument, NULL, 'q'},
         {"format", required_argument, NULL, 'f'},
+        {"gpu-reset", no_argument, NULL, 'r'},
+        {"mig", required_argument, NULL, 'm'},
         {0},
     };
+    if (count > 1 && strcmp(arguments[1], "mig") == 0)
+        return parse_mig(count - 1, arguments + 1, &command->mig, &command->id);
     if (count == 3 && strcmp(arguments[1], "topo") == 0) {
         command->topology = true;
         return strcmp(arguments[2], "-m") == 0 || strcmp(arguments[2], "--matrix") == 0;
     }
-    for (int option; (option = getopt_long(count, arguments, "Li:", options, NULL)) != -1;) {
+    for (int option; (option = getopt_long_only(count, arguments, "Lri:", options, NULL)) != -1;) {
         if (option == 'L')
             command->list = true;
         else if (option == 'i')
@@ -43,6 +48,10 @@ static bool parse(int count, char **arguments, struct command *command) {
             command->query = optarg;
         else if (option == 'f')
             command->format = optarg;
+        else if (option == 'r')
+            command->reset = true;
+        else if (option == 'm' && (strcmp(optarg, "0") == 0 || strcmp(optarg, "1") == 0))
+            command->mig_mode = optarg;
         else
             return false;
     }
@@ -54,7 +63,12 @@ static int start(void) {
         puts("NVIDIA-SMI couldn't find libnvidia-ml.so library in your system.");
         return NO_LIBRARY;
     }
-    if (NVML(nvmlInit_v2, ) != NVML_SUCCESS) {
+    int status = NVML(nvmlInit_v2, );
+    if (status == NVML_DRIVER_MISMATCH) {
+        printf("Failed to initialize NVML: %s\n", NVML(nvmlErrorString, status));
+        return status;
+    }
+    if (status != NVML_SUCCESS) {
         puts("NVIDIA-SMI has failed because it couldn't communicate with the NVIDIA driver.");
         return NO_DRIVER;
     }
@@ -92,6 +106,12 @@ static int run(const struct command *command, const struct gpus *gpus) {
     }
     if (command->topology)
         return print_topology(gpus);
+    if (command->reset)
+        return reset_gpus(gpus);
+    if (command->mig_mode)
+        return set_mig_mode(gpus, atoi(command->mig_mode));
+    if (command->mig.action)
+        return run_mig(gpus, &command->mig);
     if (command->query)
         return print_query(gpus, command->query, command->format);
     if (!command->list)
@@ -99,6 +119,7 @@ static int run(const struct command *command, const struct gpus *gpus) {
     FOR_EACH_GPU(gpu, gpus) {
         printf("GPU %u: %s (UUID: %s)\n", gpu->index, read_property(gpu, "name").text,
                read_property(gpu, "uuid").text);
+        print_mig_devices(gpu);
     }
     return DONE;
 }
@@ -109,7 +130,10 @@ int main(int count, char **arguments) {
         fputs(
             "The simulated nvidia-smi has these commands:\n"
             "  nvidia-smi [-i GPU] [-L | --query-gpu=FIELD,... --format=csv[,noheader][,nounits]]\n"
-            "  nvidia-smi topo -m\n",
+            "  nvidia-smi topo -m\n"
+            "  nvidia-smi [-i GPU] --gpu-reset | -mig 0|1\n"
+            "  nvidia-smi mig [-i GPU] -lgip | -lgi | -cgi PROFILE[:START],... [-C]\n"
+            "  nvidia-smi mig [-i GPU] [-gi ID] -cci [PROFILE_ID,...] | -dci | -dgi\n",
             stderr);
         return WRONG_USE;
     }

@@ -57,7 +57,8 @@ static void print_gpu(const struct gpu *gpu) {
            figure(gpu, "power.draw", "W").text, figure(gpu, "power.limit", "W").text,
            figure(gpu, "memory.used", "MiB").text, figure(gpu, "memory.total", "MiB").text,
            figure(gpu, "utilization.gpu", "%").text, "Default");
-    printf("|%41s|%24s|%21s |\n%s\n", "", "", "N/A", inner_rule);
+    printf("|%41s|%24s|%21s |\n%s\n", "", "", read_property(gpu, "mig.mode.current").text,
+           inner_rule);
 }
 
 static unsigned print_processes_of(const struct gpu *gpu) {

@@ -24,6 +24,8 @@ enum property {
     POWER_LIMIT,
     FAN,
     ECC_ERRORS,
+    MIG_MODE,
+    MIG_MODE_PENDING,
 };
 
 static const struct column {
@@ -46,6 +48,8 @@ static const struct column {
     [POWER_LIMIT] = {"power.limit", "", "W"},
     [FAN] = {"fan.speed", "", "%"},
     [ECC_ERRORS] = {"ecc.errors.uncorrected.volatile.total", "", ""},
+    [MIG_MODE] = {"mig.mode.current", "", ""},
+    [MIG_MODE_PENDING] = {"mig.mode.pending", "", ""},
 };
 
 static const struct column *find_column(const char *name) {
@@ -75,7 +79,7 @@ static int read_memory(nvml_device device, enum property property, struct value 
 static int read_value(const struct gpu *gpu, enum property property, struct value *value) {
     struct nvml_pci_info pci;
     struct nvml_utilization rates;
-    unsigned number;
+    unsigned number, pending;
     uint64_t count;
     int major, minor;
     switch (property) {
@@ -119,6 +123,11 @@ static int read_value(const struct gpu *gpu, enum property property, struct valu
     case ECC_ERRORS:
         TRY(NVML(nvmlDeviceGetTotalEccErrors, gpu->device, ECC_UNCORRECTED, 0, &count));
         return write_number(value, count);
+    case MIG_MODE:
+    case MIG_MODE_PENDING:
+        TRY(NVML(nvmlDeviceGetMigMode, gpu->device, &number, &pending));
+        strcpy(value->text, (property == MIG_MODE ? number : pending) ? "Enabled" : "Disabled");
+        return NVML_SUCCESS;
     }
     return NVML_NOT_SUPPORTED;
 }

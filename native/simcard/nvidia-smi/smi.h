@@ -14,7 +14,8 @@ enum exit_status {
     NO_DRIVER = 9,
     NO_LIBRARY = 12,
     NO_FUNCTION = 13,
-    GPU_LOST = 15
+    GPU_LOST = 15,
+    OTHER_ERROR = 255
 };
 
 // Exits if the library lacks the call.
@@ -43,3 +44,13 @@ struct value read_property(const struct gpu *gpu, const char *name);
 int print_query(const struct gpus *gpus, char *names, char *format);
 int print_overview(const struct gpus *gpus);
 int print_topology(const struct gpus *gpus);
+
+struct mig_command {
+    const char *action, *profiles, *instance;
+    bool with_compute;
+};
+bool parse_mig(int count, char **arguments, struct mig_command *command, char **gpu_id);
+int run_mig(const struct gpus *gpus, const struct mig_command *command);
+int set_mig_mode(const struct gpus *gpus, unsigned mode);
+int reset_gpus(const struct gpus *gpus);
+void print_mig_devices(const struct gpu *gpu);

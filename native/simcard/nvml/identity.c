@@ -1,4 +1,5 @@
 // What a GPU is and how it is wired.
+#include "core/partitions.h"
 #include "library.h"
 
 #include <limits.h>
@@ -14,12 +15,13 @@
 enum architecture { VOLTA = 5, TURING = 6, AMPERE = 7 };
 
 EXPORT int nvmlDeviceGetName(nvml_device device, char *text, unsigned size) {
-    TRY(reach(device, text));
-    return give_text(server.chip_name, text, size);
+    TRY(reach_either(device, text));
+    return (unsigned)write_gpu_name(device, text, size) < size ? NVML_SUCCESS
+                                                               : NVML_INSUFFICIENT_SIZE;
 }
 
 EXPORT int nvmlDeviceGetUUID(nvml_device device, char *text, unsigned size) {
-    TRY(reach(device, text));
+    TRY(reach_either(device, text));
     return give_text(device->uuid, text, size);
 }
 
@@ -132,18 +134,13 @@ EXPORT int nvmlDeviceGetNvLinkRemotePciInfo_v2(nvml_device device, unsigned link
     return NVML_SUCCESS;
 }
 
-// MIG is not simulated, and none of the simulated GPUs has a NUMA node of its own, a fabric or a
-// licence.
+// None of the simulated GPUs has a NUMA node of its own, a fabric or a licence.
 #pragma GCC diagnostic ignored "-Wunused-parameter"
 #define NOT_SUPPORTED(name, ...)                                                                   \
     EXPORT int name(nvml_device device, __VA_ARGS__) {                                             \
         TRY(reach(device, true));                                                                  \
         return NVML_NOT_SUPPORTED;                                                                 \
     }
-NOT_SUPPORTED(nvmlDeviceGetMigMode, unsigned *current, unsigned *pending)
-NOT_SUPPORTED(nvmlDeviceSetMigMode, unsigned mode, int *activation)
-NOT_SUPPORTED(nvmlDeviceGetMigDeviceHandleByIndex, unsigned index, nvml_device *instance)
-NOT_SUPPORTED(nvmlDeviceGetGpuInstanceProfileInfo, unsigned profile, void *info)
 NOT_SUPPORTED(nvmlDeviceGetNumaNodeId, unsigned *node)
 NOT_SUPPORTED(nvmlDeviceGetGpuFabricInfo, void *info)
 NOT_SUPPORTED(nvmlDeviceGetGpuFabricInfoV, void *info)
@@ -155,8 +152,6 @@ static int answer_zero(nvml_device device, unsigned *answer) {
     *answer = 0;
     return NVML_SUCCESS;
 }
-ALIAS(nvmlDeviceGetMaxMigDeviceCount, answer_zero);
-ALIAS(nvmlDeviceIsMigDeviceHandle, answer_zero);
 ALIAS(nvmlDeviceGetVirtualizationMode, answer_zero); // none
 ALIAS(nvmlDeviceGetComputeMode, answer_zero);        // default: any number of processes
 ALIAS(nvmlDeviceGetPerformanceState, answer_zero);   // P0

@@ -8,12 +8,16 @@ enum nvml_status {
     NVML_UNINITIALIZED = 1,
     NVML_INVALID_ARGUMENT = 2,
     NVML_NOT_SUPPORTED = 3,
+    NVML_NO_PERMISSION = 4,
     NVML_NOT_FOUND = 6,
     NVML_INSUFFICIENT_SIZE = 7,
     NVML_DRIVER_NOT_LOADED = 9,
     NVML_TIMEOUT = 10,
     NVML_GPU_IS_LOST = 15,
+    NVML_DRIVER_MISMATCH = 18,
+    NVML_IN_USE = 19,
     NVML_OUT_OF_MEMORY = 20,
+    NVML_INSUFFICIENT_RESOURCES = 23,
     NVML_VERSION_MISMATCH = 25,
 };
 
@@ -82,6 +86,53 @@ struct nvml_event {
     uint32_t gpu_instance, compute_instance;
 };
 
+// A GPU instance or a compute instance.
+typedef const struct chip *nvml_instance;
+
+struct nvml_engines {
+    uint32_t copy, decoder, encoder, jpeg, ofa;
+};
+
+struct nvml_attributes {
+    uint32_t multiprocessors;
+    struct nvml_engines engines;
+    uint32_t gpu_slices, compute_slices;
+    uint64_t memory_mib;
+};
+
+struct nvml_profile {
+    uint32_t id, peer_to_peer, slices, most, multiprocessors;
+    struct nvml_engines engines;
+    uint64_t memory_mib;
+};
+
+struct nvml_profile_v2 {
+    uint32_t version, id, peer_to_peer, slices, most, multiprocessors;
+    struct nvml_engines engines;
+    uint64_t memory_mib;
+    char name[96];
+};
+
+struct nvml_compute_profile {
+    uint32_t id, slices, most, multiprocessors;
+    struct nvml_engines engines;
+};
+
+struct nvml_placement {
+    uint32_t start, size;
+};
+
+struct nvml_instance_info {
+    nvml_device device;
+    uint32_t id, profile_id;
+    struct nvml_placement placement;
+};
+
+// The real table's layout is not published. This one is the simulation's own.
+struct nvml_private_calls {
+    int (*reset)(nvml_device device);
+};
+
 // The calls that nvidia-smi makes.
 int nvmlInit_v2(void);
 const char *nvmlErrorString(int status);
@@ -109,3 +160,28 @@ int nvmlDeviceGetNvLinkRemotePciInfo_v2(nvml_device device, unsigned link,
 int nvmlDeviceGetNvLinkRemoteDeviceType(nvml_device device, unsigned link, int *type);
 int nvmlDeviceGetCpuAffinity(nvml_device device, unsigned words, unsigned long *set);
 int nvmlDeviceGetMemoryAffinity(nvml_device device, unsigned words, unsigned long *set, int scope);
+int nvmlInternalGetExportTable(const struct nvml_private_calls **table, const void *id);
+int nvmlDeviceGetMigMode(nvml_device device, unsigned *current, unsigned *pending);
+int nvmlDeviceSetMigMode(nvml_device device, unsigned mode, int *activation);
+int nvmlDeviceGetMigDeviceHandleByIndex(nvml_device device, unsigned index, nvml_device *found);
+int nvmlDeviceGetGpuInstanceProfileInfo(nvml_device device, unsigned number,
+                                        struct nvml_profile *info);
+int nvmlDeviceGetGpuInstanceProfileInfoV(nvml_device device, unsigned number,
+                                         struct nvml_profile_v2 *info);
+int nvmlDeviceGetGpuInstanceRemainingCapacity(nvml_device device, unsigned id, unsigned *count);
+int nvmlDeviceCreateGpuInstance(nvml_device device, unsigned id, nvml_instance *instance);
+int nvmlDeviceCreateGpuInstanceWithPlacement(nvml_device device, unsigned id,
+                                             const struct nvml_placement *placement,
+                                             nvml_instance *instance);
+int nvmlDeviceGetGpuInstanceById(nvml_device device, unsigned id, nvml_instance *instance);
+int nvmlGpuInstanceGetInfo(nvml_instance instance, struct nvml_instance_info *info);
+int nvmlGpuInstanceDestroy(nvml_instance instance);
+int nvmlGpuInstanceGetComputeInstanceProfileInfo(nvml_instance instance, unsigned number,
+                                                 unsigned engine_profile,
+                                                 struct nvml_compute_profile *info);
+int nvmlGpuInstanceCreateComputeInstance(nvml_instance instance, unsigned id, nvml_instance *made);
+int nvmlGpuInstanceGetComputeInstanceById(nvml_instance instance, unsigned id,
+                                          nvml_instance *compute);
+int nvmlComputeInstanceDestroy(nvml_instance compute);
+int nvmlDeviceGetGpuInstancePossiblePlacements_v2(nvml_device device, unsigned id,
+                                                  struct nvml_placement *list, unsigned *count);

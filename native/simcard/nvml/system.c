@@ -1,11 +1,25 @@
 // Start-up, versions and handles.
+#include "core/partitions.h"
 #include "library.h"
 
+#include <dlfcn.h>
+#include <limits.h>
 #include <stdio.h>
+#include <stdlib.h>
 
-// The GPUs that the first nvmlInit found. A GPU's number here is its index.
-static struct view visible;
+struct view visible;
 static _Atomic int users;
+
+// A library's version is in the name of its file, unless that was mounted under its SONAME.
+static bool matches_kernel(void) {
+    static const char stem[] = "/libnvidia-ml.so.";
+    Dl_info library;
+    char path[PATH_MAX];
+    const char *name =
+        dladdr(&visible, &library) && realpath(library.dli_fname, path) ? strstr(path, stem) : NULL;
+    const char *version = name ? name + strlen(stem) : "";
+    return !strchr(version, '.') || strcmp(version, server.driver_version) == 0;
+}
 
 EXPORT int nvmlInit_v2(void) {
     if (users == 0) {
@@ -14,6 +28,11 @@ EXPORT int nvmlInit_v2(void) {
         struct view view = view_nodes();
         if (!view.opens[NVIDIACTL])
             return NVML_DRIVER_NOT_LOADED;
+        if (driver_has_changed() || !matches_kernel())
+            return NVML_DRIVER_MISMATCH;
+        // Root makes the nodes that it lacks, also for instances that come later.
+        if (is_privileged())
+            memset(view.opens_partition, true, sizeof view.opens_partition);
         visible = view;
     }
     users++;
@@ -26,7 +45,8 @@ EXPORT int nvmlInitWithFlags(unsigned flags UNUSED) {
 }
 
 EXPORT int nvmlShutdown(void) {
-    TRY(check_call(true));
+    if (users <= 0)
+        return NVML_UNINITIALIZED;
     users--;
     return NVML_SUCCESS;
 }
@@ -34,6 +54,8 @@ EXPORT int nvmlShutdown(void) {
 int check_call(bool arguments_valid) {
     if (users <= 0)
         return NVML_UNINITIALIZED;
+    if (driver_has_changed())
+        return NVML_DRIVER_MISMATCH;
     return arguments_valid ? NVML_SUCCESS : NVML_INVALID_ARGUMENT;
 }
 
@@ -42,18 +64,26 @@ int reach(nvml_device device, bool arguments_valid) {
     return chip_answers(device) ? NVML_SUCCESS : NVML_GPU_IS_LOST;
 }
 
+int reach_either(nvml_device device, bool arguments_valid) {
+    return reach(partition_exists(device) ? device->parent : device, arguments_valid);
+}
+
 EXPORT const char *nvmlErrorString(int status) {
     static const char *const texts[] = {
         [NVML_SUCCESS] = "Success",
         [NVML_UNINITIALIZED] = "Uninitialized",
         [NVML_INVALID_ARGUMENT] = "Invalid Argument",
         [NVML_NOT_SUPPORTED] = "Not Supported",
+        [NVML_NO_PERMISSION] = "Insufficient Permissions",
         [NVML_NOT_FOUND] = "Not Found",
         [NVML_INSUFFICIENT_SIZE] = "Insufficient Size",
         [NVML_DRIVER_NOT_LOADED] = "Driver Not Loaded",
         [NVML_TIMEOUT] = "Timeout",
         [NVML_GPU_IS_LOST] = "GPU is lost",
+        [NVML_DRIVER_MISMATCH] = "Driver/library version mismatch",
+        [NVML_IN_USE] = "In use by another client",
         [NVML_OUT_OF_MEMORY] = "Insufficient Memory",
+        [NVML_INSUFFICIENT_RESOURCES] = "Insufficient Resources",
         [NVML_VERSION_MISMATCH] = "Argument Version Mismatch",
     };
     return (unsigned)status < LENGTH(texts) && texts[status] ? texts[status] : "Unknown Error";
@@ -107,9 +137,15 @@ ALIAS(nvmlDeviceGetHandleByIndex, nvmlDeviceGetHandleByIndex_v2);
 
 EXPORT int nvmlDeviceGetHandleByUUID(const char *uuid, nvml_device *device) {
     TRY(check_call(uuid && device));
-    for (int index = 0; index < visible.count; index++)
-        if (strcmp(visible.chips[index]->uuid, uuid) == 0)
+    for (int index = 0; index < visible.count; index++) {
+        const struct chip *chip = visible.chips[index];
+        if (strcmp(chip->uuid, uuid) == 0)
             return nvmlDeviceGetHandleByIndex_v2(index, device);
+        for (int position = 0;
+             uuid[0] == 'M' && (*device = next_open_partition(&visible, chip, &position));)
+            if (strcmp((*device)->uuid, uuid) == 0)
+                return reach(chip, true);
+    }
     return NVML_NOT_FOUND;
 }
 

@@ -9,8 +9,20 @@
 
 enum clock { CLOCK_GRAPHICS, CLOCK_SM, CLOCK_MEMORY, CLOCK_VIDEO };
 
+// Only root may see what all of a GPU's MIG devices hold together.
+static int reach_account(nvml_device device, const void *output) {
+    TRY(reach_either(device, output));
+    return !device->parent && division_of(device)->mig_mode ? require_root() : NVML_SUCCESS;
+}
+
+// Under MIG nothing tells of load, for the GPU or for a MIG device.
+static int reach_load(nvml_device device, bool arguments_valid) {
+    TRY(reach_either(device, arguments_valid));
+    return division_of(device)->mig_mode ? NVML_NOT_SUPPORTED : NVML_SUCCESS;
+}
+
 EXPORT int nvmlDeviceGetMemoryInfo(nvml_device device, struct nvml_memory *memory) {
-    TRY(reach(device, memory));
+    TRY(reach_account(device, memory));
     struct reading reading = chip_read(device);
     *memory = (struct nvml_memory){
         .total = reading.memory_total,
@@ -22,7 +34,7 @@ EXPORT int nvmlDeviceGetMemoryInfo(nvml_device device, struct nvml_memory *memor
 
 // Unlike the first form, this one leaves the driver's reserve out of `used`.
 EXPORT int nvmlDeviceGetMemoryInfo_v2(nvml_device device, struct nvml_memory_v2 *memory) {
-    TRY(reach(device, memory));
+    TRY(reach_account(device, memory));
     if (memory->version != NVML_STRUCT_VERSION(struct nvml_memory_v2, 2))
         return NVML_VERSION_MISMATCH;
     struct reading reading = chip_read(device);
@@ -34,14 +46,14 @@ EXPORT int nvmlDeviceGetMemoryInfo_v2(nvml_device device, struct nvml_memory_v2 
 }
 
 EXPORT int nvmlDeviceGetUtilizationRates(nvml_device device, struct nvml_utilization *rates) {
-    TRY(reach(device, rates));
+    TRY(reach_load(device, rates));
     *rates = (struct nvml_utilization){.gpu = chip_read(device).utilization};
     return NVML_SUCCESS;
 }
 
 EXPORT int nvmlDeviceGetEncoderUtilization(nvml_device device, unsigned *percent,
                                            unsigned *period_us) {
-    TRY(reach(device, percent && period_us));
+    TRY(reach_load(device, percent && period_us));
     *percent = 0;
     *period_us = UTILIZATION_WINDOW / MICROSECOND;
     return NVML_SUCCESS;
@@ -124,7 +136,7 @@ static int fit_list(unsigned needed, const void *list, unsigned *count) {
 
 EXPORT int nvmlDeviceGetComputeRunningProcesses(nvml_device device, unsigned *count,
                                                 struct nvml_process_v1 *list) {
-    TRY(reach(device, count));
+    TRY(reach_account(device, count));
     struct reading reading = read_processes(device, 0);
     TRY(fit_list(reading.process_count, list, count));
     for (int number = 0; number < reading.process_count; number++)
@@ -135,13 +147,15 @@ EXPORT int nvmlDeviceGetComputeRunningProcesses(nvml_device device, unsigned *co
 
 EXPORT int nvmlDeviceGetComputeRunningProcesses_v3(nvml_device device, unsigned *count,
                                                    struct nvml_process *list) {
-    TRY(reach(device, count));
+    TRY(reach_account(device, count));
     struct reading reading = read_processes(device, 0);
     TRY(fit_list(reading.process_count, list, count));
     for (int number = 0; number < reading.process_count; number++) {
         const struct process_reading *process = &reading.processes[number];
-        list[number] =
-            (struct nvml_process){process->pid, process->memory, NO_INSTANCE, NO_INSTANCE};
+        bool is_whole = process->slot == WHOLE_CHIP;
+        list[number] = (struct nvml_process){process->pid, process->memory,
+                                             is_whole ? NO_INSTANCE : (unsigned)process->slot,
+                                             is_whole ? NO_INSTANCE : 0};
     }
     return NVML_SUCCESS;
 }
@@ -149,7 +163,7 @@ ALIAS(nvmlDeviceGetComputeRunningProcesses_v2, nvmlDeviceGetComputeRunningProces
 
 EXPORT int nvmlDeviceGetGraphicsRunningProcesses_v3(nvml_device device, unsigned *count,
                                                     struct nvml_process *list) {
-    TRY(reach(device, count));
+    TRY(reach_account(device, count));
     return fit_list(0, list, count);
 }
 ALIAS(nvmlDeviceGetMPSComputeRunningProcesses_v3, nvmlDeviceGetGraphicsRunningProcesses_v3);
@@ -157,7 +171,7 @@ ALIAS(nvmlDeviceGetMPSComputeRunningProcesses_v3, nvmlDeviceGetGraphicsRunningPr
 // One sample for each process that was busy in the last whole window, stamped with its end.
 EXPORT int nvmlDeviceGetProcessUtilization(nvml_device device, struct nvml_process_sample *list,
                                            unsigned *count, uint64_t newer_than_us) {
-    TRY(reach(device, count));
+    TRY(reach_load(device, count));
     static _Atomic uint64_t boot_epoch_us; // fixed, so that one window keeps one stamp
     if (!boot_epoch_us)
         boot_epoch_us = (read_clock(CLOCK_REALTIME) - now()) / MICROSECOND;

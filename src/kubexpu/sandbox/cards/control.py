@@ -1,4 +1,4 @@
-"""Reading the chips' own accounts and making chips sick, from outside the vendors' interfaces."""
+"""Reading the chips' own accounts, and what befalls them, from outside the vendors' interfaces."""
 
 import re
 import subprocess
@@ -10,6 +10,7 @@ from msgspec import Struct
 from kubexpu.errors import KubexpuError, UsageError
 from kubexpu.native import native_path
 from kubexpu.sandbox.cards.servers import Server
+from kubexpu.sandbox.cards.state import describe_installed_as_loaded, locked
 from kubexpu.vendors.codes import read_code
 
 _WRONG_USE = 2
@@ -26,6 +27,21 @@ class ProcessAccount(Struct, frozen=True, kw_only=True):
     busy_ns: int
 
 
+class PartitionAccount(Struct, frozen=True, kw_only=True):
+    """A vNPU or a GPU instance."""
+
+    slot: int
+    """A vNPU's vdev id; the first memory slice of a GPU instance."""
+    serial: int
+    """Higher for each that the server makes, so one that was made again shows."""
+    template: str
+    memory_bytes: int
+    """Its size."""
+    uuids: list[str]
+    """One for each compute instance."""
+    processes: list[ProcessAccount]
+
+
 class ChipAccount(Struct, frozen=True, kw_only=True):
     index: int
     """Ascend's physical id; NVML's index on the host."""
@@ -34,7 +50,11 @@ class ChipAccount(Struct, frozen=True, kw_only=True):
     sampled_ns: int
     """When the account was true, on the clock of `time.monotonic_ns`."""
     processes: list[ProcessAccount]
-    """Those that are alive and have a context or memory on the chip."""
+    """Those that are alive and have a context or memory on the chip, or on its partitions."""
+    partitions: list[PartitionAccount] = []
+    mig_mode: bool = False
+    resets: int = 0
+    """With those of other chips that took it along."""
 
 
 def accounts(state: Path) -> list[ChipAccount]:
@@ -47,6 +67,27 @@ def inject_fault(state: Path, chip: int, code: str) -> None:
     `lost` drops the chip off the bus, `hang` blocks every call to it, and `clear` heals it.
     """
     _control(state, "fault", str(chip), code)
+
+
+def set_present(state: Path, chip: int, *, present: bool) -> None:
+    """The driver does not list a chip that is not present, as when one comes up late after a boot.
+
+    A library lists the chips when it is initialised, and not again by itself.
+    """
+    _control(state, "fault", str(chip), "present" if present else "absent")
+
+
+def load_driver(state: Path) -> None:
+    """Has the kernel run the version on disk. Libraries that met another fail from then on."""
+    with locked(state):
+        if describe_installed_as_loaded(state):
+            _control(state, "new-driver")
+
+
+def reboot(state: Path) -> None:
+    """What a reboot does to the cards. Ending the server's processes is for the caller."""
+    _control(state, "reboot")
+    load_driver(state)
 
 
 def find_chip(server: Server, state: Path, name: str) -> int:

@@ -7,10 +7,18 @@ from kubexpu.errors import UsageError
 from kubexpu.files import write_atomically
 from kubexpu.model.chips import Vendor
 from kubexpu.native import native_path
-from kubexpu.sandbox.cards.nodes import make_nodes
-from kubexpu.sandbox.cards.servers import Server
-from kubexpu.sandbox.cards.state import create_state, locked, roce_address
+from kubexpu.sandbox.cards.control import accounts
+from kubexpu.sandbox.cards.nodes import make_nodes, mig_minors
+from kubexpu.sandbox.cards.servers import Server, with_driver
+from kubexpu.sandbox.cards.state import (
+    create_state,
+    installed_version,
+    locked,
+    note_installed,
+    roce_address,
+)
 
+_NVIDIA_LIBRARIES = ("libcuda.so", "libnvidia-ml.so")
 _ASCEND_DRIVER = "usr/local/Ascend/driver"
 _DCMI = "usr/local/dcmi"
 _CANN = "usr/local/Ascend/cann/lib64"
@@ -44,18 +52,35 @@ def install(
     _require_staging(root)
     with locked(state):
         serial = create_state(server, state, seed=seed, serial=serial, plain=plain)
-        make_nodes(server, _make_directory(root / "dev"), plain=plain)
+        vnpus = _vnpus(server, state)
+        make_nodes(server, _make_directory(root / "dev"), plain=plain, vnpus=vnpus)
         _write_sysfs(server, root / "sys")
-        if server.vendor is Vendor.ASCEND:
-            _install_ascend(server, root, serial)
-        else:
-            _install_nvidia(server, root)
+        if "mig" in server.silicon.features:
+            _write(root / "proc/driver/nvidia-caps/mig-minors", mig_minors(server))
+        _install_files(server, root, state, serial)
         if plain:
             # Running tenants depend on an earlier install's link for as long as it leads somewhere.
             if not (state / "dev").exists():
                 _link(state / "dev", root.absolute() / "dev")
             for directory in library_dirs(server, root):
                 _link(directory / ".simcard", state.absolute())
+
+
+def upgrade_driver(server: Server, root: Path, state: Path, version: str) -> None:
+    """Replaces the driver's files. The kernel runs the old one until `load_driver` or `reboot`.
+
+    `root` is that of `install`, or a sandbox node's own.
+    """
+    if not (root / ".simcard").exists():
+        _require_staging(root)
+    with locked(state):
+        serial = create_state(server, state, seed=server.name, serial=0, plain=False)
+        old = installed_version(state) or server.driver_version
+        note_installed(state, with_driver(server, version).driver_version)
+        _install_files(server, root, state, serial)
+        if server.vendor is Vendor.NVIDIA and old != version:
+            for stem in _NVIDIA_LIBRARIES:
+                (library_dirs(server, root)[0] / f"{stem}.{old}").unlink(missing_ok=True)
 
 
 def install_cann(root: Path, state: Path | None = None, *, release: str = "8.5") -> Path:
@@ -82,6 +107,20 @@ def library_dirs(server: Server, root: Path) -> list[Path]:
     return [lib64 / "common", lib64 / "driver", root / _DCMI]
 
 
+def _vnpus(server: Server, state: Path) -> list[int]:
+    if not server.silicon.templates or not (state / "chips").stat().st_size:
+        return []
+    return [partition.slot for chip in accounts(state) for partition in chip.partitions]
+
+
+def _install_files(server: Server, root: Path, state: Path, serial: int) -> None:
+    server = with_driver(server, installed_version(state) or server.driver_version)
+    if server.vendor is Vendor.ASCEND:
+        _install_ascend(server, root, serial)
+    else:
+        _install_nvidia(server, root)
+
+
 def _install_ascend(server: Server, root: Path, serial: int) -> None:
     driver = root / _ASCEND_DRIVER
     _copy("npu-smi", root / "usr/local/bin/npu-smi")
@@ -106,7 +145,7 @@ def _install_ascend(server: Server, root: Path, serial: int) -> None:
 def _install_nvidia(server: Server, root: Path) -> None:
     _copy("nvidia-smi", root / "usr/bin/nvidia-smi")
     (directory,) = library_dirs(server, root)
-    for stem in ("libcuda.so", "libnvidia-ml.so"):
+    for stem in _NVIDIA_LIBRARIES:
         versioned = f"{stem}.{server.driver_version}"
         _copy(f"{stem}.1", directory / versioned)
         _link(directory / f"{stem}.1", Path(versioned))

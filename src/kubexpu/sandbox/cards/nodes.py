@@ -1,7 +1,9 @@
 """Device nodes that stand for no driver of the host."""
 
+import itertools
 import os
 import stat
+from collections.abc import Iterable
 from pathlib import Path
 
 from kubexpu.errors import KubexpuError
@@ -10,6 +12,7 @@ from kubexpu.sandbox.cards.servers import Server
 
 # Linux sets 120 to 127 aside for local use, and never hands them out by itself.
 MAJORS = {Vendor.ASCEND: 120, Vendor.NVIDIA: 121}
+PARTITION_MAJORS = {Vendor.ASCEND: 122, Vendor.NVIDIA: 123}
 
 _MODES = {Vendor.ASCEND: 0o660, Vendor.NVIDIA: 0o666}
 _CHIP_PREFIXES = {Vendor.ASCEND: "davinci", Vendor.NVIDIA: "nvidia"}
@@ -25,21 +28,34 @@ _CONTROL_NODES = {
 }
 
 
-def make_nodes(server: Server, directory: Path, *, plain: bool) -> None:
-    major = MAJORS[server.vendor]
+def make_nodes(server: Server, directory: Path, *, plain: bool, vnpus: Iterable[int] = ()) -> None:
+    """`vnpus` are the ids of those that have lasted through a reboot."""
+    major, partition_major = MAJORS[server.vendor], PARTITION_MAJORS[server.vendor]
     if not plain:
-        require_unused_major(major, Path("/proc/devices").read_text())
+        for each in (major, partition_major):
+            require_unused_major(each, Path("/proc/devices").read_text())
     prefix = _CHIP_PREFIXES[server.vendor]
     minors = {f"{prefix}{chip.minor}": chip.minor for chip in server.chips}
-    for name, minor in (minors | _CONTROL_NODES[server.vendor]).items():
+    nodes = {name: (major, n) for name, n in (minors | _CONTROL_NODES[server.vendor]).items()}
+    nodes |= {f"vdavinci{vnpu}": (partition_major, vnpu) for vnpu in vnpus}
+    for name, numbers in nodes.items():
         path = directory / name
         if path.exists():
             continue
         if plain:
-            path.write_text(f"{major}:{minor}\n")
+            path.write_text("{}:{}\n".format(*numbers))
         else:
-            _make_character_node(path, major, minor)
+            _make_character_node(path, *numbers)
         path.chmod(_MODES[server.vendor])
+
+
+def mig_minors(server: Server) -> str:
+    """The text of /proc/driver/nvidia-caps/mig-minors."""
+    names = ["config", "monitor"]
+    for gpu, instance in itertools.product(range(len(server.chips)), range(15)):
+        names.append(f"gpu{gpu}/gi{instance}/access")
+        names += [f"gpu{gpu}/gi{instance}/ci{compute}/access" for compute in range(8)]
+    return "".join(f"{name} {minor}\n" for minor, name in enumerate(names, 1))
 
 
 def require_unused_major(major: int, proc_devices: str) -> None:

@@ -1,12 +1,14 @@
 """The models of server that can be simulated, read from servers.toml."""
 
 import functools
+import re
 import tomllib
 from pathlib import Path
 from typing import Any
 
 import msgspec
 from msgspec import Struct
+from msgspec.structs import replace
 
 from kubexpu.errors import UsageError
 from kubexpu.model.chips import Vendor
@@ -23,6 +25,9 @@ class Silicon(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     pci_class: int = _PROCESSING_ACCELERATOR
     cores: int = 0
     """AI cores or multiprocessors. The 310's driver does not say."""
+    ai_cpus: int = 0
+    templates: tuple[str, ...] = ()
+    """Of vNPUs, each as name/AI cores/AI CPUs."""
     core_mhz: int
     memory_mhz: int
     idle_watts: int
@@ -81,13 +86,19 @@ def server_names() -> list[str]:
 
 
 def server(name: str) -> Server:
-    try:
-        return _servers()[name]
-    except KeyError:
+    """A model, or a model with another driver than its usual one: `910b@24.1.0`."""
+    model, at, version = name.partition("@")
+    if model not in _servers():
         models = ", ".join(server_names())
-        raise UsageError(
-            f"there is no simulated server '{name}'; the models are {models}"
-        ) from None
+        raise UsageError(f"there is no simulated server '{model}'; the models are {models}")
+    found = _servers()[model]
+    return replace(with_driver(found, version), name=name) if at else found
+
+
+def with_driver(model: Server, version: str) -> Server:
+    if not re.fullmatch(r"\d{1,4}(\.\w{1,5}){1,4}", version, re.ASCII):
+        raise UsageError(f"'{version}' is not a driver's version, such as {model.driver_version}")
+    return replace(model, driver_version=version)
 
 
 @functools.cache

@@ -1,13 +1,15 @@
 """The state directory, which stands for a server's kernel.
 
-`server` describes the hardware and never changes. `chips` is the memory that the libraries share;
-they size it, and all zeroes is an idle, healthy server.
+`server` describes the hardware and the driver that is loaded, and `installed` has the version on
+disk after an upgrade. `chips` is the memory that the libraries share; they size it, and all zeroes
+is an idle, healthy server.
 """
 
 import contextlib
 import fcntl
 import hashlib
 import os
+import re
 import uuid
 from collections.abc import Iterator, Mapping
 from pathlib import Path
@@ -49,6 +51,26 @@ def create_state(server: Server, state: Path, *, seed: str, serial: int, plain: 
             f"not a {server.name}; give each server a directory of its own"
         )
     return int(found["serial"])
+
+
+def installed_version(state: Path) -> str | None:
+    """None until the driver has been upgraded."""
+    note = state / "installed"
+    return note.read_text() if note.exists() else None
+
+
+def note_installed(state: Path, version: str) -> None:
+    write_atomically(state / "installed", version.encode())
+
+
+def describe_installed_as_loaded(state: Path) -> bool:
+    """Whether that is a change."""
+    if not (version := installed_version(state)):
+        return False
+    before = (state / "server").read_text()
+    after = re.sub(r"(?m)^driver_version=.*", f"driver_version={version}", before)
+    write_atomically(state / "server", after.encode())
+    return after != before
 
 
 def roce_address(serial: int, chip: SimulatedChip) -> str:
