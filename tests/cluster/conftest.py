@@ -3,7 +3,7 @@ import json
 
 import pytest
 
-from cluster.harness import Namespace, Sandbox, eventually, require_sandbox
+from cluster.harness import Namespace, eventually, running
 from cluster.nodes import NODES
 
 _numbers = itertools.count()
@@ -11,14 +11,8 @@ _numbers = itertools.count()
 
 @pytest.fixture(scope="package")
 def sandbox(tmp_path_factory):
-    require_sandbox()
-    sandbox = Sandbox(tmp_path_factory.mktemp("cluster") / "sandbox")
-    models, runtimes = (",".join(column) for column in zip(*NODES, strict=True))
-    try:
-        sandbox.up("--nodes", models, "--runtime", runtimes)
+    with running(tmp_path_factory.mktemp("cluster"), NODES) as sandbox:
         yield sandbox
-    finally:
-        sandbox.command("sandbox", "down", check=True)
 
 
 @pytest.fixture

@@ -3,6 +3,7 @@
 import http.client
 import json
 import os
+import shutil
 import signal
 import ssl
 import subprocess
@@ -105,6 +106,10 @@ class Sandbox:
             **options,
         )
 
+    @property
+    def cron_jobs(self):
+        return "batch/v1" if self.layout.read_plan().minor > 20 else "batch/v1beta1"
+
     def up(self, *arguments):
         result = self.command("sandbox", "up", *arguments)
         assert result.returncode == 0, result.stderr
@@ -128,6 +133,8 @@ class Sandbox:
             )
             response = connection.getresponse()
             content = response.read().decode()
+        except (OSError, http.client.HTTPException) as error:
+            raise Refused(f"the API server did not answer: {error!r}") from error
         finally:
             connection.close()
         if response.getheader("Content-Type") == "application/json":
@@ -158,6 +165,9 @@ class Sandbox:
                 return int(pid)
         return None
 
+    def registrations(self, node):
+        return (self.layout.logs / node / "agent.log").read_text().count("INFO registered")
+
     def on_node(self, node, script):
         result = self.command("sandbox", "exec", node, "--", "bash", "-c", script)
         assert result.returncode == 0, result.stdout + result.stderr
@@ -181,6 +191,21 @@ class Sandbox:
 
     def processes(self):
         return cgroups.processes(self.layout.read_plan().cgroups)
+
+
+@contextmanager
+def running(parent, nodes, *arguments):
+    """A sandbox with these nodes, each a model and a runtime."""
+    require_sandbox()
+    sandbox = Sandbox(parent / "sandbox")
+    models, runtimes = (",".join(column) for column in zip(*nodes, strict=True))
+    try:
+        sandbox.up("--nodes", models, "--runtime", runtimes, *arguments)
+        yield sandbox
+    finally:
+        if sandbox.layout.logs.exists():  # For whoever looks into a failure.
+            shutil.copytree(sandbox.layout.logs, parent / "logs")
+        sandbox.command("sandbox", "down", check=True)
 
 
 class Namespace:
@@ -254,10 +279,9 @@ class Namespace:
         return result.stdout
 
     def clear(self):
-        cron = "batch/v1" if self.sandbox.layout.read_plan().minor > 20 else "batch/v1beta1"
         for group, kinds in (
             ("apps/v1", ("deployments", "statefulsets")),
-            (cron, ("cronjobs",)),
+            (self.sandbox.cron_jobs, ("cronjobs",)),
             ("batch/v1", ("jobs",)),
         ):
             for kind in kinds:

@@ -14,7 +14,7 @@ from cluster.nodes import ASCEND_910B, ASCEND_910C
 REPORT = "echo /dev/davinci[0-9]* && cardprobe ascend info 2>/dev/null"
 
 
-def burst(node):
+def burst(node, has_sidecars):
     sizes = itertools.count(500, 2)
 
     def make(name, limits=None, *, stays=True, **more):
@@ -25,7 +25,7 @@ def burst(node):
         return make(name, limits, stays=False)
 
     def sidecar():
-        return make("sidecar", restartPolicy="Always")
+        return make("sidecar", restartPolicy="Always") if has_sidecars else init("sidecar")
 
     plain = container({}, f"{REPORT} && {IDLE}", "plain")
     shapes = (
@@ -49,7 +49,11 @@ def burst(node):
 @pytest.mark.timeout(600)
 @pytest.mark.parametrize("node", [ASCEND_910B, pytest.param(ASCEND_910C, marks=pytest.mark.slow)])
 def test_each_container_gets_its_own_chips_and_limits(space, node):
-    pods = burst(node)
+    check_burst(space, node)
+
+
+def check_burst(space, node):
+    pods = burst(node, space.sandbox.layout.read_plan().minor >= 29)
     with ThreadPoolExecutor(20) as pool:
         list(pool.map(space.create, pods))
     eventually(lambda: all(item["status"]["phase"] != "Pending" for item in space.pods()), 300)

@@ -35,9 +35,10 @@ def test_a_stateful_set_with_no_cards_is_a_gang_whose_ranks_cannot_be_edited(spa
 
 
 def test_a_cron_job_hands_its_annotation_down_to_its_jobs_pods(space):
-    cron = space.create(workload("CronJob", {GANG: "all"}, parallelism=2))
+    version = {"apiVersion": space.sandbox.cron_jobs}
+    cron = space.create(workload("CronJob", {GANG: "all"}, parallelism=2) | version)
     job = workload("Job", name="run", parallelism=2)
-    owner = {"apiVersion": "batch/v1", "kind": "CronJob", "name": "train", "controller": True}
+    owner = {**version, "kind": "CronJob", "name": "train", "controller": True}
     job["metadata"]["ownerReferences"] = [owner | {"uid": cron["metadata"]["uid"]}]
     space.create(job)
     assert ranked(space, 2).keys() == {0, 1}

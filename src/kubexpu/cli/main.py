@@ -10,6 +10,7 @@ from kubexpu.cli.check import check
 from kubexpu.cli.demo import demo
 from kubexpu.cli.explain import explain
 from kubexpu.cli.monitoring import monitoring
+from kubexpu.cli.inspect import inspect
 from kubexpu.cli.run import run
 from kubexpu.cli.simulate import simulate
 from kubexpu.cli.verify import verify
@@ -26,6 +27,7 @@ app.command()(check)
 app.command()(explain)
 app.command(context_settings={"allow_interspersed_args": False})(run)
 app.add_typer(doctor.app, name="doctor")
+app.command()(inspect)
 app.command()(verify)
 app.command()(simulate)
 app.command()(monitoring)

@@ -8,7 +8,8 @@ import sys
 from pathlib import Path
 
 from kubexpu import linux
-from kubexpu.sandbox import cgroups, docker, node_services, product
+from kubexpu.model.chips import Vendor
+from kubexpu.sandbox import cards, cgroups, docker, node_services, product
 from kubexpu.sandbox.layout import Layout, NodePlan, Plan, Runtime
 from kubexpu.sandbox.node_root import enter_private_root
 from kubexpu.sandbox.registry import serve_registry
@@ -27,9 +28,18 @@ def main(directory: str, number: str) -> None:
     linux.unshare(linux.Namespace.CGROUP)
     socket.sethostname(node.name)
     enter_private_root(layout, node)
+    if cards.server(node.model).vendor is Vendor.ASCEND:
+        _add_run_user()
     subprocess.run(["ldconfig", "-X"], check=True)
     os.environ["PATH"] = ":".join((*plan.engine_dirs.get(node.runtime, ()), os.environ["PATH"]))
     asyncio.run(_serve(layout, plan, node))
+
+
+def _add_run_user() -> None:
+    """As Ascend's installer demands. /etc is the node's own overlay."""
+    for name, rest in (("passwd", "1900:1900::/nonexistent:/usr/sbin/nologin"), ("group", "1900:")):
+        if "HwHiAiUser:" not in (entries := Path("/etc", name).read_text()):
+            Path("/etc", name).write_text(f"{entries}HwHiAiUser:x:{rest}\n")
 
 
 async def _serve(layout: Layout, plan: Plan, node: NodePlan) -> None:

@@ -24,7 +24,7 @@ webhooks:
   clientConfig: {url: "$url/validate", caBundle: "$ca"}
   rules:
   - apiGroups: [apps, batch]
-    apiVersions: [v1]
+    apiVersions: [v1, v1beta1]
     resources: [deployments, statefulsets, daemonsets, jobs, cronjobs]
     operations: [CREATE, UPDATE]
   namespaceSelector: &not-opted-out
