@@ -14,6 +14,7 @@ from kubexpu.agent.overruns import OverrunWatch
 from kubexpu.agent.profile_watch import ProfileWatch
 from kubexpu.agent.profiles import LastGood, ProfileKeeper
 from kubexpu.agent.publisher import NodePublisher
+from kubexpu.agent.rejections import Rejections
 from kubexpu.agent.resources import advertised_devices
 from kubexpu.agent.settings import Settings
 from kubexpu.agent.sharing import read_sharing
@@ -58,6 +59,8 @@ class _Agent:
         pods = self._allocator.pods
         self._notices = Notices(tasks, events, settings.node, ledger, pods)
         self._overruns = OverrunWatch(api, events, cards, ledger, pods.items)
+        self._rejections = Rejections(api, events, cards, pods.items)
+        self._allocator.pod_followers.append(self._rejections.stir)
         keeper = ProfileKeeper(settings, cards.drivers.values(), last_good, self._allocator.in_use)
         self._profiles = ProfileWatch(api, events, settings, keeper, self._on_profile)
 
@@ -78,6 +81,7 @@ class _Agent:
             self._allocator.pods.run,
             self._allocator.reconcile,
             self._allocator.tables.run,
+            self._rejections.run,
             self._profiles.config_maps.run,
         ):
             tasks.create_task(job())
@@ -91,7 +95,9 @@ class _Agent:
         await asyncio.gather(health.run(), self._overruns.run(driver, chip))
 
     async def _serve_resource(self, resource: str) -> None:
-        await DevicePlugin(resource, self._allocator, self._settings.kubelet_dir).run()
+        await DevicePlugin(
+            resource, self._allocator, self._settings.kubelet_dir, self._notices.warn
+        ).run()
 
     def _on_node(self, metadata: Json) -> None:
         if (sharing := read_sharing(metadata.get("labels", {}))) != self._cards.sharing:

@@ -1,8 +1,12 @@
 """Serves one resource name to kubelet, and registers again whenever kubelet restarts."""
 
 import asyncio
+import errno
 import logging
+import socket
+import time
 from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, NoReturn, Protocol
 
@@ -11,7 +15,10 @@ import grpc
 from kubexpu.agent.kubelet import messages_pb2 as pb
 from kubexpu.errors import KubexpuError
 
-CHECK_SECONDS = 1
+CHECK_SECONDS = 15
+SHORTEST_ROUND_SECONDS = 1
+HURRY_SECONDS = 120
+HURRIED_CHECK_SECONDS = 0.005
 OPTIONS = pb.Options(pre_start_required=True, get_preferred_allocation_available=True)
 
 log = logging.getLogger(__name__)
@@ -31,31 +38,57 @@ class Backend(Protocol):
 
 
 class DevicePlugin:
-    def __init__(self, resource: str, backend: Backend, kubelet_dir: Path) -> None:
+    def __init__(
+        self,
+        resource: str,
+        backend: Backend,
+        kubelet_dir: Path,
+        warn: Callable[[str, str], None] = lambda *_: None,
+    ) -> None:
+        """`warn` is given the reason and the message of an event for the node."""
+        self._warn = warn
+        self._disk_is_full = False
         self._resource = resource
         self._backend = backend
         directory = kubelet_dir / "device-plugins"
         self._socket = directory / f"kubexpu-{resource.partition('/')[2]}.sock"
         self._kubelet_socket = directory / "kubelet.sock"
+        self._watched = False
+        self._hung_up = asyncio.Event()
 
     async def run(self) -> NoReturn:
         while True:
-            if (kubelet := _identity(self._kubelet_socket)) is None:
-                await asyncio.sleep(CHECK_SECONDS / 5)
-                continue
+            await self._until_kubelet_listens()
+            began = time.monotonic()
+            # A starting kubelet deletes every plugin's socket before it makes its own.
             server = grpc.aio.server(handlers=[self._handlers()])
-            server.add_insecure_port(f"unix:{self._socket}")
-            await server.start()
             try:
+                server.add_insecure_port(f"unix:{self._socket}")
+                await server.start()
+                self._hung_up.clear()
                 await self._register()
-                # A starting kubelet deletes every plugin's socket and makes its own anew.
-                while self._socket.exists() and _identity(self._kubelet_socket) == kubelet:
-                    await asyncio.sleep(CHECK_SECONDS)
+                await self._until_kubelet_leaves()
             except grpc.aio.AioRpcError as error:
                 log.warning("registering %s: %s", self._resource, error.details())
-                await asyncio.sleep(CHECK_SECONDS)
+            except RuntimeError as error:  # On a full disk, for one.
+                log.warning("serving %s: %s", self._resource, error)
             finally:
                 await server.stop(grace=None)
+            await asyncio.sleep(began + SHORTEST_ROUND_SECONDS - time.monotonic())
+
+    async def _until_kubelet_listens(self) -> None:
+        """From 1.26.7 on, a kubelet that has just started fails for good each pod whose plugin is
+        not back before it is admitted, unless all its card containers run. That leaves a moment."""
+        hurry_until = time.monotonic() + HURRY_SECONDS
+        while not _accepts(self._kubelet_socket):
+            await asyncio.sleep(HURRIED_CHECK_SECONDS if time.monotonic() < hurry_until else 0.2)
+
+    async def _until_kubelet_leaves(self) -> None:
+        while not self._hung_up.is_set():
+            with suppress(TimeoutError):
+                await asyncio.wait_for(self._hung_up.wait(), CHECK_SECONDS)
+            if not (self._watched and self._socket.exists()):
+                return
 
     async def _register(self) -> None:
         registration = pb.Registration(
@@ -83,8 +116,13 @@ class DevicePlugin:
         return OPTIONS
 
     async def _list_and_watch(self, *_: object) -> AsyncIterator[bytes]:
-        async for devices in self._backend.watch_devices(self._resource):
-            yield pb.Devices(devices=devices).SerializeToString()
+        self._watched = True
+        try:
+            async for devices in self._backend.watch_devices(self._resource):
+                yield pb.Devices(devices=devices).SerializeToString()
+        finally:
+            self._watched = False
+            self._hung_up.set()
 
     async def _prefer(self, request: bytes) -> pb.DeviceIdsByContainer:
         reply = pb.DeviceIdsByContainer()
@@ -102,7 +140,18 @@ class DevicePlugin:
         return pb.Allocations(containers=[self._backend.allocate() for _ in containers])
 
     async def _pre_start(self, request: bytes) -> pb.Empty:
-        await self._backend.prepare(self._resource, frozenset(pb.DeviceIds.FromString(request).ids))
+        ids = frozenset(pb.DeviceIds.FromString(request).ids)
+        try:
+            await self._backend.prepare(self._resource, ids)
+        except OSError as error:
+            if error.errno not in (errno.ENOSPC, errno.EDQUOT):
+                raise
+            problem = f"the node's disk is full ({error}); containers start once there is room"
+            if not self._disk_is_full:
+                self._warn("DiskFull", f"No new container can have {self._resource}: {problem}.")
+            self._disk_is_full = True
+            raise KubexpuError(problem) from error
+        self._disk_is_full = False
         return pb.Empty()
 
 
@@ -124,9 +173,8 @@ def _unary(answer: Callable[[bytes], Awaitable[Any]]) -> "grpc.RpcMethodHandler[
     return grpc.unary_unary_rpc_method_handler(handle)
 
 
-def _identity(path: Path) -> tuple[int, int] | None:
-    try:
-        status = path.stat()
-    except FileNotFoundError:
-        return None
-    return status.st_ino, status.st_ctime_ns
+def _accepts(path: Path) -> bool:
+    """A kubelet that was killed leaves its socket behind."""
+    with socket.socket(socket.AF_UNIX) as probe:
+        probe.setblocking(False)
+        return probe.connect_ex(str(path)) == 0
