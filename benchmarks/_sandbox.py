@@ -24,6 +24,8 @@ def running_sandbox(models: Iterable[str]) -> Iterator[Layout]:
 
         try:
             sandbox("up", "--nodes", ",".join(models))
+            # Benchmarks make the same chips sick again and again.
+            sandbox("kubectl", "--", "label", "nodes", "--all", "kubexpu.io/quarantine-after=0")
             yield layout
         finally:
             sandbox("down")

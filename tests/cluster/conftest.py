@@ -30,18 +30,25 @@ def space(sandbox):
 
 @pytest.fixture
 def fault(space, sandbox):
-    """Raises faults, and heals the chips afterwards."""
-    sick = set()
+    """Raises faults. Afterwards it heals the chips, and has them forgiven: tests share them."""
+    sick, touched = set(), set()
 
     def fault(node, chip, code):
         (sick.discard if code == "clear" else sick.add)((node, chip))
+        touched.add((node, chip))
         sandbox.command("sandbox", "fault", node, chip, code, check=True)
 
+    def is_whole(name):
+        node = sandbox.node(name)
+        assert "kubexpu.io/cordons" not in node["metadata"]["annotations"]
+        return not (report_of(node)["faults"] or report_of(node)["holds"])
+
     yield fault
-    nodes = {node for node, _ in sick}
     for node, chip in list(sick):
         fault(node, chip, "clear")
-    eventually(lambda: not any(report_of(sandbox.node(node))["faults"] for node in nodes))
+    for node, chip in touched:
+        sandbox.command("uncordon", node, chip, f"--kubeconfig={sandbox.layout.kubeconfig}")
+    eventually(lambda: all(is_whole(node) for node, _ in touched))
 
 
 def report_of(node):

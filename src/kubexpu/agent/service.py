@@ -2,12 +2,13 @@
 
 import asyncio
 import logging
+from functools import partial
 
 from kubexpu.agent.allocator import Allocator
 from kubexpu.agent.cards import NodeCards
 from kubexpu.agent.crew import Crew
-from kubexpu.agent.health.notices import Notices
-from kubexpu.agent.health.watch import ChipWatch
+from kubexpu.agent.health.service import Health
+from kubexpu.agent.health.tenure import Tenure
 from kubexpu.agent.kubelet.plugin import DevicePlugin
 from kubexpu.agent.ledger import Ledger
 from kubexpu.agent.overruns import OverrunWatch
@@ -27,8 +28,9 @@ log = logging.getLogger(__name__)
 
 
 async def serve(settings: Settings) -> None:
-    drivers = find_drivers(
-        settings.host_root, cce_names=settings.cce_names, notes=settings.state_dir / "chips"
+    tenure, notes = Tenure(settings.host_root, settings.state_dir), settings.state_dir / "chips"
+    drivers = tenure.load(
+        partial(find_drivers, settings.host_root, cce_names=settings.cce_names, notes=notes)
     )
     last_good = LastGood(settings)
     last_good.restore(drivers)
@@ -38,7 +40,7 @@ async def serve(settings: Settings) -> None:
             "found %d chips; the server's profile is %s", len(inventory.chips), inventory.server
         )
     async with connect(settings.kubeconfig) as api, asyncio.TaskGroup() as tasks:
-        await _Agent(api, tasks, settings, cards, last_good).start()
+        await _Agent(api, tasks, settings, cards, last_good).start(tenure)
 
 
 class _Agent:
@@ -57,16 +59,18 @@ class _Agent:
         self._publisher = NodePublisher(api, settings.node, cards.labels(), self._on_node)
         self._allocator = Allocator(api, settings, cards, ledger, self._publisher)
         pods = self._allocator.pods
-        self._notices = Notices(tasks, events, settings.node, ledger, pods)
+        self._health = Health(api, tasks, settings, cards, ledger, pods, self._publisher)
+        self._notices = self._health.notices
         self._overruns = OverrunWatch(api, events, cards, ledger, pods.items)
         self._rejections = Rejections(api, events, cards, pods.items)
         self._allocator.pod_followers.append(self._rejections.stir)
         keeper = ProfileKeeper(settings, cards.drivers.values(), last_good, self._allocator.in_use)
         self._profiles = ProfileWatch(api, events, settings, keeper, self._on_profile)
 
-    async def start(self) -> None:
+    async def start(self, tenure: Tenure) -> None:
         cards, tasks = self._cards, self._tasks
         watches, plugins = Crew(tasks, self._watch_chip), Crew(tasks, self._serve_resource)
+        tasks.create_task(self._health.run(tenure))
         cards.follow(lambda: watches.keep(cards.chips))
         await cards.examined.wait()
 
@@ -90,9 +94,7 @@ class _Agent:
 
     async def _watch_chip(self, chip_id: str) -> None:
         chip, driver = self._cards.chips[chip_id], self._cards.driver_of(chip_id)
-        directory = self._settings.state_dir / "faults"
-        health = ChipWatch(driver, chip, self._cards, self._notices, directory)
-        await asyncio.gather(health.run(), self._overruns.run(driver, chip))
+        await asyncio.gather(self._health.watch(driver, chip), self._overruns.run(driver, chip))
 
     async def _serve_resource(self, resource: str) -> None:
         await DevicePlugin(
@@ -100,6 +102,7 @@ class _Agent:
         ).run()
 
     def _on_node(self, metadata: Json) -> None:
+        self._health.on_node(metadata)
         if (sharing := read_sharing(metadata.get("labels", {}))) != self._cards.sharing:
             self._cards.share(sharing)
             for problem in sharing.problems:

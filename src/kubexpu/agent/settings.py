@@ -1,7 +1,9 @@
 """What an operator can tell the agent."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
+
+from kubexpu.agent.health.policy import HealthPolicy
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -15,6 +17,7 @@ class Settings:
     """Where the agent sees the host's /usr, /etc, /dev and /sys."""
     profiles: tuple[str, str] = ("kubexpu", "kubexpu-profiles")
     """The namespace and name of the ConfigMap."""
+    health: HealthPolicy = field(default_factory=HealthPolicy)
 
     # The runtime is told these paths, so the agent must see them where the host does.
     kubelet_dir: Path

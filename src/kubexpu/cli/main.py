@@ -7,6 +7,7 @@ import typer
 
 from kubexpu.cli import doctor, sandbox, services
 from kubexpu.cli.check import check
+from kubexpu.cli.cordon import cordon, uncordon
 from kubexpu.cli.demo import demo
 from kubexpu.cli.explain import explain
 from kubexpu.cli.monitoring import monitoring
@@ -25,6 +26,8 @@ app = typer.Typer(
 app.command()(demo)
 app.command()(check)
 app.command()(explain)
+app.command()(cordon)
+app.command()(uncordon)
 app.command(context_settings={"allow_interspersed_args": False})(run)
 app.add_typer(doctor.app, name="doctor")
 app.command()(inspect)

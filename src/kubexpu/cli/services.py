@@ -43,9 +43,26 @@ def agent(
     profiles: Annotated[
         str, typer.Option(metavar="NAMESPACE/NAME", help="The ConfigMap of hardware profiles.")
     ] = "kubexpu/kubexpu-profiles",
+    quarantine_after: Annotated[
+        int, typer.Option(min=0, max=100, help="Outages that quarantine a chip; 0 for never.")
+    ] = 3,
+    quarantine_hours: Annotated[
+        int, typer.Option(min=1, max=8760, help="How long an outage counts towards that.")
+    ] = 24,
+    evict_on_fault: Annotated[
+        bool, typer.Option("--evict-on-fault", help="Evict the pods on a faulty chip.")
+    ] = False,
+    reset_idle_chips: Annotated[
+        bool, typer.Option("--reset-idle-chips", help="Reset a faulty chip once it is idle.")
+    ] = False,
+    tolerate_process: Annotated[
+        list[str] | None,
+        typer.Option(metavar="PATTERN", help="May use chips unassigned, as Xorg may. Repeatable."),
+    ] = None,
 ) -> None:
     """Serve this node's cards to kubelet."""
     _keep_numpy_to_one_thread()
+    from kubexpu.agent.health.policy import HealthPolicy
     from kubexpu.agent.service import serve
     from kubexpu.agent.settings import Settings
 
@@ -61,6 +78,13 @@ def agent(
         host_root=host_root,
         kubelet_dir=kubelet_dir,
         profiles=namespaced(profiles, "--profiles"),
+        health=HealthPolicy(
+            quarantine_after=quarantine_after,
+            quarantine_hours=quarantine_hours,
+            evicts=evict_on_fault,
+            resets=reset_idle_chips,
+            tolerated=(*HealthPolicy.tolerated, *(tolerate_process or ())),
+        ),
     )
     _run(serve(settings))
 

@@ -1,0 +1,170 @@
+"""Puts the parts of this package together for the agent."""
+
+import asyncio
+import logging
+import time
+from contextlib import suppress
+from typing import NoReturn
+
+from kubexpu.agent.cards import NodeCards
+from kubexpu.agent.grants import LocalPod
+from kubexpu.agent.health.evictions import Evictions
+from kubexpu.agent.health.holds import Holds
+from kubexpu.agent.health.notices import Notices
+from kubexpu.agent.health.policy import read_policy
+from kubexpu.agent.health.processes import Census
+from kubexpu.agent.health.strangers import Lookout, describe
+from kubexpu.agent.health.tenure import Tenure, start_afresh
+from kubexpu.agent.health.watch import ChipWatch
+from kubexpu.agent.health.withdrawal import Withdrawal
+from kubexpu.agent.ledger import Ledger
+from kubexpu.agent.publisher import NodePublisher
+from kubexpu.agent.settings import Settings
+from kubexpu.kube.api import Api, Json
+from kubexpu.kube.cordons import Cordons, read_cordons
+from kubexpu.kube.events import Events
+from kubexpu.kube.mirror import Mirror
+from kubexpu.model.chips import Chip
+from kubexpu.model.cluster import Fault
+from kubexpu.vendors.driver import Driver
+from kubexpu.vendors.faults import Diagnosis
+
+SWEEP_SECONDS = 2
+SILENCE_SECONDS = 10
+FAREWELL_SECONDS = 3
+
+log = logging.getLogger(__name__)
+
+
+class Health:
+    def __init__(
+        self,
+        api: Api,
+        tasks: asyncio.TaskGroup,
+        settings: Settings,
+        cards: NodeCards,
+        ledger: Ledger,
+        pods: Mirror[LocalPod],
+        publisher: NodePublisher,
+    ) -> None:
+        self._tasks = tasks
+        self._settings = settings
+        self._cards = cards
+        self._ledger = ledger
+        self._pods = pods
+        self._node = publisher.node
+        self._events = Events(api, "kubexpu-agent")
+        self.notices = Notices(tasks, self._events, settings.node, ledger, pods)
+        self.fault_counts = self.notices.counts
+        self.census = Census()
+        self._policy = settings.health
+        self._problems: list[str] = []
+        self._pardons: dict[str, str] = {}
+        self._watches: dict[str, ChipWatch] = {}
+        self._holds = Holds(cards, settings.state_dir / "holds.json")
+        self._withdrawal = Withdrawal(self._holds, publisher)
+        self._evictions = Evictions(api, cards, ledger, pods.items, self.notices)
+
+    @property
+    def diagnoses(self) -> dict[str, list[Diagnosis]]:
+        """By UUID."""
+        return {uuid: watch.diagnoses for uuid, watch in self._watches.items()}
+
+    async def run(self, tenure: Tenure) -> None:
+        await asyncio.gather(self._renew(tenure), self._evict())
+
+    async def watch(self, driver: Driver, chip: Chip) -> None:
+        directory = self._settings.state_dir / "faults"
+        self._watches[chip.uuid] = watch = ChipWatch(
+            driver, chip, self._cards, self.notices, directory, self.census, self._on_outage
+        )
+        await asyncio.gather(self._look_out(chip), watch.run())
+
+    def on_node(self, metadata: Json) -> None:
+        self._policy, problems = read_policy(self._settings.health, metadata.get("labels", {}))
+        notices = [("BadLabel", problem) for problem in problems]
+        try:
+            self._obey(read_cordons(metadata))
+        except ValueError as error:
+            notices.append(("BadCordons", f"The cordons stay as they were, since {error}"))
+        for reason, problem in notices:
+            if problem not in self._problems:
+                self.notices.warn(reason, problem)
+        self._problems = [problem for _, problem in notices]
+
+    def _obey(self, cordons: Cordons) -> None:
+        pardons = dict(cordons.pardons.items() - self._pardons.items())
+        self._pardons = cordons.pardons
+        for chip in self._cards.chips.values():
+            if chip.uuid in pardons and (watch := self._watches.get(chip.uuid)):
+                watch.pardon()
+            was_cordoned = chip.uuid in self._holds.cordons
+            if hold := cordons.hold_on(chip.uuid):
+                if not was_cordoned:
+                    news = f"is {hold}. It takes no new pod; those on it stay."
+                    self.notices.tell(chip, "ChipCordoned", news, warning=False)
+            elif was_cordoned or (chip.uuid in pardons and self._holds.is_set_aside(chip)):
+                self.notices.tell(chip, "ChipUncordoned", "is uncordoned.", warning=False)
+        self._holds.obey(Cordons(reasons=cordons.reasons, pardons=pardons))
+
+    def _on_outage(self, chip: Chip, fault: Fault) -> None:
+        async def count() -> None:
+            await self._node.synced.wait()  # Its labels have a say.
+            if reason := self._holds.count_outage(chip, fault, self._policy, time.time()):
+                remedy = f"kubexpu uncordon {self._settings.node} {chip.index}"
+                news = f"is quarantined after {reason}. Have it checked, then run `{remedy}`."
+                self.notices.tell(chip, "ChipQuarantined", news)
+
+        self._tasks.create_task(count())
+
+    async def _look_out(self, chip: Chip) -> NoReturn:
+        lookout, named, is_told = Lookout(chip, self._policy.tolerated), None, False
+        while True:
+            lookout.observe(await self.census.next(chip), self._ledger.grants)
+            stranger = lookout.stranger
+            local = self._pods.items.get(stranger.pod_uid or "") if stranger else None
+            who = describe(stranger, local.pod if local else None) if stranger else None
+            if who != named:
+                self._holds.set_occupant(chip, named := who)
+            if who and not is_told and self._pods.synced.is_set():
+                is_told = True
+                news = f"is used without an assignment by {who}. It takes no new pod meanwhile."
+                self.notices.tell(chip, "ChipOccupied", news)
+                if local:
+                    message = (
+                        f"This pod uses chip {chip.index} ({chip.id}), which it was not given."
+                    )
+                    self.notices.warn_pod(local.pod, "ChipNotAssigned", message)
+            elif is_told and not who:
+                is_told = False
+                self.notices.tell(chip, "ChipVacated", "has no stranger on it.", warning=False)
+
+    async def _evict(self) -> NoReturn:
+        await self._pods.synced.wait()
+        while True:
+            await asyncio.sleep(SWEEP_SECONDS)
+            if self._policy.evicts:
+                await self._evictions.sweep()
+
+    async def _renew(self, tenure: Tenure) -> NoReturn:
+        for shortfall in tenure.shortfalls():
+            self.notices.warn("ChipsMissing", shortfall)
+        message = f"The agent starts afresh {await tenure.ending(self._silent)}."
+        log.info("%s", message)
+        # Kubelet fails a pod for good that arrives while its plugin is away.
+        async with self._withdrawal.of(
+            list(self._cards.chips.values()), "while the agent restarts"
+        ):
+            with suppress(TimeoutError):
+                async with asyncio.timeout(FAREWELL_SECONDS):
+                    node = self._settings.node
+                    await self._events.on_node(node, "AgentRestarting", message, warning=False)
+            start_afresh()
+
+    def _silent(self) -> list[str]:
+        long_ago = time.monotonic() - SILENCE_SECONDS
+        return [
+            uuid
+            for uuid, watch in self._watches.items()
+            if watch.silent_since and watch.silent_since < long_ago
+        ]
