@@ -12,7 +12,7 @@ from kubexpu.sandbox.layout import Layout
 
 
 @contextmanager
-def running_sandbox(models: Iterable[str]) -> Iterator[Layout]:
+def running_sandbox(models: Iterable[str], *options: str) -> Iterator[Layout]:
     with tempfile.TemporaryDirectory() as directory:
         layout = Layout(Path(directory, "sandbox"))
         environment = os.environ | {"KUBEXPU_SANDBOX": str(layout.directory)}
@@ -23,7 +23,7 @@ def running_sandbox(models: Iterable[str]) -> Iterator[Layout]:
                 sys.exit(1)
 
         try:
-            sandbox("up", "--nodes", ",".join(models))
+            sandbox("up", "--nodes", ",".join(models), *options)
             # Benchmarks make the same chips sick again and again.
             sandbox("kubectl", "--", "label", "nodes", "--all", "kubexpu.io/quarantine-after=0")
             yield layout

@@ -10,8 +10,8 @@ from kubexpu.cli.check import check
 from kubexpu.cli.cordon import cordon, uncordon
 from kubexpu.cli.demo import demo
 from kubexpu.cli.explain import explain
-from kubexpu.cli.monitoring import monitoring
 from kubexpu.cli.inspect import inspect
+from kubexpu.cli.monitoring import monitoring
 from kubexpu.cli.run import run
 from kubexpu.cli.simulate import simulate
 from kubexpu.cli.verify import verify
