@@ -4,7 +4,8 @@ import asyncio
 import json
 import subprocess
 import tempfile
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -18,7 +19,7 @@ from kubexpu.model.assignment import chips_by_id
 from kubexpu.model.request import WHOLE, Request
 from kubexpu.model.units import counted, format_mib
 from kubexpu.native import native_path
-from kubexpu.sandbox import cluster
+from kubexpu.sandbox import cards, cluster
 from kubexpu.sandbox.layout import Layout
 from kubexpu.sandbox.supervisor import python_module
 from kubexpu.sandbox.teardown import down
@@ -26,6 +27,9 @@ from kubexpu.waiting import wait_until
 
 MODELS = ("a100", "310", "910c", "910b")
 WORKLOADS = Path(__file__).parent / "workloads.yaml"
+SHOWCASE = Path(__file__).parent / "showcase.yaml"
+SHOWCASE_FAULT = "node-0", 7, "48"
+"""An A100's Xid."""
 WORKLOAD_SECONDS = 90
 OUT_OF_MEMORY = (2, 207001)
 """CUDA's code and CANN's."""
@@ -46,6 +50,13 @@ class Outcome:
 
 
 def run_on_cluster(layout: Layout, progress: Callable[[str], None]) -> list[Outcome]:
+    with running_demo(layout, progress) as outcomes:
+        return outcomes
+
+
+@contextmanager
+def running_demo(layout: Layout, progress: Callable[[str], None]) -> Iterator[list[Outcome]]:
+    """The cluster is up, with the workloads running, for as long as this lasts."""
     nodes = cluster.plan_nodes(MODELS, ["containerd"])
     down(layout)  # An earlier demo may have been killed.
     cluster.up(layout, nodes, progress=progress)
@@ -72,10 +83,17 @@ def run_on_cluster(layout: Layout, progress: Callable[[str], None]) -> list[Outc
             for request in pod.requests
             if pod.node and pod.assignment
         ]
-        return sorted(outcomes, key=lambda outcome: (outcome.node, outcome.workload))
+        yield sorted(outcomes, key=lambda outcome: (outcome.node, outcome.workload))
     finally:
         progress("Cleaning up")
         down(layout)
+
+
+def add_showcase(layout: Layout) -> None:
+    """Gives the dashboard something of everything to show."""
+    _output([*layout.kubectl(), "create", "--filename", str(SHOWCASE)])
+    node, chip, code = SHOWCASE_FAULT
+    cards.inject_fault(layout.cards(node), chip, code)
 
 
 def run_without_cluster() -> list[Outcome]:

@@ -1,0 +1,1 @@
+"""One view of the cluster, which `kubexpu top` prints and `kubexpu dashboard` draws."""
