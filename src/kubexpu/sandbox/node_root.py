@@ -51,6 +51,8 @@ def enter_private_root(layout: Layout, node: NodePlan) -> None:
     root = _tmpfs(scratch / "root")
     drivers = _directory(scratch / "drivers")
     state = layout.cards(node.name)
+    if state.exists():
+        cards.reboot(state)
     cards.install(server, drivers, state, seed=node.name, serial=node.number)
 
     _mount_host(root, drivers, scratch)
