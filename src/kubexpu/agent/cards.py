@@ -24,6 +24,8 @@ class NodeCards:
         """Why a chip takes no new pod, though those on it may stay and restart."""
         self.barred: frozenset[str] = frozenset()
         """The chips with an outage or a hold."""
+        self.split: frozenset[str] = frozenset()
+        """The UUIDs of the chips that have partitions or make them, and whose sharing stays off."""
         self.examined = asyncio.Event()
         """Set once the health of every chip is known."""
         # By UUID, since a profile can change a chip's id.
@@ -45,6 +47,9 @@ class NodeCards:
     def driver_of(self, chip_id: str) -> Driver:
         owners = {chip.id: each.vendor for each in self.inventories for chip in each.chips}
         return self.drivers[owners[chip_id]]
+
+    def is_split(self, chip: Chip) -> bool:
+        return chip.uuid in self.split
 
     def labels(self) -> dict[str, str]:
         return {
