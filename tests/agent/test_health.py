@@ -7,6 +7,7 @@ import sys
 from pathlib import Path
 
 import pytest
+from cluster.harness import eventually
 
 from kubexpu.errors import UsageError
 from kubexpu.sandbox import cards
@@ -129,6 +130,23 @@ def test_an_address_that_is_set_later_is_noticed(node):
     subprocess.run(command, env={"LD_LIBRARY_PATH": libraries}, check=True)
     node.until(lambda: node.inventory["chips"][2]["address"] != "198.18.0.3")
     assert node.inventory["chips"][2]["address"] == "192.0.2.7"
+
+
+@pytest.mark.timeout(90)
+@pytest.mark.parametrize("node", ["910b"], indirect=True)
+def test_sharing_is_turned_on_again_when_something_has_turned_it_off(node):
+    node.start()
+    assert all(chip.share_enabled for chip in cards.accounts(node.state))
+    cards.reboot(node.state)
+    eventually(lambda: all(chip.share_enabled for chip in cards.accounts(node.state)))
+
+
+@pytest.mark.parametrize("node", ["910b@24.1.0"], indirect=True)
+def test_a_driver_too_old_to_share_is_named_and_each_chip_takes_one_slice(node):
+    node.start()
+    assert {chip["max_slices"] for chip in node.inventory["chips"]} == {1}
+    assert [reason for reason, _ in node.notices] == ["SharingUnavailable"] * 8
+    assert all("a 910B needs driver 25.5.0 or later" in words for _, words in node.notices)
 
 
 def test_a_note_is_void_after_a_reboot_or_damage(tmp_path):

@@ -104,6 +104,22 @@ def test_an_xid_that_may_have_followed_the_reset_stays(chip):
     assert set(chip.show(60)) == {"stuck"}
 
 
+def test_a_known_reset_ends_a_lasting_xid_without_an_odometer(chip):
+    chip.hear("stuck")
+    chip.show(1)
+    chip.history.note_reset(chip.now)
+    assert chip.show(5, reading=Reading()) == ["stuck"] * 4 + [None]
+
+
+def test_a_pardon_ends_what_only_an_event_has_shown(chip):
+    chip.hear("stuck")
+    chip.show(1, "ecc")
+    chip.history.forget_events()
+    assert chip.show(5) == ["ecc"] * 4 + [None]
+    chip.restart_agent()
+    assert chip.show(1) == [None]
+
+
 def test_a_driver_out_of_reach_neither_heals_nor_sickens(chip):
     assert set(chip.show(60, reading=Reading(answered=False))) == {None}
     chip.show(1, "ecc")
