@@ -29,7 +29,9 @@ def grants(**chips):
             pod_uid=uid,
             pod=uid,
             containers={
-                "main": ContainerGrant(reference=f"claim-{uid}", vendor=Vendor.ASCEND, chips=(chip,))
+                "main": ContainerGrant(
+                    reference=f"claim-{uid}", vendor=Vendor.ASCEND, chips=(chip,)
+                )
             },
             booking={chip: IDLE},
         )

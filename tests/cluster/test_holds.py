@@ -187,7 +187,14 @@ def test_a_stranger_is_named_and_its_chip_withheld_but_the_tenant_restarts(space
     (chip,) = (each.index for each in sandbox.accounts(A100) if each.processes)
     (tenant,) = sandbox.accounts(A100)[chip].processes
 
-    probe = [str(native_path("workload/cardprobe")), "nvidia", "--device", str(chip), "info", "wait"]
+    probe = [
+        str(native_path("workload/cardprobe")),
+        "nvidia",
+        "--device",
+        str(chip),
+        "info",
+        "wait",
+    ]
     on_host = machines.command_on(sandbox.layout, A100, probe)
     privileged = {"securityContext": {"privileged": True}}
     uses = container({}, "cardprobe ascend --device 2 info hold", **privileged)
