@@ -1,0 +1,38 @@
+"""Keeps findings short in a large cluster."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Mapping
+
+from msgspec.structs import replace
+
+from kubexpu.host.doctor.report import Finding
+
+NAMED_AT_MOST = 5
+
+
+def spelled(labels: Mapping[str, str]) -> str:
+    return ",".join(f"{key}={value}" for key, value in labels.items()) or "no labels"
+
+
+def listed(names: Iterable[object]) -> str:
+    every = list(dict.fromkeys(map(str, names)))
+    more = len(every) - NAMED_AT_MOST
+    return ", ".join(every[:NAMED_AT_MOST]) + (f" and {more} more" if more > 0 else "")
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number} {noun}{'' if number == 1 else 's'}"
+
+
+def merged(findings: Iterable[Finding]) -> list[Finding]:
+    """One for each problem, as the same is often on every node. It has the first one's fix."""
+    alike = defaultdict(list)
+    for finding in findings:
+        alike[finding.kind, finding.problem].append(finding)
+    result = []
+    for group in alike.values():
+        evidence = list(dict.fromkeys(line for each in group for line in each.evidence))
+        if (more := len(evidence) - NAMED_AT_MOST) > 0:
+            evidence[NAMED_AT_MOST:] = [f"and {more} more"]
+        result.append(replace(group[0], evidence=tuple(evidence)))
+    return result
