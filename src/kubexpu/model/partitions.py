@@ -47,6 +47,10 @@ class Shape(Struct, frozen=True, kw_only=True, omit_defaults=True):
     span: int = 1
     slots: tuple[int, ...] = ()
     """Where one could be made as the chip stands. Empty if there is no room."""
+    places: tuple[int, ...] = ()
+    """For a MIG profile: where one may lie on an empty GPU."""
+    most: int | None = None
+    """For a MIG profile: how many one GPU can have."""
 
 
 class Division(Struct, frozen=True, kw_only=True):

@@ -12,6 +12,7 @@ from kubexpu.model.edits import ContainerEdits
 from kubexpu.vendors.faults import FaultTable, Reading, Symptom
 
 if TYPE_CHECKING:
+    from kubexpu.vendors.partitioning import Partitioner
     from kubexpu.vendors.profile_file import ProfileFile
 
 Listener = Callable[[Symptom | None], None]
@@ -33,6 +34,9 @@ class Port(Struct, frozen=True, kw_only=True):
 class Driver(Protocol):
     inventory: Inventory
     fault_table: FaultTable
+
+    @property
+    def partitioner(self) -> "Partitioner": ...
 
     def use_profile(self, own: "ProfileFile | None") -> None:
         """Puts these rows before all others, or raises DriverError and changes nothing.

@@ -1,13 +1,15 @@
 """The part of the seam that cuts chips into partitions: `Driver.partitioner`."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from pathlib import Path
 from typing import Protocol
 
 from kubexpu.model.chips import Chip
 from kubexpu.model.edits import ContainerEdits
-from kubexpu.model.partitions import Division, Partition, Usage
+from kubexpu.model.partitions import Capacity, Division, Partition, Usage
 from kubexpu.vendors.driver import DriverError
+
+UNDIVIDED = Division(total=Capacity(), free=Capacity(), shapes=(), partitions=())
 
 
 class InUseError(DriverError):
@@ -16,6 +18,11 @@ class InUseError(DriverError):
 
 class NoRoomError(DriverError):
     """What is left of the chip, or of the slot, cannot hold the template."""
+
+
+def refuse_if_used(chip: Chip, pids: Collection[int]) -> None:
+    if pids:
+        raise InUseError(f"{chip.id} is in use by process {', '.join(map(str, sorted(pids)))}")
 
 
 class Partitioner(Protocol):
@@ -62,4 +69,7 @@ class Partitioner(Protocol):
         """The device nodes that belong to this partition alone."""
 
     def visibility(self, partitions: Sequence[Partition]) -> dict[str, str]:
-        """The variables that narrow a process that can open everything to these."""
+        """The variables that narrow a process that can open everything to these, if any do."""
+
+    def labels(self, strategy: str) -> dict[str, str]:
+        """What the vendor's tools add to `Driver.labels`, or replace, under a MIG strategy."""

@@ -10,6 +10,7 @@ from kubexpu.vendors.driver import DriverError
 from kubexpu.vendors.hostfiles import pci_address
 
 NOT_PERMITTED = -8002
+OCCUPIED = -8020
 NOT_SUPPORTED = -8255
 NO_CHIP = range(-8012, -8005)
 """The errors that blame the chip, and not the caller's access to the driver."""
@@ -28,7 +29,7 @@ _MEANINGS = {
     -8012: "the chip is not ready yet",
     -8013: "not possible from inside a container",
     -8017: "an upgrade is in progress",
-    -8020: "a container holds the chip, and device sharing is off",
+    OCCUPIED: "a container holds the chip, and device sharing is off",
     NOT_SUPPORTED: "not supported by this chip or driver",
 }
 _MAX_CARDS = 64
@@ -158,11 +159,11 @@ class Dcmi:
         self._library = library
         self._callbacks: list[object] = []
         """The library keeps only their addresses."""
-        self._call("dcmi_init")
+        self.call("dcmi_init")
 
     def cards(self) -> list[int]:
         count, cards = c_int(), (c_int * _MAX_CARDS)()
-        self._call("dcmi_get_card_list", byref(count), cards, _MAX_CARDS)
+        self.call("dcmi_get_card_list", byref(count), cards, _MAX_CARDS)
         return list(cards[: count.value])
 
     def chips_on(self, card: int) -> list[Address]:
@@ -171,7 +172,7 @@ class Dcmi:
 
     def logic_id(self, address: Address) -> int:
         logic_id = c_int()
-        self._call("dcmi_get_device_logic_id", byref(logic_id), *address)
+        self.call("dcmi_get_device_logic_id", byref(logic_id), *address)
         return logic_id.value
 
     def physical_id(self, logic_id: int) -> int:
@@ -181,14 +182,14 @@ class Dcmi:
         """The chip's name and its AI cores, which a 310 leaves at 0."""
         info = _ChipInfo()
         try:
-            self._call("dcmi_get_device_chip_info_v2", *address, byref(info))
+            self.call("dcmi_get_device_chip_info_v2", *address, byref(info))
         except DcmiError:
-            self._call("dcmi_get_device_chip_info", *address, byref(info))
+            self.call("dcmi_get_device_chip_info", *address, byref(info))
         return _text(info.chip_name), int(info.ai_cores)
 
     def board_id(self, address: Address) -> int:
         info = _BoardInfo()
-        self._call("dcmi_get_device_board_info", *address, byref(info))
+        self.call("dcmi_get_device_board_info", *address, byref(info))
         return int(info.board_id)
 
     def mainboard_id(self, address: Address) -> int:
@@ -196,27 +197,27 @@ class Dcmi:
 
     def virtual_die_id(self, address: Address) -> str:
         groups = (c_uint * 5)()
-        self._call("dcmi_get_device_die_v2", *address, _VIRTUAL_DIE, groups)
+        self.call("dcmi_get_device_die_v2", *address, _VIRTUAL_DIE, groups)
         return "-".join(f"{group:08X}" for group in groups)
 
     def hbm_mib(self, address: Address) -> int:
         info = _HbmInfo()
-        self._call("dcmi_get_device_hbm_info", *address, byref(info))
+        self.call("dcmi_get_device_hbm_info", *address, byref(info))
         return int(info.size_mib)
 
     def ddr_mib(self, address: Address) -> int:
         info = _DdrInfo()
-        self._call("dcmi_get_device_memory_info_v3", *address, byref(info))
+        self.call("dcmi_get_device_memory_info_v3", *address, byref(info))
         return int(info.size_mib)
 
     def pci_address(self, address: Address) -> str:
         info = _PcieInfo()
-        self._call("dcmi_get_device_pcie_info_v2", *address, byref(info))
+        self.call("dcmi_get_device_pcie_info_v2", *address, byref(info))
         return pci_address(info.domain, info.bus, info.device, info.function)
 
     def roce_address(self, address: Address, *, v6: bool) -> str | None:
         ip, mask = _IpAddress(is_v6=v6), _IpAddress(is_v6=v6)
-        self._call("dcmi_get_device_ip", *address, *_ROCE_PORT, byref(ip), byref(mask))
+        self.call("dcmi_get_device_ip", *address, *_ROCE_PORT, byref(ip), byref(mask))
         found = ipaddress.ip_address(bytes(ip.bytes[: 16 if ip.is_v6 == 1 else 4]))
         return None if found.is_unspecified else str(found)
 
@@ -224,28 +225,28 @@ class Dcmi:
         """The super pod's, and the chip's within it."""
         info = _SuperPodInfo()
         size = c_uint(ctypes.sizeof(info))
-        self._call("dcmi_get_device_info", *address, *_SUPER_POD_QUERY, byref(info), byref(size))
+        self.call("dcmi_get_device_info", *address, *_SUPER_POD_QUERY, byref(info), byref(size))
         pod, device = (None if each == _NOT_SET else each for each in (info.id, info.device_id))
         return pod, device
 
     def process_memory(self, address: Address) -> dict[int, int]:
         count, entries = c_int(), (_ProcessMemory * _PROCESS_ENTRIES)()
-        self._call("dcmi_get_device_resource_info", *address, entries, byref(count))
+        self.call("dcmi_get_device_resource_info", *address, entries, byref(count))
         return {entry.pid: entry.bytes for entry in entries[: count.value]}
 
     def health(self, address: Address) -> int:
         health = c_uint()
-        self._call("dcmi_get_device_health", *address, byref(health))
+        self.call("dcmi_get_device_health", *address, byref(health))
         return health.value
 
     def fault_codes(self, address: Address) -> list[int]:
         count, codes = c_int(), (c_uint * _MAX_FAULTS)()
-        self._call("dcmi_get_device_errorcode_v2", *address, byref(count), codes, len(codes))
+        self.call("dcmi_get_device_errorcode_v2", *address, byref(count), codes, len(codes))
         return list(codes[: count.value])
 
     def describe_fault(self, address: Address, code: int) -> str:
         text = ctypes.create_string_buffer(256)
-        self._call("dcmi_get_device_errorcode_string", *address, c_uint(code), text, len(text))
+        self.call("dcmi_get_device_errorcode_string", *address, c_uint(code), text, len(text))
         return _text(text.value)
 
     def subscribe(self, deliver: Callable[[FaultEvent], None]) -> None:
@@ -259,31 +260,34 @@ class Dcmi:
             )
 
         self._callbacks.append(callback := _EventCallback(convert))
-        self._call("dcmi_subscribe_fault_event", *_ALL_CHIPS, _EventFilter(), callback)
+        self.call("dcmi_subscribe_fault_event", *_ALL_CHIPS, _EventFilter(), callback)
 
     def driver_version(self) -> str:
         version = ctypes.create_string_buffer(64)
-        self._call("dcmi_get_driver_version", version, len(version))
+        self.call("dcmi_get_driver_version", version, len(version))
         return _text(version.value)
 
     def is_shared(self, address: Address) -> bool:
         return bool(self._integer("dcmi_get_device_share_enable", *address))
 
     def share(self, address: Address) -> None:
-        self._call("dcmi_set_device_share_enable", *address, 1)
+        self.call("dcmi_set_device_share_enable", *address, 1)
+
+    def stop_sharing(self, address: Address) -> None:
+        self.call("dcmi_set_device_share_enable", *address, 0)
 
     def dies_go_singly(self) -> bool:
         return self._integer("dcmi_get_multi_die_policy") == _SINGLE_DIE_POLICY
 
     def let_dies_go_singly(self) -> None:
-        self._call("dcmi_set_multi_die_policy", _SINGLE_DIE_POLICY)
+        self.call("dcmi_set_multi_die_policy", _SINGLE_DIE_POLICY)
 
     def _integer(self, function: str, *arguments: int) -> int:
         value = c_int()
-        self._call(function, *arguments, byref(value))
+        self.call(function, *arguments, byref(value))
         return value.value
 
-    def _call(self, function: str, *arguments: object) -> None:
+    def call(self, function: str, *arguments: object) -> None:
         # Drivers differ in what they export, and a missing call is an unsupported one.
         call = getattr(self._library, function, None)
         if code := call(*arguments) if call else NOT_SUPPORTED:

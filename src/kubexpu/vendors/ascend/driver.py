@@ -7,6 +7,7 @@ from pathlib import Path
 
 from kubexpu.model.chips import Chip, Inventory, Vendor
 from kubexpu.model.edits import ContainerEdits
+from kubexpu.model.partitions import Capacity
 from kubexpu.vendors.ascend.chips import Npu, if_known, if_supported, read_npus, read_port
 from kubexpu.vendors.ascend.dcmi import NOT_PERMITTED, NOT_SUPPORTED, Dcmi, DcmiError
 from kubexpu.vendors.ascend.families import (
@@ -18,6 +19,7 @@ from kubexpu.vendors.ascend.families import (
 )
 from kubexpu.vendors.ascend.health import AscendHealth
 from kubexpu.vendors.ascend.installation import Installation
+from kubexpu.vendors.ascend.vnpus import VnpuPartitioner
 from kubexpu.vendors.driver import Driver, DriverError, Listener, Port
 from kubexpu.vendors.faults import FaultTable, Reading
 from kubexpu.vendors.hostfiles import HostFiles
@@ -58,7 +60,13 @@ class AscendDriver:
         self._cce_names = cce_names
         self._health = AscendHealth(dcmi)
         self._npus = {npu.physical_id: npu for npu in npus}
+        self._charges: dict[tuple[int, str], Capacity] = {}
         self.use_profile(None)
+
+    @property
+    def partitioner(self) -> VnpuPartitioner:
+        family = self._typical.family
+        return VnpuPartitioner(self, self._host, self._dcmi, self._npus, family, self._charges)
 
     def use_profile(self, own: ProfileFile | None) -> None:
         profile = load_profile(self._host, Vendor.ASCEND, Profile[Family], own)
@@ -109,6 +117,7 @@ class AscendDriver:
             ):
                 if_supported(self._dcmi.let_dies_go_singly)
             if not if_known(self._dcmi.is_shared, npu.address):
+                self._refuse_if_split(chip)
                 self._dcmi.share(npu.address)
         except DcmiError as error:
             advice = _SHARING_ADVICE.get(error.code, "").format(**npu.address._asdict())
@@ -150,6 +159,14 @@ class AscendDriver:
         # CANN wants logic ids, and stops reading at the first that does not ascend.
         logic_ids = sorted(self._npus[chip.index].logic_id for chip in chips)
         return {"ASCEND_RT_VISIBLE_DEVICES": ",".join(map(str, logic_ids))}
+
+    def _refuse_if_split(self, chip: Chip) -> None:
+        vnpus = self.partitioner
+        for each in vnpus.sharing_with(chip):
+            if vnpus.is_split(each):
+                raise DriverError(
+                    f"cannot turn on device sharing for {chip.id}: {each.id} has a vNPU"
+                )
 
 
 def _device_path(physical_id: int) -> str:

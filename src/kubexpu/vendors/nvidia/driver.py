@@ -29,6 +29,7 @@ from kubexpu.vendors.nvidia.installation import (
     search_path,
 )
 from kubexpu.vendors.nvidia.links import find_links
+from kubexpu.vendors.nvidia.mig import MigPartitioner
 from kubexpu.vendors.profile_file import ProfileFile
 from kubexpu.vendors.profiles import Hardware, Profile, Row, first_match, load_profile, row_labels
 from kubexpu.vendors.recall import BootNote, find_chips
@@ -71,6 +72,10 @@ class NvidiaDriver:
         if len(self._typical) < len(gpus):
             log.warning("this node has several GPU models; its labels describe the %s", model)
         self.use_profile(None)
+
+    @property
+    def partitioner(self) -> MigPartitioner:
+        return MigPartitioner(self, self._host, self._gpus)
 
     def use_profile(self, own: ProfileFile | None) -> None:
         profile = load_profile(self._host, Vendor.NVIDIA, Profile[Row], own)

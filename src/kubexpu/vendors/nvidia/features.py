@@ -1,7 +1,10 @@
 """The node labels of GPU Feature Discovery, with its spelling."""
 
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from typing import Any
 
+from kubexpu.model.chips import Chip
 from kubexpu.vendors.hostfiles import HostFiles, pci_directory
 from kubexpu.vendors.nvidia.gpus import Gpu
 
@@ -34,6 +37,49 @@ def feature_labels(
         **_version_labels(driver, cuda),
     }
     return {f"nvidia.com/{key}": value for key, value in labels.items()}
+
+
+def mig_labels(
+    strategy: str, gpus: Mapping[Chip, Sequence[tuple[str, Any]] | None]
+) -> dict[str, object]:
+    """Each GPU has its MIG devices' profiles and NVML attributes, or None if MIG mode is off."""
+    if strategy not in ("single", "mixed"):
+        return {}
+    devices = [device for own in gpus.values() for device in own or ()]
+    counts, attributes = Counter(profile for profile, _ in devices), dict(devices)
+    labels: dict[str, object] = {"mig.strategy": strategy}
+    if strategy == "mixed":
+        for profile, count in counts.items():
+            stem = f"mig-{profile.replace('+', '.')}"
+            labels |= _device_labels(stem, next(iter(gpus)), profile, count, attributes[profile])
+    elif len(counts) == 1 and all(gpus.values()):
+        ((profile, count),) = counts.items()
+        labels |= _device_labels("gpu", next(iter(gpus)), profile, count, attributes[profile])
+    elif any(own is not None for own in gpus.values()):
+        product = f"{next(iter(gpus)).model} MIG INVALID"
+        labels |= {"gpu.product": product, "gpu.count": 0, "gpu.replicas": 0, "gpu.memory": 0}
+    return {f"nvidia.com/{key}": value for key, value in labels.items()}
+
+
+def _device_labels(
+    stem: str, gpu: Chip, profile: str, count: int, device: Any
+) -> dict[str, object]:
+    labels = {
+        "product": f"{gpu.model} MIG {profile.replace('+', '.')}",
+        "count": count,
+        "replicas": 1,
+        "sharing-strategy": "none",
+        "memory": device.memorySizeMB,
+        "multiprocessors": device.multiprocessorCount,
+        "slices.gi": device.gpuInstanceSliceCount,
+        "slices.ci": device.computeInstanceSliceCount,
+        "engines.copy": device.sharedCopyEngineCount,
+        "engines.decoder": device.sharedDecoderCount,
+        "engines.encoder": device.sharedEncoderCount,
+        "engines.jpeg": device.sharedJpegCount,
+        "engines.ofa": device.sharedOfaCount,
+    }
+    return {f"{stem}.{key}": value for key, value in labels.items()}
 
 
 def _mode(host: HostFiles, gpu: Gpu) -> str:
