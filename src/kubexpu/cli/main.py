@@ -8,12 +8,14 @@ import typer
 from kubexpu.cli import doctor, sandbox, services
 from kubexpu.cli.check import check
 from kubexpu.cli.cordon import cordon, uncordon
+from kubexpu.cli.dashboard import dashboard
 from kubexpu.cli.demo import demo
 from kubexpu.cli.explain import explain
 from kubexpu.cli.inspect import inspect
 from kubexpu.cli.monitoring import monitoring
 from kubexpu.cli.run import run
 from kubexpu.cli.simulate import simulate
+from kubexpu.cli.top import top
 from kubexpu.cli.verify import verify
 from kubexpu.errors import KubexpuError, UsageError
 
@@ -26,6 +28,8 @@ app = typer.Typer(
 app.command()(demo)
 app.command()(check)
 app.command()(explain)
+app.command()(top)
+app.command()(dashboard)
 app.command()(cordon)
 app.command()(uncordon)
 app.command(context_settings={"allow_interspersed_args": False})(run)
