@@ -76,6 +76,14 @@ def test_an_ascend_chip_serves_one_container_until_sharing_is_on(make_host):
             assert len({process.container for process in host.processes()}) == 2
 
 
+def test_privileged_containers_need_no_sharing(make_host):
+    host = make_host("910b@24.1.0", plain=False)
+    (host.state / "dev").symlink_to(host.root / "dev")
+    tenant = in_container(lambda: allocate(Cann(host), GIB))
+    with background(tenant), background(tenant):
+        assert len({process.container for process in host.processes()}) == 2
+
+
 def test_dcmi_refuses_a_container_whose_only_chip_is_taken(jail):
     root, enter = jail
     for name in ("davinci0", "davinci_manager"):

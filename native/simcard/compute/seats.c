@@ -22,6 +22,12 @@ int seat_check(const struct chip *chip) {
     return chip_answers(chip) && !was_reset ? 0 : errors.chip_lost;
 }
 
+// Root on the host and privileged containers need no device sharing. A plain install, where
+// everyone counts as privileged, holds everyone to it.
+static bool is_exempt(void) {
+    return !server.plain && is_privileged();
+}
+
 static int try_charge(const struct chip *chip, uint64_t bytes, enum sweep sweep) {
     struct seat *seat = seat_on(chip);
     struct draft draft;
@@ -29,7 +35,7 @@ static int try_charge(const struct chip *chip, uint64_t bytes, enum sweep sweep)
         draft_begin(&draft, chip, seat->number, sweep);
         if (!seat->taken) {
             *draft.self = (struct tenant){.present = true, .container = own_container()};
-            if (books_exclude(chip, draft.books, draft.self->container))
+            if (books_exclude(chip, draft.books, draft.self->container) && !is_exempt())
                 return errors.chip_occupied;
         }
         if (bytes > chip->memory_mib * MIB - books_memory_used(chip, draft.books))
