@@ -69,3 +69,16 @@ def wait_until_serving(space):
     generated = {"metadata": {"generateName": "probe-"}}
     eventually(attempt, 180)
     eventually(lambda: not any("probe-" in each["metadata"]["name"] for each in space.pods()))
+
+
+def reboot(sandbox):
+    def boot_id():
+        return sandbox.node(NODE)["status"]["nodeInfo"]["bootID"]
+
+    before = boot_id()
+    assert sandbox.command("sandbox", "reboot", NODE).stdout == f"{NODE} is rebooting.\n"
+    eventually(lambda: boot_id() != before)
+
+
+def in_phase(space, phase):
+    return [item["metadata"]["name"] for item in space.pods() if item["status"]["phase"] == phase]

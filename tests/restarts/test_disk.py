@@ -15,7 +15,7 @@ STATE = "/var/lib/kubexpu"
 
 
 def ledger(sandbox):
-    return sandbox.on_node(NODE, f"cat {STATE}/ledger/*.json || true")
+    return sandbox.on_node(NODE, f"cat -v {STATE}/ledger/*.json || true")
 
 
 def test_a_damaged_or_lost_ledger_is_rebuilt(space, sandbox):

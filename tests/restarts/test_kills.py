@@ -7,21 +7,25 @@ import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
+from functools import partial
 
 import pytest
-from cluster.harness import IDLE, Refused, container, eventually, pod
+from cluster.harness import IDLE, Refused, assignment, container, eventually, pod
 
 from restarts.tenants import (
     EXPLANATION,
     NODE,
     assert_chips_agree,
     assert_has_its_own,
+    in_phase,
+    reboot,
     state_of,
     tenant,
     wait_until_serving,
 )
 
 PARTS = ((NODE, "agent"), (NODE, "kubelet"), (NODE, "containerd"), ("hub", "kube-apiserver"))
+KEEPERS = {"whole": None, "large": 40_000, "small": 3000}
 MOST_ARRIVALS = 14
 
 
@@ -42,48 +46,71 @@ def arrive(space, dice, calm):
     return sizes
 
 
-@pytest.mark.timeout(600)
-@pytest.mark.parametrize("seed", [1, *(pytest.param(n, marks=pytest.mark.slow) for n in (2, 3))])
-def test_running_pods_are_undisturbed_and_each_new_one_gets_its_own(space, sandbox, seed):
-    keepers = {"whole": None, "large": 40_000, "small": 3000}
-    space.create(*(tenant(name, mib) for name, mib in keepers.items()))
-    for name, mib in keepers.items():
+def amid_arrivals(space, seed, blows):
+    """Strikes each blow, and then checks every pod. Returns where the first pods were before."""
+    space.create(*(tenant(name, mib) for name, mib in KEEPERS.items()))
+    for name, mib in KEEPERS.items():
         assert_has_its_own(space, name, mib)
-    before = {name: state_of(space, name)["containerID"] for name in keepers}
+    before = places_of(space)
 
     dice, calm = random.Random(seed), threading.Event()
-    # Docker stops its containers when its containerd goes, whatever runs them.
-    on_docker = sandbox.layout.read_plan().nodes[0].runtime == "docker"
-    parts = [part for part in PARTS if not (on_docker and "containerd" in part)]
     with ThreadPoolExecutor() as pool:
         arrivals = pool.submit(arrive, space, random.Random(seed), calm)
-        for part in dice.sample(parts * 2, 2 * len(parts)):
+        for blow in dice.sample(blows, len(blows)):
             time.sleep(dice.uniform(0, 3))
-            sandbox.kill(*part)
+            blow()
         calm.set()
     wait_until_serving(space)
 
-    def settled():
-        running = {}
-        for item in space.pods():
-            name, phase = item["metadata"]["name"], item["status"]["phase"]
-            assert "deletionTimestamp" not in item["metadata"]
-            if phase == "Failed":
-                assert EXPLANATION in item["metadata"]["annotations"], item["status"]
-            elif item["spec"]["schedulerName"] != "kubexpu" and sizes[name]:
-                assert "nodeName" not in item["spec"]  # A slice that missed the webhook waits.
-            else:
-                assert phase == "Running", space.events(name)
-                running[name] = sizes[name]
-        return running
-
-    sizes = keepers | arrivals.result()
-    running = eventually(settled, 240)
+    sizes = KEEPERS | arrivals.result()
+    eventually(lambda: has_settled(space, sizes), 240)
+    running = {name: sizes[name] for name in in_phase(space, "Running")}
     for name, mib in running.items():
         assert_has_its_own(space, name, mib)
     assert_chips_agree(space, running)
-    assert {name: state_of(space, name)["containerID"] for name in keepers} == before
+    return before
+
+
+def has_settled(space, sizes):
+    for item in space.pods():
+        name, phase = item["metadata"]["name"], item["status"]["phase"]
+        assert "deletionTimestamp" not in item["metadata"]
+        if phase == "Failed":
+            assert EXPLANATION in item["metadata"]["annotations"], item["status"]
+        elif item["spec"]["schedulerName"] != "kubexpu" and sizes[name]:
+            assert "nodeName" not in item["spec"]  # A slice that missed the webhook waits.
+        else:
+            assert phase == "Running", space.events(name)
+    return True
+
+
+def places_of(space):
+    return {
+        name: (assignment(space.get(name)), state_of(space, name).get("containerID"))
+        for name in KEEPERS
+    }
+
+
+SEEDS = [1, *(pytest.param(seed, marks=pytest.mark.slow) for seed in (2, 3))]
+
+
+@pytest.mark.timeout(600)
+@pytest.mark.parametrize("seed", SEEDS)
+def test_running_pods_are_undisturbed_and_each_new_one_gets_its_own(space, sandbox, seed):
+    # Docker stops its containers when its containerd goes, whatever runs them.
+    on_docker = sandbox.layout.read_plan().nodes[0].runtime == "docker"
+    parts = [part for part in PARTS if not (on_docker and "containerd" in part)]
+    before = amid_arrivals(space, seed, [partial(sandbox.kill, *part) for part in parts * 2])
+    assert places_of(space) == before
     assert '"total_mib":3000' in space.shell("small", "cardprobe ascend info")
+
+
+@pytest.mark.timeout(600)
+@pytest.mark.parametrize("seed", SEEDS[:2])
+def test_after_a_reboot_each_pod_has_its_own_chip_again_or_is_explained(space, sandbox, seed):
+    before = amid_arrivals(space, seed, [partial(reboot, sandbox)])
+    for name, (chips, _) in places_of(space).items():
+        assert chips == before[name][0]
 
 
 def test_a_slice_that_restarts_with_no_agent_is_limited_or_waits(space, sandbox):

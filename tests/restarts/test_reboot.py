@@ -8,6 +8,8 @@ from restarts.tenants import (
     NODE,
     assert_chips_agree,
     assert_has_its_own,
+    in_phase,
+    reboot,
     state_of,
     tenant,
     wait_until_serving,
@@ -15,16 +17,6 @@ from restarts.tenants import (
 
 SIZES = {"whole": None, "large": 40_000, "small": 3000}
 CLEAR = "kubexpu.io/rejected-pods"
-
-
-def boot_id(sandbox):
-    return sandbox.node(NODE)["status"]["nodeInfo"]["bootID"]
-
-
-def reboot(sandbox):
-    before = boot_id(sandbox)
-    assert sandbox.command("sandbox", "reboot", NODE).stdout == f"{NODE} is rebooting.\n"
-    eventually(lambda: boot_id(sandbox) != before)
 
 
 def deployment(name, mib):
@@ -36,10 +28,6 @@ def deployment(name, mib):
     return {"apiVersion": "apps/v1", "kind": "Deployment", "metadata": {"name": name}, "spec": spec}
 
 
-def in_phase(space, phase):
-    return [item["metadata"]["name"] for item in space.pods() if item["status"]["phase"] == phase]
-
-
 @pytest.fixture
 def tenants(space):
     space.create(*(tenant(name, mib) for name, mib in SIZES.items()))
@@ -48,13 +36,18 @@ def tenants(space):
     return {name: state_of(space, name)["containerID"] for name in SIZES}
 
 
-def test_pods_that_kubelet_rejects_are_explained_and_on_request_cleared(space, sandbox, tenants):
+def test_kubelet_boots_before_the_agent(space, sandbox, tenants):
+    """As it always does where the agent is itself a pod."""
     if sandbox.layout.read_plan().minor < 26:
-        pytest.skip("this kubelet waits for the agent")
+        pods_wait_and_get_what_they_had(space, sandbox, tenants)
+    else:
+        pods_are_rejected_explained_and_on_request_cleared(space, sandbox)
+
+
+def pods_are_rejected_explained_and_on_request_cleared(space, sandbox):
     space.create(deployment("service", 7000))
     eventually(lambda: len(in_phase(space, "Running")) == len(SIZES) + 1)
 
-    # An agent that is itself a pod always starts after kubelet has admitted the others.
     with sandbox.without(NODE, "agent"):
         reboot(sandbox)
         eventually(lambda: len(in_phase(space, "Failed")) > len(SIZES))
@@ -73,9 +66,7 @@ def test_pods_that_kubelet_rejects_are_explained_and_on_request_cleared(space, s
     assert_chips_agree(space, {replacement: 7000})
 
 
-def test_pods_that_kubelet_keeps_wait_for_the_agent_and_get_what_they_had(space, sandbox, tenants):
-    if sandbox.layout.read_plan().minor >= 26:
-        pytest.skip("this kubelet does not wait for the agent")
+def pods_wait_and_get_what_they_had(space, sandbox, tenants):
     with sandbox.without(NODE, "agent"):
         reboot(sandbox)
         for name in SIZES:
