@@ -60,6 +60,13 @@ EXPORT int nvmlDeviceGetEncoderUtilization(nvml_device device, unsigned *percent
 }
 ALIAS(nvmlDeviceGetDecoderUtilization, nvmlDeviceGetEncoderUtilization);
 
+// Simulated kernels move no data.
+EXPORT int nvmlDeviceGetPcieThroughput(nvml_device device, unsigned direction, unsigned *kib) {
+    TRY(reach(device, kib && direction <= 1));
+    *kib = 0;
+    return NVML_SUCCESS;
+}
+
 EXPORT int nvmlDeviceGetTemperature(nvml_device device, int sensor, unsigned *celsius) {
     TRY(reach(device, celsius && sensor == 0));
     *celsius = chip_read(device).celsius;

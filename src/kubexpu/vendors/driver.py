@@ -10,6 +10,7 @@ from kubexpu.errors import KubexpuError
 from kubexpu.model.chips import Chip, Inventory
 from kubexpu.model.edits import ContainerEdits
 from kubexpu.vendors.faults import FaultTable, Reading, Symptom
+from kubexpu.vendors.sensors import Sensors
 
 if TYPE_CHECKING:
     from kubexpu.vendors.partitioning import Partitioner
@@ -34,6 +35,7 @@ class Port(Struct, frozen=True, kw_only=True):
 class Driver(Protocol):
     inventory: Inventory
     fault_table: FaultTable
+    sensors: Sensors
 
     @property
     def partitioner(self) -> "Partitioner": ...

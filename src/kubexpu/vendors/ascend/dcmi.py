@@ -68,7 +68,7 @@ class FaultEvent(NamedTuple):
     """It will not be among the chip's codes, and no recovery will follow."""
 
 
-class _ChipInfo(ctypes.Structure):
+class ChipInfo(ctypes.Structure):
     # dcmi_chip_info_v2. The older dcmi_chip_info lacks only the last field.
     _fields_ = (
         ("chip_type", c_char * 32),
@@ -83,7 +83,7 @@ class _BoardInfo(ctypes.Structure):
     _fields_ = (("board_id", c_uint), ("pcb_id", c_uint), ("bom_id", c_uint), ("slot_id", c_uint))
 
 
-class _HbmInfo(ctypes.Structure):
+class HbmInfo(ctypes.Structure):
     _fields_ = (
         ("size_mib", c_uint64),
         ("frequency_mhz", c_uint),
@@ -93,7 +93,7 @@ class _HbmInfo(ctypes.Structure):
     )
 
 
-class _DdrInfo(ctypes.Structure):
+class DdrInfo(ctypes.Structure):
     _fields_ = (
         ("size_mib", c_uint64),
         ("available_mib", c_uint64),
@@ -180,7 +180,7 @@ class Dcmi:
 
     def name_and_cores(self, address: Address) -> tuple[str, int]:
         """The chip's name and its AI cores, which a 310 leaves at 0."""
-        info = _ChipInfo()
+        info = ChipInfo()
         try:
             self.call("dcmi_get_device_chip_info_v2", *address, byref(info))
         except DcmiError:
@@ -201,12 +201,12 @@ class Dcmi:
         return "-".join(f"{group:08X}" for group in groups)
 
     def hbm_mib(self, address: Address) -> int:
-        info = _HbmInfo()
+        info = HbmInfo()
         self.call("dcmi_get_device_hbm_info", *address, byref(info))
         return int(info.size_mib)
 
     def ddr_mib(self, address: Address) -> int:
-        info = _DdrInfo()
+        info = DdrInfo()
         self.call("dcmi_get_device_memory_info_v3", *address, byref(info))
         return int(info.size_mib)
 

@@ -19,6 +19,7 @@ from kubexpu.vendors.ascend.families import (
 )
 from kubexpu.vendors.ascend.health import AscendHealth
 from kubexpu.vendors.ascend.installation import Installation
+from kubexpu.vendors.ascend.sensors import AscendSensors
 from kubexpu.vendors.ascend.vnpus import VnpuPartitioner
 from kubexpu.vendors.driver import Driver, DriverError, Listener, Port
 from kubexpu.vendors.faults import FaultTable, Reading
@@ -28,6 +29,7 @@ from kubexpu.vendors.loader import load_library
 from kubexpu.vendors.profile_file import ProfileFile
 from kubexpu.vendors.profiles import Profile, first_match, load_profile, row_labels
 from kubexpu.vendors.recall import BootNote, find_chips
+from kubexpu.vendors.sensors import Sensors
 
 _MANAGER_DEVICE = "/dev/davinci_manager"
 _OPTIONAL_DEVICES = ("/dev/devmm_svm", "/dev/hisi_hdc", "/dev/dvpp_cmdlist")
@@ -61,6 +63,7 @@ class AscendDriver:
         self._health = AscendHealth(dcmi)
         self._npus = {npu.physical_id: npu for npu in npus}
         self._charges: dict[tuple[int, str], Capacity] = {}
+        self.sensors: Sensors = AscendSensors(dcmi, self._npus)
         self.use_profile(None)
 
     @property

@@ -30,9 +30,11 @@ from kubexpu.vendors.nvidia.installation import (
 )
 from kubexpu.vendors.nvidia.links import find_links
 from kubexpu.vendors.nvidia.mig import MigPartitioner
+from kubexpu.vendors.nvidia.sensors import NvidiaSensors
 from kubexpu.vendors.profile_file import ProfileFile
 from kubexpu.vendors.profiles import Hardware, Profile, Row, first_match, load_profile, row_labels
 from kubexpu.vendors.recall import BootNote, find_chips
+from kubexpu.vendors.sensors import Sensors
 
 log = logging.getLogger(__name__)
 
@@ -67,6 +69,7 @@ class NvidiaDriver:
         self._version = version
         self._events = XidEvents()
         self._gpus = {gpu.chip.id: gpu for gpu in gpus}
+        self.sensors: Sensors = NvidiaSensors(self._gpus, version)
         model = statistics.mode(gpu.chip.model for gpu in gpus)
         self._typical = [gpu for gpu in gpus if gpu.chip.model == model]
         if len(self._typical) < len(gpus):
