@@ -40,6 +40,7 @@ class Teller:
         self._term = term
         self._records: WeakKeyDictionary[Job, _Record] = WeakKeyDictionary()
         self.on_told: Callable[[Job], None] = lambda job: None
+        self.on_account: Callable[[Job, Account], None] = lambda job, account: None
 
     def reason(self, job: Job) -> str:
         """As last told. Empty if the job has not had to wait."""
@@ -62,6 +63,7 @@ class Teller:
         record.not_before = asyncio.get_running_loop().time() + quiet
         try:
             account = account_for(job, self._term.planner.judge)
+            self.on_account(job, account)
         except Exception as error:
             log.exception("explaining why %s waits", job)
             account = Account(outlook=Outlook.LATER, summary=fault_message(job, error))
