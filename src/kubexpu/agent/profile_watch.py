@@ -43,7 +43,7 @@ class ProfileWatch:
         self.config_maps = Mirror(
             api,
             f"/api/v1/namespaces/{namespace}/configmaps",
-            _read_config_map,
+            read_config_map,
             lambda *_: self._stirred.set(),
             field_selector=f"metadata.name={name}",
         )
@@ -76,7 +76,7 @@ class ProfileWatch:
             await self._events.on_config_map(*subject, notice.reason, f"{node}: {notice.message}")
 
 
-def _read_config_map(item: Json) -> ConfigMap:
+def read_config_map(item: Json) -> ConfigMap:
     # kubectl puts a file that is not UTF-8 under binaryData.
     files = {key: base64.b64decode(text) for key, text in item.get("binaryData", {}).items()}
     files |= {key: text.encode() for key, text in item.get("data", {}).items()}
