@@ -3,6 +3,8 @@
 import asyncio
 import logging
 from collections import Counter
+from collections.abc import Coroutine
+from typing import Any
 
 from kubexpu.agent.grants import LocalPod
 from kubexpu.agent.ledger import Ledger
@@ -19,11 +21,13 @@ _HEADLINES = {
     Effect.APPLICATION: ("ApplicationFault", "is sound, but a program on it caused"),
 }
 
+FLUSH_SECONDS = 3
+
 log = logging.getLogger(__name__)
 
 
 class Notices:
-    """Nothing here waits for the API server."""
+    """Only `flush` waits for the API server."""
 
     def __init__(
         self,
@@ -38,12 +42,13 @@ class Notices:
         self._node = node
         self._ledger = ledger
         self._pods = pods
+        self._sending: set[asyncio.Task[None]] = set()
         self.counts: Counter[tuple[str, str, Effect]] = Counter()
         """How often each chip, by UUID, has been diagnosed with each code; the latest last."""
 
     def warn(self, reason: str, problem: str) -> None:
         log.warning("%s", problem)
-        self._tasks.create_task(self._events.on_node(self._node, reason, problem))
+        self._send(self._events.on_node(self._node, reason, problem))
 
     def diagnosed(self, chip: Chip, diagnosis: Diagnosis) -> None:
         key = chip.uuid, diagnosis.code, diagnosis.effect
@@ -63,10 +68,22 @@ class Notices:
         self, chip: Chip, reason: str, news: str, for_pods: str = "", *, warning: bool = True
     ) -> None:
         """`news` goes on from the chip's name."""
-        self._tasks.create_task(self._tell(chip, reason, news, for_pods, warning=warning))
+        self._send(self._tell(chip, reason, news, for_pods, warning=warning))
 
     def warn_pod(self, pod: Pod, reason: str, message: str) -> None:
-        self._tasks.create_task(self._events.on_pod(pod, reason, message))
+        self._send(self._events.on_pod(pod, reason, message))
+
+    def inform(self, reason: str, message: str) -> None:
+        log.info("%s", message)
+        self._send(self._events.on_node(self._node, reason, message, warning=False))
+
+    async def flush(self) -> None:
+        if self._sending:
+            await asyncio.wait(self._sending, timeout=FLUSH_SECONDS)
+
+    def _send(self, sending: Coroutine[Any, Any, None]) -> None:
+        self._sending.add(task := self._tasks.create_task(sending))
+        task.add_done_callback(self._sending.discard)
 
     async def _tell(
         self, chip: Chip, reason: str, news: str, for_pods: str, *, warning: bool

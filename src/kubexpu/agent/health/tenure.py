@@ -16,12 +16,16 @@ from typing import NoReturn
 from kubexpu.model.chips import Vendor
 from kubexpu.model.units import counted
 from kubexpu.vendors import handover, survey
-from kubexpu.vendors.driver import Driver
+from kubexpu.vendors.driver import Driver, DriverError
+from kubexpu.vendors.hostfiles import HostFiles
+from kubexpu.vendors.nvidia.resets import reset_gpus
 
 HANDOVER_SECONDS = 1
 LOOK_SECONDS = 5
 LONGEST_PAUSE_SECONDS = 120
 PROBE_SECONDS = 120
+RESET_ORDER = "KUBEXPU_RESET_GPUS"
+"""Tells the next process which GPUs to reset. Unlike a file, it cannot outlive the decision."""
 
 _NAMES = {Vendor.NVIDIA: "NVIDIA", Vendor.ASCEND: "Ascend"}
 
@@ -36,9 +40,14 @@ class Tenure:
         self._claim = handover.claim_driver(state_dir)
         self._problems: list[str] = []
         self._found: dict[str, Vendor] = {}
+        self.was_reset: list[str] = []
+        """The UUIDs of the GPUs that were reset just before the driver was loaded."""
+        self.reset_failure: str | None = None
 
     def load(self, find: Callable[..., list[Driver]]) -> list[Driver]:
         """`find` is `find_drivers`. None is loaded while somebody is changing the driver."""
+        if (order := os.environ.pop(RESET_ORDER, "")) and self._claim:
+            self._reset(order.split(","))
         drivers = find(problems=self._problems) if self._claim else []
         inventories = [driver.inventory for driver in drivers]
         self._found = {chip.uuid: each.vendor for each in inventories for chip in each.chips}
@@ -70,6 +79,14 @@ class Tenure:
             for other in others:
                 other.cancel()
         return done.pop().result()
+
+    def _reset(self, uuids: list[str]) -> None:
+        try:
+            reset_gpus(HostFiles(self._root), uuids)
+        except DriverError as error:
+            self.reset_failure = f"{', '.join(uuids)} could not be reset: {error}."
+        else:
+            self.was_reset = uuids
 
     async def _until_wanted(self) -> str:
         while not handover.is_wanted(self._state_dir):
@@ -108,13 +125,14 @@ class Tenure:
         return {vendor: count for vendor, count in counts.items() if count > found.count(vendor)}
 
 
-def start_afresh() -> NoReturn:
-    """The pid stays, so the container does not restart."""
+def start_afresh(resetting: Sequence[str] = ()) -> NoReturn:
+    """The pid stays, so the container does not restart. `resetting` has the UUIDs of GPUs."""
     for descriptor in Path("/proc/self/fd").iterdir():
         with suppress(OSError):  # A vendor's library may have left its devices inheritable.
             if int(descriptor.name) > 2:
                 os.set_inheritable(int(descriptor.name), False)
-    os.execv(sys.executable, [sys.executable, *sys.orig_argv[1:]])
+    environment = os.environ | {RESET_ORDER: ",".join(resetting)}
+    os.execve(sys.executable, [sys.executable, *sys.orig_argv[1:]], environment)
 
 
 async def _probe(root: Path) -> set[str]:

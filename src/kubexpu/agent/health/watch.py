@@ -172,7 +172,8 @@ class ChipWatch:
     async def _attend(self) -> None:
         is_due = time.monotonic() > self._port_due
         # A reset by hand turns sharing off, and may be too brief for a reading to show.
-        if (is_due or self._needs_sharing) and self._cards.slices_per_card > 1:
+        is_soft = self._cards.slices_per_card > 1 and not self._cards.is_split(self._chip)
+        if is_soft and (is_due or self._needs_sharing):
             self._needs_sharing = False
             await self._share()
         if is_due:

@@ -59,11 +59,15 @@ def driver_libraries(host: HostFiles, version: str) -> list[DriverFile]:
     return [DriverFile(source, target) for target, source in sorted(sources.items())]
 
 
+def find_program(host: HostFiles, name: str) -> str | None:
+    return host.find(name, _PROGRAM_DIRS)
+
+
 def other_driver_files(host: HostFiles, version: str) -> list[DriverFile]:
     programs = [
         DriverFile(path, f"/usr/bin/{name}")
         for name in _PROGRAMS
-        if (path := host.find(name, _PROGRAM_DIRS))
+        if (path := find_program(host, name))
     ]
     sockets = filter(None, (host.find(name, ("/run", "/var/run")) for name in _SOCKETS))
     firmware = host.glob(f"/lib/firmware/nvidia/{version}", "gsp*.bin")
