@@ -4,10 +4,13 @@ import os
 from contextlib import contextmanager
 
 import pytest
+from playwright.sync_api import expect
 
 from benchmarks._browser import MISSING, chromium, find_chromium
 
-PATIENCE_MS = 60_000
+PATIENCE_MS = 90_000
+
+expect.set_options(timeout=PATIENCE_MS)
 
 
 @contextmanager

@@ -19,12 +19,10 @@ from kubexpu.overview.facts import Silence
 from kubexpu.overview.server import listen, serving
 from kubexpu.overview.sheet import cut_sheet
 from kubexpu.overview.view import Lack
-from overview.pages import PATIENCE_MS, required_browser, visiting
+from overview.pages import required_browser, visiting
 from overview.scenes import two_teams
 
 MARKUP = "<b id=injected>{0} $& &amp;</b>"
-
-expect.set_options(timeout=PATIENCE_MS)
 
 
 @pytest.fixture(scope="module")
