@@ -234,14 +234,14 @@ def test_cap_nodes_need_neither_the_hosts_nodes_nor_its_list(tmp_path):
 @isolated
 def test_mig_labels_follow_the_strategy(tmp_path):
     node = Node(tmp_path, "a100")
-    assert node.cutter.labels("single") == {"nvidia.com/mig.strategy": "single"}
+    assert node.cutter.labels("single", node.chips) == {"nvidia.com/mig.strategy": "single"}
     node.cut("3g.40gb", "3g.40gb")
-    assert node.cutter.labels("none") == {}
-    invalid = node.cutter.labels("single")
+    assert node.cutter.labels("none", node.chips) == {}
+    invalid = node.cutter.labels("single", node.chips)
     assert invalid["nvidia.com/gpu.product"] == "NVIDIA-A100-SXM4-80GB-MIG-INVALID"
     for chip in range(1, 8):
         node.cut("3g.40gb", chip=chip)
-    assert node.cutter.labels("single").items() >= {
+    assert node.cutter.labels("single", node.chips).items() >= {
         ("nvidia.com/gpu.product", "NVIDIA-A100-SXM4-80GB-MIG-3g.40gb"),
         ("nvidia.com/gpu.count", "9"),
         ("nvidia.com/gpu.memory", "40192"),
@@ -249,7 +249,7 @@ def test_mig_labels_follow_the_strategy(tmp_path):
     }
     node.cut("1g.10gb+me", chip=1)
     cards.inject_fault(node.state, 0, "lost")
-    assert node.cutter.labels("mixed").items() >= {
+    assert node.cutter.labels("mixed", node.chips).items() >= {
         ("nvidia.com/mig-3g.40gb.count", "7"),
         ("nvidia.com/mig-3g.40gb.slices.gi", "3"),
         ("nvidia.com/mig-1g.10gb.me.engines.jpeg", "1"),

@@ -70,6 +70,3 @@ class Partitioner(Protocol):
 
     def visibility(self, partitions: Sequence[Partition]) -> dict[str, str]:
         """The variables that narrow a process that can open everything to these, if any do."""
-
-    def labels(self, strategy: str) -> dict[str, str]:
-        """What the vendor's tools add to `Driver.labels`, or replace, under a MIG strategy."""

@@ -109,9 +109,6 @@ class VnpuPartitioner:
         """CANN's variable can name only whole chips."""
         return {}
 
-    def labels(self, strategy: str) -> dict[str, str]:
-        return {}
-
     def sharing_with(self, chip: Chip) -> list[Chip]:
         """The chips that its switch for sharing serves: itself, or both dies of its card."""
         card = self._address(chip).card

@@ -32,6 +32,8 @@ class Gpu(Struct, frozen=True, kw_only=True):
     mig_capable: bool
     is_vgpu: bool
     clique: str | None
+    pci_id: int | None = None
+    """The device's id above the vendor's: 0x20B210DE."""
 
 
 def read_gpus(host: HostFiles, seconds: float) -> list[Gpu]:
@@ -77,6 +79,7 @@ def _read_gpu(host: HostFiles, index: int) -> Gpu:
         mig_capable=if_known(pynvml.nvmlDeviceGetMigMode, handle) is not None,
         is_vgpu=virtualization == pynvml.NVML_GPU_VIRTUALIZATION_MODE_VGPU,
         clique=if_known(_clique, handle),
+        pci_id=pci.pciDeviceId if pci else None,
     )
 
 

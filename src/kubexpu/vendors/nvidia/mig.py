@@ -139,9 +139,13 @@ class MigPartitioner:
     def visibility(self, partitions: Sequence[Partition]) -> dict[str, str]:
         return {"CUDA_VISIBLE_DEVICES": ",".join(partition.id for partition in partitions)}
 
-    def labels(self, strategy: str) -> dict[str, str]:
+    def pci_id(self, chip: Chip) -> int | None:
+        return self.gpus[chip.id].pci_id
+
+    def labels(self, strategy: str, chips: Sequence[Chip]) -> dict[str, str]:
+        """What GPU Feature Discovery adds to `Driver.labels`, or replaces, under a MIG strategy."""
         found = {}
-        for chip in self.driver.inventory.chips:
+        for chip in chips:
             # A lost GPU takes only its own instances out of the counts.
             with contextlib.suppress(DriverError), self._asking(chip.id, "read") as gpu:
                 profiles, instances = self._read(chip.id, gpu)
