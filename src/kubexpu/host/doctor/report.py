@@ -1,6 +1,7 @@
 """What a diagnosis found: steps in the order in which each depends on the one before."""
 
 import enum
+import re
 import textwrap
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
@@ -9,6 +10,7 @@ import msgspec
 from msgspec import Struct
 
 _WIDTH = 100
+_NO_BREAK = "\N{NO-BREAK SPACE}"
 _INDENT = " " * 13
 
 
@@ -64,7 +66,7 @@ class Report(Struct, frozen=True, kw_only=True):
 
     def lines(self) -> Iterator[str]:
         """They quote files and other programs, so escape each before a terminal sees it."""
-        yield f"{self.subject}: {self.verdict()}"
+        yield from _wrapped(f"{self.subject}: {self.verdict()}", "", "  ")
         for step in self.steps:
             state = step.state.upper() if step.findings else step.state
             title = f"{step.name}: {step.detail}" if step.detail else step.name
@@ -77,10 +79,14 @@ class Report(Struct, frozen=True, kw_only=True):
 
 
 def as_lines(reports: Sequence[Report]) -> Iterator[str]:
-    for position, report in enumerate(reports):
+    """Those that say the same are printed once, and those with findings last, near the prompt."""
+    alike: dict[tuple[Step, ...], list[str]] = {}
+    for report in sorted(reports, key=lambda each: each.first_broken is not None):
+        alike.setdefault(report.steps, []).append(report.subject)
+    for position, (steps, subjects) in enumerate(alike.items()):
         if position:
             yield ""
-        yield from report.lines()
+        yield from Report(subject=", ".join(subjects), steps=steps).lines()
 
 
 def as_document(reports: Sequence[Report]) -> dict[str, Any]:
@@ -97,12 +103,13 @@ def as_document(reports: Sequence[Report]) -> dict[str, Any]:
 
 
 def _wrapped(text: str, first: str, rest: str) -> list[str]:
-    """Paths and flags stay whole, so that they can be copied."""
-    return textwrap.wrap(
-        text,
+    """Paths, flags and `commands` stay whole, so that they can be copied."""
+    lines = textwrap.wrap(
+        re.sub(r"`[^`]*`", lambda command: command[0].replace(" ", _NO_BREAK), text),
         _WIDTH,
         initial_indent=first,
         subsequent_indent=rest,
         break_long_words=False,
         break_on_hyphens=False,
     )
+    return [line.replace(_NO_BREAK, " ") for line in lines]

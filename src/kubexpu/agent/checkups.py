@@ -1,0 +1,97 @@
+"""Runs the doctor's host checks in a child process, and keeps their result on the Node."""
+
+import asyncio
+import logging
+import sys
+import time
+from contextlib import suppress
+from pathlib import Path
+from typing import NoReturn
+
+import msgspec
+
+from kubexpu.agent.settings import Settings
+from kubexpu.kube.api import Api, ApiError, Json
+from kubexpu.kube.checkups import CHECKUP, CHECKUP_REQUEST, LONGEST_REQUEST, Checkup, Examination
+from kubexpu.kube.nodes import NODES
+from kubexpu.vendors.patience import in_background
+
+LOOK_SECONDS = 60
+"""Between looks at the files that the checks read."""
+REPEAT_SECONDS = {True: 600, False: 3600}
+"""By whether something is broken."""
+PAUSE_SECONDS = 2
+"""The least between two rounds, however many requests come."""
+CHILD_SECONDS = 180
+
+log = logging.getLogger(__name__)
+
+Stamps = list[tuple[float, ...]]
+
+
+class Checkups:
+    def __init__(self, api: Api, settings: Settings) -> None:
+        self._api = api
+        self._path = f"{NODES}/{settings.node}"
+        self._directories = settings.host_root, settings.state_dir
+        self._request = ""
+        self._published: str | None = None
+        self._stirred = asyncio.Event()
+
+    def observe(self, metadata: Json) -> None:
+        annotations = metadata.get("annotations", {})
+        seen = annotations.get(CHECKUP_REQUEST, "")[:LONGEST_REQUEST], annotations.get(CHECKUP)
+        if seen != (self._request, self._published):
+            self._request, self._published = seen
+            self._stirred.set()
+
+    async def run(self) -> NoReturn:
+        while True:
+            request, result = self._request, await self._examine()
+            due = time.monotonic() + REPEAT_SECONDS[result.broken]
+            checkup = msgspec.json.encode(Checkup(request=request, steps=result.steps)).decode()
+            stamps = await _stamps(result.files)
+            while True:
+                self._stirred.clear()
+                await self._publish(checkup)
+                await asyncio.sleep(PAUSE_SECONDS)
+                with suppress(TimeoutError):
+                    await asyncio.wait_for(self._stirred.wait(), LOOK_SECONDS)
+                stale = time.monotonic() > due or await _stamps(result.files) != stamps
+                if stale or self._request != request:
+                    break
+
+    async def _examine(self) -> Examination:
+        """One without steps says that the checks could not run."""
+        command = sys.executable, "-P", "-m", "kubexpu.host.doctor.checkup", *self._directories
+        try:
+            child = await asyncio.create_subprocess_exec(*command, stdout=asyncio.subprocess.PIPE)
+            try:
+                output, _ = await asyncio.wait_for(child.communicate(), CHILD_SECONDS)
+            finally:
+                with suppress(ProcessLookupError):
+                    child.kill()
+            return msgspec.json.decode(output, type=Examination)
+        except (OSError, msgspec.DecodeError) as error:
+            log.warning("the host checks did not run: %r", error)
+            return Examination(steps=[], broken=True, files=[])
+
+    async def _publish(self, checkup: str) -> None:
+        if checkup != self._published:
+            try:
+                await self._api.patch(self._path, {"metadata": {"annotations": {CHECKUP: checkup}}})
+            except ApiError as error:
+                log.warning("publishing the host checks: %s", error)
+
+
+async def _stamps(files: list[str]) -> Stamps:
+    """Off the loop, since a host's mount may hang."""
+    return await asyncio.wrap_future(in_background(lambda: list(map(_stamp, files))))
+
+
+def _stamp(file: str) -> tuple[float, ...]:
+    try:
+        status = Path(file).stat()
+    except OSError:
+        return ()
+    return status.st_ino, status.st_mode, status.st_uid, status.st_gid, status.st_mtime

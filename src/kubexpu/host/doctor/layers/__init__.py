@@ -1,0 +1,1 @@
+"""A module for each layer of a host, whose `check` judges it."""
