@@ -81,6 +81,16 @@ static bool is_known_as(const struct gpu *gpu, const char *id) {
            strcasecmp(read_property(gpu, "pci.bus_id").text, id) == 0;
 }
 
+static bool is_among(const struct gpu *gpu, const char *ids) {
+    char id[128];
+    for (int length; sscanf(ids, "%127[^,]%n", id, &length) == 1; ids += strspn(ids, ",")) {
+        if (is_known_as(gpu, id))
+            return true;
+        ids += length;
+    }
+    return false;
+}
+
 // Leaves out, and reports, the GPUs that do not answer.
 static int find_gpus(const char *id, struct gpus *gpus) {
     int outcome = DONE;
@@ -92,7 +102,7 @@ static int find_gpus(const char *id, struct gpus *gpus) {
             printf("Unable to determine the device handle for GPU%u: %s\n", gpu.index,
                    NVML(nvmlErrorString, status));
             outcome = GPU_LOST;
-        } else if (!id || is_known_as(&gpu, id)) {
+        } else if (!id || is_among(&gpu, id)) {
             gpus->items[gpus->count++] = gpu;
         }
     }

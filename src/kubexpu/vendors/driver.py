@@ -10,6 +10,7 @@ from kubexpu.errors import KubexpuError
 from kubexpu.model.chips import Chip, Inventory
 from kubexpu.model.edits import ContainerEdits
 from kubexpu.vendors.faults import FaultTable, Reading, Symptom
+from kubexpu.vendors.resets import ResetPlan
 from kubexpu.vendors.sensors import Sensors
 
 if TYPE_CHECKING:
@@ -64,6 +65,9 @@ class Driver(Protocol):
     def listen(self, chip: Chip, listener: Listener) -> None:
         """Has the chip's events delivered, in another thread, if it sends any. It may never
         return. Calling it again costs little, and renews a subscription that has broken."""
+
+    def plan_reset(self, chip: Chip) -> ResetPlan:
+        """It changes nothing. On a sick chip it may never return."""
 
     def port(self, chip: Chip) -> Port:
         """Asks the chip afresh. It may raise DriverError, and on a sick chip may never return."""

@@ -12,6 +12,7 @@ from kubexpu.vendors.hostfiles import pci_address
 NOT_PERMITTED = -8002
 OCCUPIED = -8020
 NOT_SUPPORTED = -8255
+RESET_FAILED = -8015
 NO_CHIP = range(-8012, -8005)
 """The errors that blame the chip, and not the caller's access to the driver."""
 
@@ -28,6 +29,7 @@ _MEANINGS = {
     -8011: "the chip did not answer",
     -8012: "the chip is not ready yet",
     -8013: "not possible from inside a container",
+    RESET_FAILED: "the reset failed",
     -8017: "an upgrade is in progress",
     OCCUPIED: "a container holds the chip, and device sharing is off",
     NOT_SUPPORTED: "not supported by this chip or driver",
@@ -261,6 +263,23 @@ class Dcmi:
 
         self._callbacks.append(callback := _EventCallback(convert))
         self.call("dcmi_subscribe_fault_event", *_ALL_CHIPS, _EventFilter(), callback)
+
+    def partner_card(self, address: Address) -> int:
+        """The card that a reset of this one takes with it; -1 for none."""
+        return self._integer("dcmi_get_netdev_brother_device", *address)
+
+    def reset(self, address: Address, *, in_band: bool) -> None:
+        """Out of band, it goes between `unplug` and `rescan`."""
+        self.call("dcmi_set_device_reset", *address, int(in_band))
+
+    def unplug(self, address: Address) -> None:
+        self.call("dcmi_pre_reset_soc", *address)
+
+    def rescan(self, address: Address) -> None:
+        self.call("dcmi_rescan_soc", *address)
+
+    def boot_status(self, address: Address) -> int:
+        return self._integer("dcmi_get_device_boot_status", *address)
 
     def driver_version(self) -> str:
         version = ctypes.create_string_buffer(64)

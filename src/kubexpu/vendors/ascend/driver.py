@@ -19,6 +19,7 @@ from kubexpu.vendors.ascend.families import (
 )
 from kubexpu.vendors.ascend.health import AscendHealth
 from kubexpu.vendors.ascend.installation import Installation
+from kubexpu.vendors.ascend.resets import plan_reset
 from kubexpu.vendors.ascend.sensors import AscendSensors
 from kubexpu.vendors.ascend.vnpus import VnpuPartitioner
 from kubexpu.vendors.driver import Driver, DriverError, Listener, Port
@@ -29,6 +30,7 @@ from kubexpu.vendors.loader import load_library
 from kubexpu.vendors.profile_file import ProfileFile
 from kubexpu.vendors.profiles import Profile, first_match, load_profile, row_labels
 from kubexpu.vendors.recall import BootNote, find_chips
+from kubexpu.vendors.resets import ResetPlan
 from kubexpu.vendors.sensors import Sensors
 
 _MANAGER_DEVICE = "/dev/davinci_manager"
@@ -151,6 +153,10 @@ class AscendDriver:
 
     def listen(self, chip: Chip, listener: Listener) -> None:
         self._health.listen(self._npus[chip.index], listener)
+
+    def plan_reset(self, chip: Chip) -> ResetPlan:
+        chips, paired = self.inventory.chips, self._typical.family.paired_dies
+        return plan_reset(self._dcmi, self._npus, chips, chip, paired_dies=paired)
 
     def port(self, chip: Chip) -> Port:
         return read_port(self._dcmi, self._npus[chip.index].address)

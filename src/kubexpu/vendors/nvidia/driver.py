@@ -30,10 +30,12 @@ from kubexpu.vendors.nvidia.installation import (
 )
 from kubexpu.vendors.nvidia.links import find_links
 from kubexpu.vendors.nvidia.mig import MigPartitioner
+from kubexpu.vendors.nvidia.resets import plan_reset
 from kubexpu.vendors.nvidia.sensors import NvidiaSensors
 from kubexpu.vendors.profile_file import ProfileFile
 from kubexpu.vendors.profiles import Hardware, Profile, Row, first_match, load_profile, row_labels
 from kubexpu.vendors.recall import BootNote, find_chips
+from kubexpu.vendors.resets import ResetPlan
 from kubexpu.vendors.sensors import Sensors
 
 log = logging.getLogger(__name__)
@@ -143,6 +145,9 @@ class NvidiaDriver:
 
     def listen(self, chip: Chip, listener: Listener) -> None:
         self._events.listen(chip.uuid, listener)
+
+    def plan_reset(self, chip: Chip) -> ResetPlan:
+        return plan_reset(self.inventory, chip, self._gpus[chip.id].capability)
 
     def port(self, chip: Chip) -> Port:
         """A GPU has no address of its own."""
