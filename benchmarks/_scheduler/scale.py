@@ -26,7 +26,7 @@ def measure_takeover(progress: Callable[[str], None]) -> Json:
 async def _start_each(progress: Callable[[str], None], stage: Stage) -> Json:
     progress(f"creating {NODES} nodes and {NODES * crowd.PODS_PER_NODE} pods")
     await stage.create(crowd.nodes(NODES))
-    await in_parallel(partial(_run, stage), crowd.running_pods(NODES))
+    await in_parallel(partial(run_pod, stage), crowd.running_pods(NODES))
     figures = {}
     for name, scheduler in (("kubexpu", "kubexpu"), ("kube_scheduler", "default-scheduler")):
         progress(f"starting {name}")
@@ -48,7 +48,7 @@ async def _start_each(progress: Callable[[str], None], stage: Stage) -> Json:
     return figures
 
 
-async def _run(stage: Stage, running: tuple[Json, crowd.Chips]) -> None:
+async def run_pod(stage: Stage, running: tuple[Json, crowd.Chips]) -> None:
     item, chips = running
     metadata = (await stage.api.create(PODS, item))["metadata"]
     if chips:

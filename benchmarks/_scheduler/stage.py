@@ -8,7 +8,7 @@ import time
 from collections.abc import Awaitable, Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import uvloop
 
@@ -95,7 +95,7 @@ async def in_parallel(call: Callable[[T], Awaitable[object]], items: Iterable[T]
     await asyncio.gather(*(work() for _ in range(CONCURRENT_WRITES)))
 
 
-def peak_mib(process: Process) -> int:
+def peak_mib(process: subprocess.Popen[Any]) -> int:
     peak = re.search(r"VmHWM:\s*(\d+) kB", Path(f"/proc/{process.pid}/status").read_text())
     assert peak
     return int(peak[1]) // 1024
