@@ -63,9 +63,12 @@ class Agents:
         self._looked_at |= dict.fromkeys(nodes, now)
 
     async def read(self, nodes: Collection[str], seconds: float) -> None:
-        """Asks those that are due, and waits no longer than this for their answers."""
+        """Asks those that are due. Waits, for no longer than this, where no answer would do."""
         self._ask_those_due(nodes)
-        if tasks := [self._asking[node] for node in nodes if node in self._asking]:
+        oldest = time.monotonic() - 2 * CLOSE_SECONDS - ANSWER_SECONDS
+        answers = {node: self._answers.get(node) for node in nodes if node in self._asking}
+        lacking = (n for n, a in answers.items() if not (a and a.has_history and a.at > oldest))
+        if tasks := [self._asking[node] for node in lacking]:
             await asyncio.wait(tasks, timeout=seconds)
 
     async def follow(self, nodes: Callable[[], set[str]]) -> NoReturn:

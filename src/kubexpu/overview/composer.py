@@ -35,24 +35,11 @@ class Composer:
     ) -> Overview:
         """Of one namespace and of some nodes, or of all."""
         roster = facts.roster
-        pods = [each for each in facts.pods.values() if namespace in (None, each.pod.namespace)]
-        loads = {load.node.name: load for load in roster.cluster.loads}
-        residents = _by_node(pods)
-        with_cards = () if namespace else (n for n, load in loads.items() if _has_cards(load))
-        names = {*with_cards, *residents}
-
-        views: list[NodeView] = []
-        held: list[Tenancy] = []
-        for name in sorted(names.intersection(nodes) if nodes else names, key=_natural):
-            load, answer = loads.get(name), facts.readings.get(name, UNASKED)
-            readings = answer if isinstance(answer, NodeReadings) else None
-            here = list(tenancies(residents.get(name, ()), load.chips if load else {}, readings))
-            views.append(node_view(name, load, here, answer, knows_all_pods=facts.only is None))
-            held += here
-
+        loads = _loads(facts)
+        views, held = draw_nodes(facts, namespace, nodes)
         only = (namespace,) if namespace else facts.only
         accounts = self._judgements.renew(roster) if facts.complete else {}
-        waiting = tuple(waiting_of(pods, roster, accounts))
+        waiting = tuple(waiting_of(_pods(facts, namespace), roster, accounts))
         spaces = tuple(self._spaces(held, loads))
         gangs = (g for g in gangs_of(roster, namespace) if not nodes or {*nodes} & {*g.nodes})
         return Overview(
@@ -102,12 +89,36 @@ class Composer:
             )
 
 
-def _by_node(pods: Sequence[Sighting]) -> dict[str, list[Sighting]]:
-    found: dict[str, list[Sighting]] = defaultdict(list)
-    for seen in sorted(pods, key=lambda each: (each.pod.namespace, each.pod.name)):
-        if seen.pod.node and seen.pod.assignment and not seen.pod.finished:
-            found[seen.pod.node].append(seen)
-    return found
+def draw_nodes(
+    facts: Facts, namespace: str | None, chosen: Collection[str]
+) -> tuple[list[NodeView], list[Tenancy]]:
+    loads = _loads(facts)
+    residents: dict[str, list[Sighting]] = defaultdict(list)
+    for seen in _pods(facts, namespace):
+        pod = seen.pod
+        # A pod can name a node that does not exist.
+        if pod.node and pod.assignment and not pod.finished and (pod.node in loads or not loads):
+            residents[pod.node].append(seen)
+    names = {*residents, *(name for name in loads if not namespace and _has_cards(loads[name]))}
+
+    views: list[NodeView] = []
+    held: list[Tenancy] = []
+    for name in sorted(names.intersection(chosen) if chosen else names, key=_natural):
+        load, answer = loads.get(name), facts.readings.get(name, UNASKED)
+        pods = sorted(residents[name], key=lambda each: (each.pod.namespace, each.pod.name))
+        readings = answer if isinstance(answer, NodeReadings) else None
+        here = list(tenancies(pods, load.chips if load else None, readings))
+        views.append(node_view(name, load, here, answer, knows_all_pods=facts.only is None))
+        held += here
+    return views, held
+
+
+def _loads(facts: Facts) -> dict[str, NodeLoad]:
+    return {load.node.name: load for load in facts.roster.cluster.loads}
+
+
+def _pods(facts: Facts, namespace: str | None) -> list[Sighting]:
+    return [each for each in facts.pods.values() if namespace in (None, each.pod.namespace)]
 
 
 def _has_cards(load: NodeLoad) -> bool:

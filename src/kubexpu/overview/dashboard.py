@@ -4,12 +4,13 @@ import time
 
 from msgspec.structs import replace
 
-from kubexpu.overview.composer import Composer
+from kubexpu.overview.composer import Composer, draw_nodes
 from kubexpu.overview.sheet import Sheet, Wish, cut_sheet
 from kubexpu.overview.survey import Survey
 from kubexpu.overview.view import Overview
 
-VIEW_LASTS_SECONDS = 1.5
+REST_FACTOR = 10
+"""A view of all nodes serves for this many times as long as it took to make."""
 HISTORY_SECONDS = 0.5
 """How long a request waits for the readings of nodes that have just come into sight."""
 
@@ -21,22 +22,17 @@ class Dashboard:
         self._survey, self._composer = survey, composer
         self._namespace, self._simulated = namespace, simulated
         self._views: dict[str | None, tuple[float, Overview]] = {}
-        self._in_sight: set[str] = set()
 
     async def sheet(self, wish: Wish) -> Sheet:
-        sheet = self._cut(wish)
-        names = {node.name for node in sheet.view.nodes}
+        """The nodes in sight are always drawn afresh."""
+        names = {node.name for node in self._cut(wish).view.nodes}
         self._survey.agents.look_at(names)
-        fresh, self._in_sight = names - self._in_sight, names
-        if not fresh and not any(node.unread == "unasked" for node in sheet.view.nodes):
-            return sheet
         await self._survey.agents.read(names, HISTORY_SECONDS)
-        if len(names) == sheet.view.totals.nodes:
-            self._views.clear()
-            return self._cut(wish)
-        # Composing these few again is far quicker than composing all.
-        view = self._composer.compose(self._survey.facts(), self._of(wish), names)
-        return replace(sheet, view=replace(sheet.view, nodes=view.nodes))
+        sheet = self._cut(wish)
+        if not (names := {node.name for node in sheet.view.nodes}):
+            return sheet
+        nodes, _ = draw_nodes(self._survey.facts(), self._of(wish), names)
+        return replace(sheet, view=replace(sheet.view, nodes=tuple(nodes)))
 
     def _of(self, wish: Wish) -> str | None:
         return self._namespace or wish.namespace or None
@@ -46,7 +42,7 @@ class Dashboard:
         self._views = {key: each for key, each in self._views.items() if each[0] > now}
         if namespace not in self._views:
             view = self._composer.compose(facts, namespace)
-            self._views[namespace] = time.monotonic() + VIEW_LASTS_SECONDS, view
+            self._views[namespace] = now + REST_FACTOR * (time.monotonic() - now), view
         pods = (each.pod for each in facts.pods.values())
         choices = (
             {self._namespace} if self._namespace else {p.namespace for p in pods if p.requests}

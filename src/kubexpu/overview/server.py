@@ -1,5 +1,7 @@
 """Serves the page and its view, read-only, to this machine alone."""
 
+import logging
+import os
 import re
 import socket
 from collections.abc import AsyncIterator, Awaitable, Callable
@@ -39,6 +41,17 @@ HEADERS = {
 Handler = Callable[[web.Request], Awaitable[web.StreamResponse]]
 
 
+def _without_traceback(record: logging.LogRecord) -> bool:
+    if record.exc_info and not os.environ.get("KUBEXPU_DEBUG"):
+        record.msg, record.args = "kubexpu: a request failed: %r", (record.exc_info[1],)
+        record.exc_info = None
+    return True
+
+
+log = logging.getLogger(__name__)
+log.addFilter(_without_traceback)
+
+
 def listen(port: int) -> socket.socket:
     try:
         return socket.create_server((LOOPBACK, port))
@@ -69,7 +82,7 @@ async def serving(
         if kind := TYPES.get(PurePath(file.name).suffix):
             path = "/" if file.name == "index.html" else f"/{file.name}"
             app.router.add_get(path, _constant(file.read_bytes(), kind))
-    runner = web.AppRunner(app, access_log=None, shutdown_timeout=1)
+    runner = web.AppRunner(app, access_log=None, logger=log, shutdown_timeout=1)
     await runner.setup()
     try:
         await web.SockSite(runner, listener).start()

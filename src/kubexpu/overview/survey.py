@@ -37,6 +37,7 @@ class Survey:
         self.agents = Agents(api, lease[0], agent_port)
         self._api, self._lease_name = api, lease
         self._lease_age = 0.0
+        self._unanswered = ""
         self._roster = Roster(Terms(schedulers=(SCHEDULER_NAME, VOLCANO_SCHEDULER)), time.time)
         self._feeds: list[tuple[str, Feed[Any]]] = []
         self._pods: dict[str, Sighting] = {}
@@ -46,6 +47,8 @@ class Survey:
         """`homes` are the namespaces in which the user is likely to have rights."""
         if terms := read_terms(await self._read_lease()):
             self._roster = Roster(terms, time.time)
+        if self._unanswered:
+            raise ApiError(self._unanswered)
         others = (self._add(each.path, each.read, each.optional) for each in SOURCES)
         nodes, _ = await asyncio.gather(
             self._add(NODES, read_node), asyncio.gather(*others, self.agents.find())
@@ -123,17 +126,21 @@ class Survey:
             self._roster.remove(old)
 
     async def _read_lease(self) -> Json:
-        self._lease_age = 0
-        with suppress(ApiError, KeyError, TypeError, ValueError):
+        """This is also the pulse of the API server, whose watches would hang in silence."""
+        try:
             lease = await self._api.get(lease_path(*self._lease_name))
+        except ApiError as error:
+            self._lease_age, self._unanswered = 0, str(error) if error.transient else ""
+            return {}
+        self._lease_age, self._unanswered = 0, ""
+        with suppress(KeyError, TypeError, ValueError):
             renewed = datetime.fromisoformat(lease["spec"]["renewTime"])
             self._lease_age = time.time() - renewed.timestamp()
-            return lease
-        return {}
+        return lease
 
     def _gaps(self) -> Iterator[Gap]:
         refused: dict[str, str] = {} if self._only is None else {"pods of all namespaces": ""}
-        stale: dict[str, str] = {}
+        stale = dict.fromkeys(("nodes", "pods") if self._unanswered else (), self._unanswered)
         for kind, feed in self._feeds:
             if feed.error and kind.split()[0] in SHOWN_KINDS:
                 (refused if feed.forbidden else stale)[kind] = str(feed.error)

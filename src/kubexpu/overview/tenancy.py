@@ -28,7 +28,7 @@ class Tenancy(NamedTuple):
 
 
 def tenancies(
-    pods: Iterable[Sighting], chips: Mapping[str, Chip], readings: NodeReadings | None
+    pods: Iterable[Sighting], chips: Mapping[str, Chip] | None, readings: NodeReadings | None
 ) -> Iterator[Tenancy]:
     """Every name comes from these pods. The agent knows of others, which the user may not."""
     measured: dict[tuple[str, str, str], list[TenantReading]] = defaultdict(list)
@@ -37,7 +37,9 @@ def tenancies(
             measured[each.pod_uid, each.container, reported.id].append(each)
     for seen in pods:
         for request, given in _places(seen):
-            chip = chips.get(given)
+            chip = chips.get(given) if chips else None
+            if chip is None and chips is not None:
+                continue
             chip_id = host_of(chip) if chip else given
             found = measured.get((seen.pod.uid, request.container, chip_id))
             reading = found.pop(0) if found else None

@@ -21,7 +21,7 @@ NAMED_IN_A_GAP = 8
 USE_HEADINGS = ("", "GiB USED", "BOOKED", "OF", "", "CORES USED", "BOOKED")
 GAPS = {
     Lack.FORBIDDEN: "You may not list {}",
-    Lack.STALE: "Out of date, as the API server does not answer: {}",
+    Lack.STALE: "Missing or out of date: {}",
     Lack.AGENTS_FORBIDDEN: "Use is not shown, as you may not reach the agent of {}",
     Lack.UNREACHABLE: "Use is not shown, as the agent is unreachable on {}",
     Lack.UNASKED: "Use has not been read yet on {}",

@@ -14,7 +14,7 @@ export function nodesSection(sheet) {
       "div.heading",
       h("h2", { id: "nodes-title" }, say("nodes"), h("span.count", number(glances.length))),
       h("a.skip", { href: "#panels" }, say("skip")),
-      h("span.legend", ["used", "booked", "free"].map((word) => [h(`i.${word}`), say(word)])),
+      h("span.legend", say("bars"), ["used", "booked", "free"].map((word) => [h(`i.${word}`), say(word)])),
       isPaged && pager(page, page_size, glances.length),
     ),
     isPaged && map(sheet),

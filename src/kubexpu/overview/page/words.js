@@ -45,7 +45,8 @@ export const PHRASES = {
 
   nodes: ["Nodes", "节点"],
   noNodes: ["No node with cards to show.", "没有可显示的加速卡节点。"],
-  map: ["All nodes; darker ones are fuller", "全部节点，颜色越深分配越满"],
+  bars: ["Upper bar compute, lower bar memory", "上条为算力，下条为显存"],
+  map: ["All nodes; the stronger the colour, the fuller", "全部节点，颜色越浓分配越满"],
   glance: ["{0}: {1}% of its chips booked", "{0}：已分配 {1}% 的芯片"],
   range: ["{0}–{1} of {2}", "{0}–{1}，共 {2} 个"],
   previous: ["Previous", "上一页"],
@@ -136,10 +137,7 @@ export const PHRASES = {
   days: ["{0} d", "{0} 天"],
 
   "gap.forbidden": ["You may not list {0}.", "你无权列出：{0}。"],
-  "gap.stale": [
-    "Out of date, as the API server does not answer: {0}.",
-    "API server 没有响应，以下数据已过时：{0}。",
-  ],
+  "gap.stale": ["Missing or out of date: {0}.", "以下数据缺失或已过时：{0}。"],
   "gap.agents-forbidden": [
     "Use is not shown, as you may not reach the agent of {0}.",
     "你无权访问 {0} 上的 agent，因此不显示用量。",
