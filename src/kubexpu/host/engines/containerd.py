@@ -29,6 +29,7 @@ from kubexpu.vendors.hostfiles import HostFiles
 
 CRI_PLUGINS = {1: "cri", 2: "io.containerd.grpc.v1.cri", 3: "io.containerd.cri.v1.runtime"}
 """The name of the plugin that holds the runtimes, by the version of the file."""
+_UNNAMED = "default"
 
 
 @dataclass(frozen=True)
@@ -116,18 +117,37 @@ class Containerd:
         layer = self.legacy_layer
         return value_at(layer.path, layer.document, str, *layer.legacy_keys, "runtime") or None
 
+    @property
+    def has_unnamed_default(self) -> bool:
+        """The table `default_runtime` of old files, which until 2.0 overrides any other."""
+        keys = ("containerd", "default_runtime", "runtime_type")
+        return not self.merges and bool(value_at(self._last_path, self.cri, str, *keys))
+
+    @property
+    def _last_path(self) -> str:
+        return (self.in_effect or self.layers)[-1].path
+
+    def keys_of(self, handler: str) -> tuple[str, ...]:
+        """Of its table, within the CRI section."""
+        if handler == _UNNAMED and self.has_unnamed_default:
+            return "containerd", "default_runtime"
+        return "containerd", "runtimes", handler
+
     def configuration(self) -> Configuration:
-        cri, path = self.cri, (self.in_effect or self.layers)[-1].path
+        cri, path = self.cri, self._last_path
         names = [name for layer in self.in_effect for name in layer.runtimes]
         handlers = {name: self._handler(cri, name) for name in names}
         if "runc" not in handlers and (self.merges or not handlers):
             handlers["runc"] = Handler(name="runc", shim=RUNC_SHIM)
+        default = value_at(path, cri, str, "containerd", "default_runtime_name") or "runc"
+        if self.has_unnamed_default:
+            default, handlers[_UNNAMED] = _UNNAMED, self._handler(cri, _UNNAMED)
         cdi = value_at(path, cri, bool, "enable_cdi")
         has_cdi = self.version is None or self.version >= (1, 7)
         disabling = (each for each in self.layers if set(each.disabled) & {*CRI_PLUGINS.values()})
         return Configuration(
             files=self._files,
-            default=value_at(path, cri, str, "containerd", "default_runtime_name") or "runc",
+            default=default,
             handlers=handlers,
             cdi=has_cdi and (self.merges if cdi is None else cdi),
             cri_disabled_in=next((layer.path for layer in disabling), None),
@@ -135,8 +155,9 @@ class Containerd:
         )
 
     def _handler(self, cri: Table, name: str) -> Handler:
-        path = next(layer.path for layer in reversed(self.in_effect) if name in layer.runtimes)
-        table = table_at(path, cri, "containerd", "runtimes", name)
+        having = (layer.path for layer in reversed(self.in_effect) if name in layer.runtimes)
+        path = next(having, self._last_path)
+        table = table_at(path, cri, *self.keys_of(name))
         options = table_at(path, table, "options")
         built_in = RUNC_SHIM if self.merges and name == "runc" else ""
         shim = value_at(path, table, str, "runtime_type") or built_in

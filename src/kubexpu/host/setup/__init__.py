@@ -1,0 +1,1 @@
+"""`kubexpu setup`: plans the changes that a node needs, makes them, and takes them back."""

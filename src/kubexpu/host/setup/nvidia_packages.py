@@ -1,0 +1,126 @@
+"""The names that each distribution gives to NVIDIA's driver, without its desktop parts."""
+
+import re
+from dataclasses import dataclass
+
+from kubexpu.errors import KubexpuError
+from kubexpu.host.pci import PciCard
+from kubexpu.host.setup.machine import Machine
+from kubexpu.host.setup.packages import Packages
+from kubexpu.host.setup.steps import Action, Run
+
+_FIRST_TURING, _FIRST_BLACKWELL = 0x1E00, 0x2900
+"""PCI device ids, which rise with the generation."""
+_FIRST_BRANCH_OPEN_BY_DEFAULT = 560
+_LAST_BRANCH_BEFORE_TURING = 580
+_FIRST_BRANCH_WITH_ONE_FABRIC_NAME = 580
+
+
+@dataclass(frozen=True)
+class Choice:
+    packages: tuple[str, ...]
+    version: str | None
+    """Unknown while the packages are those of a module stream that is not enabled."""
+    branch: int | None
+    before: tuple[Action, ...] = ()
+
+
+def branch_of(version: str) -> int:
+    return int(version.partition(".")[0])
+
+
+class Catalogue:
+    def __init__(self, machine: Machine, packages: Packages, gpus: list[PciCard]) -> None:
+        self._machine = machine
+        self._packages = packages
+        self._has_old_gpus = any(gpu.device < _FIRST_TURING for gpu in gpus)
+        self._needs_open_modules = any(gpu.device >= _FIRST_BLACKWELL for gpu in gpus)
+
+    def driver(self, branch: int | None, installed: str | None) -> Choice:
+        """Of that branch, or else of the newest that knows these cards."""
+        if branch and self._has_old_gpus and branch > _LAST_BRANCH_BEFORE_TURING:
+            raise KubexpuError(
+                f"GPUs older than Turing need branch {_LAST_BRANCH_BEFORE_TURING} or an earlier one"
+            )
+        if self._packages.manager == "dnf":
+            return self._for_rhel(branch, installed)
+        if self._packages.manager == "yum":
+            raise KubexpuError(
+                f"{self._packages.system} has no dnf; install NVIDIA's driver by hand, "
+                "and then run this again"
+            )
+        return self._for_ubuntu(branch) if self._packages.is_ubuntu else self._for_debian(branch)
+
+    def fabric_manager(self, branch: int | None, version: str | None) -> str:
+        """It must be of the driver's very version."""
+        is_old = branch is not None and branch < _FIRST_BRANCH_WITH_ONE_FABRIC_NAME
+        if self._packages.manager != "apt-get":
+            name = "nvidia-fabric-manager" if is_old else "nvidia-fabricmanager"
+            return f"{name}-{version}" if version else name
+        names = (f"nvidia-fabricmanager-{branch}", "nvidia-fabricmanager")
+        return f"{self._offered(names, 'Fabric Manager')}={version}-*"
+
+    def toolkit(self) -> str:
+        """Never `cuda`, which brings a driver of its own."""
+        return self._offered(("cuda-toolkit", "nvidia-cuda-toolkit"), "the CUDA toolkit")
+
+    def _for_ubuntu(self, branch: int | None) -> Choice:
+        names = " ".join(self._packages.names("nvidia-utils-"))
+        offered = sorted(set(map(int, re.findall(r"-(\d+)-server\b", names))))
+        usable = [n for n in offered if n <= _LAST_BRANCH_BEFORE_TURING or not self._has_old_gpus]
+        if not usable or (branch and branch not in usable):
+            raise KubexpuError(
+                f"apt offers the server branches {', '.join(map(str, usable)) or '(none)'}; for "
+                "others, enable the component `restricted` and run `apt-get update`"
+            )
+        branch = branch or usable[-1]
+        modules = "-open" if self._uses_open_modules(branch) else ""
+        packages = (f"nvidia-headless-{branch}-server{modules}", f"nvidia-utils-{branch}-server")
+        return Choice(packages, self._packages.candidate(packages[1]), branch)
+
+    def _for_debian(self, branch: int | None) -> Choice:
+        version = self._packages.candidate("libcuda1")
+        if version is None:
+            raise KubexpuError(
+                "apt offers no NVIDIA driver; enable the components `contrib`, `non-free` and "
+                "`non-free-firmware`, and run `apt-get update`"
+            )
+        if branch and branch != branch_of(version):
+            raise KubexpuError(f"apt offers only driver {version}, which is not of branch {branch}")
+        modules = "-open" if self._uses_open_modules(branch_of(version)) else ""
+        packages = (f"nvidia{modules}-kernel-dkms", "libcuda1", "nvidia-smi", "nvidia-modprobe")
+        return Choice(packages, version, branch_of(version))
+
+    def _for_rhel(self, branch: int | None, installed: str | None) -> Choice:
+        branch = branch or (_LAST_BRANCH_BEFORE_TURING if self._has_old_gpus else None)
+        is_open = self._uses_open_modules(branch)
+        packages = ("nvidia-driver-cuda", f"kmod-nvidia-{'open' if is_open else 'latest'}-dkms")
+        if installed and branch == branch_of(installed):
+            return Choice(packages, self._packages.candidate(f"{packages[0]}-{branch}.*"), branch)
+        if self._machine.ask("dnf", "-q", "module", "list", "nvidia-driver")[0]:
+            stream = "open-dkms" if is_open else "latest-dkms"
+            if branch:
+                stream = f"{branch}-{'open' if is_open else 'dkms'}"
+            verb = ("switch-to", "--allowerasing") if installed else ("enable",)
+            undo = () if installed else ("dnf", "module", "reset", "-y", "nvidia-driver")
+            enable = Run(("dnf", "module", *verb, "-y", f"nvidia-driver:{stream}"), undo)
+            return Choice(packages, None, branch, (enable,))
+        # From release 10 on there are no module streams.
+        version = self._packages.candidate(f"{packages[0]}-{branch}.*" if branch else packages[0])
+        if version is None:
+            raise KubexpuError(
+                "dnf offers no such NVIDIA driver; add NVIDIA's CUDA repository, and EPEL for dkms"
+            )
+        return Choice(tuple(f"{each}-{version}" for each in packages), version, branch_of(version))
+
+    def _uses_open_modules(self, branch: int | None) -> bool:
+        by_default = branch is None or branch >= _FIRST_BRANCH_OPEN_BY_DEFAULT
+        return self._needs_open_modules or (by_default and not self._has_old_gpus)
+
+    def _offered(self, names: tuple[str, ...], what: str) -> str:
+        if found := next(filter(self._packages.candidate, names), None):
+            return found
+        raise KubexpuError(
+            f"{self._packages.manager} offers no {' or '.join(names)}; "
+            f"for {what}, add NVIDIA's CUDA repository"
+        )

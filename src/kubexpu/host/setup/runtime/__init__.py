@@ -1,0 +1,1 @@
+"""`kubexpu setup runtime`: puts kubexpu-runtime in front of an engine's runtimes."""

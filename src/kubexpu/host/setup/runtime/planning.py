@@ -1,0 +1,162 @@
+"""Plans the change for a host's engines, or for one file."""
+
+import posixpath
+import re
+from dataclasses import replace
+from pathlib import Path
+
+from msgspec import structs
+
+from kubexpu.errors import KubexpuError, UsageError
+from kubexpu.host.engines.documents import BOM, parse_toml, read_text
+from kubexpu.host.engines.finding import USUAL, find_engines, kubelets_engine
+from kubexpu.host.engines.kubelet import Kubelet, find_kubelet
+from kubexpu.host.engines.model import ConfigError, Engine, Kind, Version, parse_version
+from kubexpu.host.engines.reading import read_configuration
+from kubexpu.host.setup.machine import Machine
+from kubexpu.host.setup.puts import backup_path, puts_for
+from kubexpu.host.setup.runtime import companions
+from kubexpu.host.setup.runtime.containerd import edit_containerd
+from kubexpu.host.setup.runtime.crio import edit_crio
+from kubexpu.host.setup.runtime.docker import edit_docker
+from kubexpu.host.setup.runtime.rancher import edit_rancher
+from kubexpu.host.setup.runtime.wrapping import WRAPPER, Wrapping
+from kubexpu.host.setup.steps import Plan, Put, Reconfigure
+from kubexpu.vendors.hostfiles import HostFiles
+
+_EDITORS = {Kind.CONTAINERD: edit_containerd, Kind.DOCKER: edit_docker, Kind.CRIO: edit_crio}
+_FIRST_TO_TELL_KUBELET = {Kind.CONTAINERD: (2,), Kind.CRIO: (1, 28)}
+_FIRST_KUBELET_TO_ASK = (1, 31)
+
+
+def engines_to_set_up(machine: Machine) -> list[Engine]:
+    """Kubelet's, and Docker for `docker run`. Where there is no kubelet yet, all of them."""
+    engines = find_engines(machine.files)
+    if used := kubelets_engine(engines, find_kubelet(machine.files)):
+        engines = [used, *(each for each in engines if each.kind is Kind.DOCKER and each != used)]
+    return [replace(each, version=_version(machine, each.program)) for each in engines]
+
+
+def add_runtime(
+    plan: Plan, machine: Machine, engines: list[Engine], cgroup_driver: str | None, restart: bool
+) -> None:
+    host, kubelet = machine.files, find_kubelet(machine.files)
+    used = kubelets_engine(find_engines(host), kubelet)
+    wrapping, changes = Wrapping(host, plan.notes), []
+    for engine in engines:
+        driver = cgroup_driver
+        if driver is None and kubelet and used and used.config == engine.config:
+            driver = _kubelets_driver(machine, kubelet, engine)
+        changes.append((engine, _puts(host, engine, wrapping, driver, plan.notes)))
+
+    companions.add_wrapper(plan, machine, wrapping)
+    companions.add_trust(plan, machine)
+    adds_hook = companions.add_plain_containers(plan, machine, engines)
+    for engine, puts in changes:
+        name = engine.distribution or engine.kind
+        # Docker looks for the hook only as it starts.
+        is_stale = puts or (adds_hook and engine.kind is Kind.DOCKER) or _is_behind(host, engine)
+        if restart and engine.running and is_stale:
+            action = Reconfigure(engine.kind, puts, engine.unit, engine.socket)
+            plan.add("runtime", f"Configure and restart {name}", action)
+            if engine.kind is Kind.DOCKER:
+                plan.notes.append(
+                    "restarting Docker stops its containers, unless live-restore is on"
+                )
+        elif puts:
+            plan.add("runtime", f"Configure {name}", Reconfigure(engine.kind, puts))
+            plan.notes.append(f"{name} is not restarted, and reads this at its next start")
+
+
+def plan_for_file(machine: Machine, file: Path, cgroup_driver: str | None) -> tuple[Plan, bool]:
+    """Also says whether the file is the host's. For a copy, nothing else is touched."""
+    # An engine needs no file, so its usual one may be made.
+    is_usual = any(engine.config.endswith(f"/{file.name}") for engine in USUAL.values())
+    if not file.exists() and not (is_usual and file.parent.is_dir()):
+        raise UsageError(f"there is no file {file}")
+    plan, path = Plan(), machine.spell(file)
+    if path and (engine := _engine_reading(machine, path)):
+        add_runtime(plan, machine, [engine], cgroup_driver, restart=False)
+        return plan, True
+
+    host, path = HostFiles(Path("/")), str(file.absolute())
+    engine, wrapping = Engine(kind=_kind_of(host, path), config=path), Wrapping(None, plan.notes)
+    puts = _puts(host, engine, wrapping, cgroup_driver, plan.notes)
+    for put in puts:
+        if not Path(put.path).is_relative_to(posixpath.dirname(path)):
+            raise KubexpuError(f"the change belongs in {put.path}, which {path} imports; name that")
+    if puts:
+        plan.add("runtime", f"Configure {engine.kind}", Reconfigure(engine.kind, puts))
+        needs = [WRAPPER, *(f"{link}, a link to it" for link in sorted(wrapping.links))]
+        needs += (f"{name}, holding {text.strip()}" for name, text in wrapping.next_files.items())
+        plan.notes.append(
+            f"no engine of this host reads {path}, so nothing is installed. "
+            f"The node that uses it needs {'; '.join(needs)}"
+        )
+    return plan, False
+
+
+def _engine_reading(machine: Machine, path: str) -> Engine | None:
+    """The engine that has this as its file, or the directory of its file above it."""
+    host = machine.files
+    for engine in (*find_engines(host), *USUAL.values()):
+        is_main = host.resolve(path) == host.resolve(engine.config)
+        is_drop_in = path.startswith(posixpath.dirname(engine.config) + "/") and ".d/" in path
+        if is_main or is_drop_in:
+            return replace(engine, version=_version(machine, engine.program))
+    return None
+
+
+def _kind_of(host: HostFiles, path: str) -> Kind:
+    text = (read_text(host, path) or "").removeprefix(BOM)
+    if path.endswith(".json") or re.match(r"\s*\{(?!\{)", text):
+        return Kind.DOCKER
+    document = parse_toml(path, text)
+    if "crio" in document or (not document and path.endswith(".conf")):
+        return Kind.CRIO
+    signs = {"version", "plugins", "imports", "root", "state", "grpc", "disabled_plugins", "debug"}
+    if document and not (signs | {"oom_score", "metrics", "proxy_plugins"}) & document.keys():
+        raise ConfigError(path, "this is no configuration of containerd, Docker or CRI-O")
+    return Kind.CONTAINERD
+
+
+def _puts(
+    host: HostFiles, engine: Engine, wrapping: Wrapping, driver: str | None, notes: list[str]
+) -> tuple[Put, ...]:
+    editor = edit_rancher if engine.distribution else _EDITORS[engine.kind]
+    texts = editor(host, engine, wrapping, driver == "systemd" if driver else None, notes)
+    # A template is a copy of the generated file, with its registries' passwords.
+    puts = puts_for(host, texts, 0o600 if engine.distribution else 0o644)
+    return tuple(
+        put
+        if put.old is None
+        else structs.replace(put, backup=backup_path(host, put.path, engine.config))
+        for put in puts
+    )
+
+
+def _kubelets_driver(machine: Machine, kubelet: Kubelet, engine: Engine) -> str:
+    """A new kubelet takes that of a new engine, whatever its own file says."""
+    first = _FIRST_TO_TELL_KUBELET.get(engine.kind)
+    engine_tells = first is not None and (engine.version or ()) >= first
+    if engine_tells and (_version(machine, kubelet.program) or ()) >= _FIRST_KUBELET_TO_ASK:
+        configuration = read_configuration(machine.files, engine)
+        if default := configuration.handlers.get(configuration.default):
+            return "systemd" if default.systemd_cgroup else "cgroupfs"
+    return kubelet.cgroup_driver
+
+
+def _version(machine: Machine, program: str | None) -> Version | None:
+    answered, output = machine.ask(program, "--version", seconds=20) if program else (False, "")
+    return parse_version(output) if answered else None
+
+
+def _is_behind(host: HostFiles, engine: Engine) -> bool:
+    """Whether its files were changed after it started."""
+    # Docker's socket is systemd's, and outlives a restart.
+    made_at_start = "/run/docker.pid" if engine.kind is Kind.DOCKER else engine.socket
+    if not host.exists(made_at_start):
+        return False
+    started = host.locate(made_at_start).stat().st_mtime
+    files = read_configuration(host, engine).files
+    return any(host.locate(path).stat().st_mtime > started for path in files)

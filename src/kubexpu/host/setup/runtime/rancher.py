@@ -1,0 +1,72 @@
+"""k3s and RKE2 write containerd's file anew at each start, so edits must go elsewhere."""
+
+import posixpath
+from dataclasses import replace
+
+from kubexpu.host.engines.containerd import Containerd
+from kubexpu.host.engines.documents import Table, parse_toml, read_text, strings_at
+from kubexpu.host.engines.model import ConfigError, Engine
+from kubexpu.host.setup.runtime.containerd import edit_containerd
+from kubexpu.host.setup.runtime.editing import Keys, Settings, as_toml, edit_toml
+from kubexpu.host.setup.runtime.wrapping import Wrapping
+from kubexpu.vendors.hostfiles import HostFiles
+
+
+def edit_rancher(
+    host: HostFiles, engine: Engine, wrapping: Wrapping, systemd: bool | None, notes: list[str]
+) -> dict[str, str]:
+    """A drop-in where the generated file imports some, and otherwise its template."""
+    generated = read_text(host, engine.config) or ""
+    document = parse_toml(engine.config, generated)
+    directory = posixpath.dirname(engine.config)
+    stem = f"{directory}/{'config-v3' if document.get('version') == 3 else 'config'}.toml"
+
+    def edit(config: str) -> tuple[dict[str, str], Settings]:
+        """The texts of the other files, and what changes in this one."""
+        texts = edit_containerd(host, replace(engine, config=config), wrapping, None, notes)
+        old = parse_toml(config, read_text(host, config) or "")
+        return texts, _differences(
+            old, parse_toml(config, texts[config])
+        ) if config in texts else {}
+
+    imports = strings_at(engine.config, document, "imports")
+    if Containerd(host, engine).merges and f"{stem}.d/*.toml" in imports:
+        texts, settings = edit(engine.config)
+        texts.pop(engine.config, None)
+        if settings:
+            path = f"{stem}.d/99-kubexpu.toml"
+            text = texts.get(path) or read_text(host, path) or ""
+            texts[path] = edit_toml(path, text, {("version",): document["version"], **settings})
+        return texts
+
+    template = f"{stem}.tmpl"
+    if not host.exists(template) and host.exists(older := f"{directory}/config.toml.tmpl"):
+        template = older
+    source = template if host.exists(template) else engine.config
+    text = read_text(host, source) or ""
+    if "{{" not in text:
+        texts, settings = edit(source)
+        if source != template and (edited := texts.pop(source, None)) and settings:
+            texts[template] = edited
+            notes.append(
+                f"{template} is a copy of what {engine.distribution} generates today; "
+                "after an upgrade or a change to registries.yaml, delete it and run this again"
+            )
+        return texts
+
+    texts, settings = edit(engine.config)
+    if settings:
+        line = text.count("\n", 0, text.index("{{")) + 1
+        cause = f"this is a Go template, not TOML; have it produce these:\n{as_toml(settings)}"
+        raise ConfigError(source, cause, line)
+    return texts
+
+
+def _differences(old: Table, new: Table, keys: Keys = ()) -> Settings:
+    settings: Settings = {}
+    for key, value in new.items():
+        if isinstance(value, dict):
+            settings |= _differences(old.get(key, {}), value, (*keys, key))
+        elif old.get(key) != value:
+            settings[*keys, key] = value
+    return settings
