@@ -1,6 +1,6 @@
 add_executable(kubexpu-runtime
   bundle.c bypass.c cdi.c claims.c command.c files.c json.c json_parse.c ldcache.c main.c next.c
-  preload.c report.c rootfs.c sha256.c)
+  plain.c preload.c report.c rootfs.c sha256.c)
 
 # The agent copies this program onto hosts whose libc is not the one it was built with.
 include(CheckLinkerFlag)

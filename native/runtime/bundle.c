@@ -5,6 +5,7 @@
 #include "bypass.h"
 #include "claims.h"
 #include "files.h"
+#include "plain.h"
 #include "report.h"
 
 /* A config with none of these needs no edit, and is not even parsed. */
@@ -21,7 +22,7 @@ static bool has_a_sign(struct text text) {
     return false;
 }
 
-void edit_bundle(const char *bundle) {
+void edit_bundle(const char *bundle, const char *next_runtime) {
     const char *path = formatted("%s/config.json", bundle);
     struct text text = read_file(path);
     /* Whatever is wrong with a bundle that is not ours to edit is the next runtime's to say. */
@@ -32,6 +33,7 @@ void edit_bundle(const char *bundle) {
     /* In this order, since a claim names its own chips in the same variables. */
     bool edited = close_bypass(config);
     edited |= apply_claims(config);
+    edited |= offer_cards(config, bundle, next_runtime);
     if (edited) {
         replace_file(path, json_text(config));
     }

@@ -27,7 +27,7 @@ int main(int argc, char **argv) {
     struct command command = parse_command(argv + 1);
     report_to_log(command.log, command.log_as_json);
     if (command.creates_container) {
-        edit_bundle(command.bundle);
+        edit_bundle(command.bundle, next_runtime_name(argv[0]));
     }
     exec_next_runtime(argv);
 }

@@ -37,6 +37,10 @@ static char *configured_name(const char *setting) {
     return name && *name ? name : "runc";
 }
 
+const char *next_runtime_name(const char *called_as) {
+    return configured_name(setting_file(called_as));
+}
+
 static bool is_this_program(const char *path) {
     struct stat ours, theirs;
     return stat("/proc/self/exe", &ours) == 0 && stat(path, &theirs) == 0 &&

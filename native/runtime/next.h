@@ -6,3 +6,6 @@
  * named kubexpu-runtime-X, it reads next-runtime-X.
  */
 _Noreturn void exec_next_runtime(char **argv);
+
+/* As it is configured, with or without a directory. */
+const char *next_runtime_name(const char *called_as);

@@ -5,7 +5,7 @@ import sys
 
 import typer
 
-from kubexpu.cli import doctor, sandbox, services
+from kubexpu.cli import doctor, sandbox, services, setup
 from kubexpu.cli.check import check
 from kubexpu.cli.cordon import cordon, uncordon
 from kubexpu.cli.dashboard import dashboard
@@ -35,6 +35,7 @@ app.command()(uncordon)
 app.command(context_settings={"allow_interspersed_args": False})(run)
 app.add_typer(doctor.app, name="doctor")
 app.command()(inspect)
+app.add_typer(setup.app, name="setup")
 app.command()(verify)
 app.command()(simulate)
 app.command()(monitoring)
