@@ -78,3 +78,15 @@ def test_the_agent_puts_no_slice_on_a_faulty_chip():
     assert grant.assignment != {"main": ("c6",)}
     with pytest.raises(GrantRefused, match=r"\(none\)"):
         decide_grant(local, allocated, None, [SERVER], {}, faulty={c.id for c in SERVER.chips})
+
+
+def test_a_ledger_file_from_before_hard_splits_opens_whole(tmp_path):
+    (tmp_path / "u.json").write_text(
+        '{"version":1,"pod_uid":"u","pod":"team/p","containers":{"main":{"reference":"r",'
+        '"vendor":"ascend","chips":["c2"],"limits":[],"policy":"fixed-share","priority":"low",'
+        '"own_mounts":[],"table_mounts":null}},"booking":{"c2":{"memory_mib":61440,'
+        '"core_percent":100,"slices":0,"whole":1,"exclusive":1,"time_sliced":0}}}'
+    )
+    ledger = Ledger(tmp_path)
+    assert ledger.grants["u"].assignment == {"main": ("c2",)}
+    assert ledger.usage() == {"c2": Usage.of(whole(), SERVER.chips[2])}

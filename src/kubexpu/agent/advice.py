@@ -21,7 +21,7 @@ def next_in_line(
         waiting = (
             request
             for request in pod.requests
-            if resource in request.resources and (pod.uid, request.container) not in allocated
+            if resource in request.names and (pod.uid, request.container) not in allocated
         )
         if not pod.finished and (request := next(waiting, None)) and request.cards == size:
             candidates.append((pod, request))

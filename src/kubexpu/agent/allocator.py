@@ -2,7 +2,7 @@
 
 import asyncio
 import logging
-from collections.abc import AsyncIterator, Callable, Sequence
+from collections.abc import AsyncIterator, Callable, Collection, Mapping, Sequence
 from contextlib import suppress
 from typing import NoReturn
 
@@ -10,20 +10,25 @@ from kubexpu.agent.advice import advise, next_in_line
 from kubexpu.agent.bookkeeper import Bookkeeper, allocations_in
 from kubexpu.agent.cards import NodeCards
 from kubexpu.agent.claims import Claims
-from kubexpu.agent.grants import GrantRefused, LocalPod, read_local_pod
+from kubexpu.agent.grants import Allocated, GrantRefused, LocalPod, read_local_pod
 from kubexpu.agent.kubelet import messages_pb2 as pb
 from kubexpu.agent.kubelet.records import Checkpoint, KubeletRecords
 from kubexpu.agent.ledger import Ledger
 from kubexpu.agent.publisher import NodePublisher
 from kubexpu.agent.resources import advertised_devices
 from kubexpu.agent.settings import Settings
+from kubexpu.agent.splits.keeper import SplitKeeper
+from kubexpu.agent.splits.offers import Offers
 from kubexpu.agent.tables import TableKeeper
 from kubexpu.errors import KubexpuError
 from kubexpu.kube.api import Api, ApiError
+from kubexpu.kube.events import Events
 from kubexpu.kube.mirror import Mirror
+from kubexpu.kube.nodes import read_node
 from kubexpu.kube.pods import pod_path
 from kubexpu.model.chips import Vendor
 from kubexpu.model.cluster import NodeReport, Pod
+from kubexpu.model.usage import Booking, Usage
 from kubexpu.waiting import wait_until
 
 PRE_START_SECONDS = 20
@@ -43,6 +48,7 @@ class Allocator:
         cards: NodeCards,
         ledger: Ledger,
         publisher: NodePublisher,
+        warn: Callable[[str, str], None] = lambda _, problem: log.warning("%s", problem),
     ) -> None:
         self._api = api
         self._cards = cards
@@ -51,15 +57,29 @@ class Allocator:
         self._kubelet = KubeletRecords(settings.kubelet_dir)
         here = f"spec.nodeName={settings.node}"
         self.pods = Mirror(api, "/api/v1/pods", read_local_pod, self._on_pod, field_selector=here)
-        self._books = Bookkeeper(cards, self.pods.items, ledger, self._claims, self._kubelet)
+        self._events = Events(api, "kubexpu-agent")
+        self._offers = offers = Offers(settings, cards, ledger)
+        self._books = Bookkeeper(
+            cards, self.pods.items, ledger, self._claims, self._kubelet, offers
+        )
+        self.splits = SplitKeeper(
+            cards, offers, self._booked, self._published, self._on_cards, warn
+        )
+        self.vacated = self.splits.vacated
         self.tables = TableKeeper(api, settings, self.pods.items, ledger, self._claims)
         self.pod_followers: list[Callable[[], None]] = []
         """Each is called after any change to a pod."""
         self._withheld: frozenset[str] = frozenset()
         self._devices: dict[str, list[pb.Device]] = {}
         self._devices_changed = asyncio.Event()
+        self._resource_followers: list[Callable[[Collection[str]], None]] = []
         self._stirred = asyncio.Event()
         cards.follow(self._on_cards)
+
+    def follow_resources(self, follower: Callable[[Collection[str]], None]) -> None:
+        """Calls it with the names that kubelet is offered, now and after every change."""
+        self._resource_followers.append(follower)
+        follower(self._devices)
 
     async def watch_devices(self, resource: str) -> AsyncIterator[Sequence[pb.Device]]:
         sent = None
@@ -71,9 +91,8 @@ class Allocator:
             await changed.wait()
 
     async def prefer(self, resource: str, request: pb.PreferenceRequest.Container) -> Sequence[str]:
-        inventory = next(
-            (each for each in self._cards.inventories if each.resource == resource), None
-        )
+        named = (each for each in reversed(self._offers.all) if each.resource == resource)
+        inventory = next(named, None)
         if inventory is None:
             return ()  # One slot is as good as another.
         pods = await self._fresh_pods()
@@ -87,7 +106,7 @@ class Allocator:
         pod, asked = candidates[0]
         booked = self._books.booked(pods, without=pod.uid)
         # Kubelet may not have heard of a fault yet.
-        available = set(request.available) - self._cards.barred
+        available = set(request.available) - self._offers.barred()
         return advise(pod, asked, inventory, available, request.must_include, booked)
 
     def allocate(self) -> pb.Allocation:
@@ -114,9 +133,7 @@ class Allocator:
                 )
             for owner in owners:
                 try:
-                    self._books.open_claim(
-                        owner.pod_uid, owner.container, allocations[owner.pod_uid]
-                    )
+                    await self._open(owner.pod_uid, owner.container, allocations[owner.pod_uid])
                 except GrantRefused as refusal:
                     # Our watch may trail kubelet's, or the last tenant may still be stopping.
                     if owner.pod_uid in self.pods.items and not self._books.departing():
@@ -149,21 +166,47 @@ class Allocator:
             with suppress(TimeoutError):
                 await asyncio.wait_for(self._stirred.wait(), pause)
 
+    async def _open(self, uid: str, container: str, allocated: Mapping[str, Allocated]) -> None:
+        grant = self._books.grant_to(uid, container, allocated)
+        if grant.cut:
+            if (chip := self._cards.chips.get(grant.chips[0])) is None:
+                raise GrantRefused(f"the driver no longer finds {grant.chips[0]}")
+            await self.splits.make(chip, grant.reference, grant.cut)
+        self._books.open_claim(uid, container, allocated)
+
+    def _published(self) -> NodeReport:
+        nodes = (read_node({"metadata": each}) for each in self._publisher.node.items.values())
+        return next((node.report for node in nodes), NodeReport())
+
+    def _booked(self) -> Booking:
+        """With what kubelet has only just given away. Until the pods are known, all is taken."""
+        if not self.pods.synced.is_set():
+            return dict.fromkeys(self._offers.chips, Usage(whole=1))
+        allocations = allocations_in(self._kubelet.checkpoint())
+        self._books.settle(allocations)
+        pods = {uid: local.pod for uid, local in self.pods.items.items() if not local.pod.finished}
+        given = (each.ids for uid in pods for each in allocations.get(uid, {}).values())
+        named = (ids for pod in pods.values() for ids in (pod.assignment or {}).values())
+        taken = {each: Usage(whole=1) for ids in (*given, *named) for each in ids}
+        return taken | self._books.booked(pods.values())
+
     async def _reconcile_once(self) -> bool:
         """Says whether nothing is left that must be polled for."""
         checkpoint = self._kubelet.checkpoint()
         allocations = allocations_in(checkpoint)
         self._books.settle(allocations)
+        self.splits.follow_labels()
         self._update_devices()
         unoffered = self._unoffered(checkpoint)
-        withheld = tuple(sorted(self._withheld | unoffered))
+        withheld = tuple(sorted(self._withheld | unoffered | self._offers.leaving()))
         self._publisher.report(
             NodeReport(
-                inventories=self._cards.inventories,
+                inventories=self._offers.reported(),
+                partitions=self._offers.partitions,
                 withheld=withheld,
                 departing=self._books.departing(),
-                faults=self._cards.faults,
-                holds=self._cards.holds,
+                faults=self._offers.with_partitions(self._cards.faults),
+                holds=self._offers.with_partitions(self._cards.holds),
             )
         )
         for pod, annotations in self._books.corrections(allocations):
@@ -172,12 +215,15 @@ class Allocator:
                 await self._api.patch(pod_path(pod), {"metadata": metadata})
             except ApiError as error:
                 log.warning("writing back what %s holds: %s", pod, error)
+        while self._books.roundings:
+            pod, news = self._books.roundings.pop(0)
+            await self._events.on_pod(pod, "TemplateChosen", news, warning=False)
         return unoffered <= self._withheld and not self._books.departing()
 
     def _unoffered(self, checkpoint: Checkpoint) -> set[str]:
         return {
             chip.id
-            for inventory in self._cards.inventories
+            for inventory in self._offers.all
             for chip in inventory.chips
             if chip.id not in checkpoint.offered.get(inventory.resource, ())
         }
@@ -202,10 +248,12 @@ class Allocator:
         self.stir()
 
     def _update_devices(self) -> None:
+        self._offers.refresh()
         self._withheld = self._books.withheld()
-        if (
-            devices := advertised_devices(self._cards.inventories, self._withheld)
-        ) != self._devices:
+        devices = advertised_devices(self._offers.all, self._withheld, self._offers.slots())
+        if devices != self._devices:
             self._devices = devices
             self._devices_changed.set()
             self._devices_changed = asyncio.Event()
+            for follower in self._resource_followers:
+                follower(devices)

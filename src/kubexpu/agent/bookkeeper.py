@@ -14,7 +14,9 @@ from kubexpu.agent.cards import NodeCards
 from kubexpu.agent.claims import Claims, mounted_claims, reference_in
 from kubexpu.agent.grants import Allocated, GrantRefused, LocalPod, decide_grant, given_chips
 from kubexpu.agent.kubelet.records import Checkpoint, KubeletRecords
-from kubexpu.agent.ledger import Grant, Ledger
+from kubexpu.agent.ledger import ContainerGrant, Grant, Ledger
+from kubexpu.agent.splits.offers import Offers
+from kubexpu.agent.splits.rounding import describe_rounding
 from kubexpu.kube.ascend_marks import given_marks
 from kubexpu.kube.assignments import assignment_annotation
 from kubexpu.model.assignment import Assignment, booking_of
@@ -37,7 +39,11 @@ class Bookkeeper:
         ledger: Ledger,
         claims: Claims,
         kubelet: KubeletRecords,
+        offers: Offers,
     ) -> None:
+        self.roundings: list[tuple[Pod, str]] = []
+        """What pods have yet to be told of their templates."""
+        self._offers = offers
         self._cards = cards
         self._pods = pods
         self._ledger = ledger
@@ -56,10 +62,28 @@ class Bookkeeper:
                     # Either is raised again where its user can see it, and stops no other pod.
                     with suppress(GrantRefused, OSError):
                         self._grant(local, allocated)
+        for grant in list(self._ledger.grants.values()):
+            with suppress(OSError):
+                self._note_vnpus(grant)
         self._remove_unused_claims(allocations)
 
     def open_claim(self, uid: str, container: str, allocated: Mapping[str, Allocated]) -> None:
         """Lets the container start, or raises GrantRefused."""
+        self.grant_to(uid, container, allocated)
+        own = self._note_vnpus(self._ledger.grants[uid]).containers[container]
+        if own.partitions and not own.cut:
+            static = self._offers.static
+            if gone := [each.id for each in own.partitions if each.id not in static]:
+                raise GrantRefused(
+                    f"the partition {gone[0]} is gone; delete the pod to have it given another"
+                )
+            own = replace(own, partitions=tuple(static[each.id] for each in own.partitions))
+        self._claims.fill(own)
+
+    def grant_to(
+        self, uid: str, container: str, allocated: Mapping[str, Allocated]
+    ) -> ContainerGrant:
+        """Books the container's chips, or raises GrantRefused."""
         grant = self._ledger.grants.get(uid)
         if grant is None or allocated[container].reference not in grant.references:
             if (local := self._live(uid)) is None:
@@ -72,7 +96,7 @@ class Bookkeeper:
                     f"{chip_id} is out of service: {fault}; wait for it to heal, or delete "
                     "the pod to have it placed on another chip"
                 )
-        self._claims.fill(grant.containers[container])
+        return grant.containers[container]
 
     def release(self, uid: str) -> None:
         if grant := self._ledger.grants.get(uid):
@@ -81,35 +105,35 @@ class Bookkeeper:
 
     def departing(self) -> dict[str, Usage]:
         """A pod that was deleted by force, or that a restarted kubelet rejected, holds its chips
-        until its containers have stopped."""
-        grants = self._ledger.grants
-        return total(grant.booking for uid, grant in grants.items() if not self._live(uid))
+        until its containers have stopped, and any pod's vNPU until that is destroyed."""
+        ended = (grant.booking for uid, grant in self._ledger.grants.items() if not self._live(uid))
+        return total([*ended, self._offers.leftovers()])
 
     def booked(self, pods: Iterable[Pod], *, without: str | None = None) -> dict[str, Usage]:
         """The ledger, and what the scheduler has promised to pods that have not started."""
         promised = (
-            booking_of(pod.requests, pod.assignment, self._cards.chips)
+            booking_of(pod.requests, pod.assignment, self._offers.chips)
             for pod in pods
             if pod.assignment
             and not pod.finished
             and pod.uid != without
             and pod.uid not in self._ledger.grants
         )
-        return total([self._ledger.usage(without=without), *promised])
+        return total([self._held(without), *promised])
 
     def in_use(self, vendor: Vendor) -> bool:
         """Whether a pod on this node holds that vendor's chips, or is about to."""
         grants, pods = self._ledger.grants.values(), (local.pod for local in self._pods.values())
         granted = {each.vendor for grant in grants for each in grant.containers.values()}
         asked = {each.vendor for pod in pods if not pod.finished for each in pod.requests}
-        return vendor in granted | asked
+        return vendor in granted | asked or any(True for _ in self._offers.intents[vendor])
 
     def withheld(self) -> frozenset[str]:
-        """Chips that kubelet must not give out whole: faulty, held or sliced ones."""
+        """Chips that kubelet must not give out whole: faulty, held, sliced or divided ones."""
         held_whole = {chip_id for chip_id, used in self._ledger.usage().items() if used.whole}
         booked = self.booked(local.pod for local in self._pods.values())
         sliced = frozenset(chip_id for chip_id, used in booked.items() if used.slices)
-        return (sliced - held_whole).union(self._cards.barred)
+        return ((sliced | self._offers.withheld()) - held_whole) | self._offers.barred()
 
     def corrections(self, allocations: Allocations) -> list[tuple[Pod, dict[str, str]]]:
         """For each pod whose annotations, which others go by, do not say what it holds: those
@@ -141,15 +165,35 @@ class Bookkeeper:
         earlier = self._ledger.grants.get(pod.uid)
         chosen = {**(pod.assignment or {}), **(earlier.assignment if earlier else {})}
         if chosen:
-            usage = self._ledger.usage(without=pod.uid)
+            usage = self._held(pod.uid)
         else:
             usage = self.booked((each.pod for each in self._pods.values()), without=pod.uid)
-        cards = self._cards
+        offers, policy = self._offers, self._cards.sharing.policy
+        closed = (key for key, chip in self._cards.chips.items() if chip.uuid in offers.closed)
+        shunned = offers.barred().union(closed)
         grant = decide_grant(
-            local, allocated, chosen, cards.inventories, usage, cards.sharing.policy, cards.barred
+            local, allocated, chosen, offers.all, usage, policy, shunned, offers.static
         )
         self._ledger.record(grant)
         log.info("granted %s: %s", pod, dict(grant.assignment))
+        for request in () if earlier else pod.requests:
+            for chip_id in grant.assignment.get(request.container, ())[:1]:
+                if news := describe_rounding(request, offers.chips[chip_id]):
+                    self.roundings.append((pod, news))
+        return grant
+
+    def _held(self, without: str | None) -> dict[str, Usage]:
+        return total([self._ledger.usage(without=without), self._offers.leftovers()])
+
+    def _note_vnpus(self, grant: Grant) -> Grant:
+        made = {
+            name: replace(own, partitions=(vnpu,))
+            for name, own in grant.containers.items()
+            if own.cut and (vnpu := self._offers.vnpu_of(own.reference))
+            if own.partitions != (vnpu,)
+        }
+        if made:
+            self._ledger.record(grant := replace(grant, containers=grant.containers | made))
         return grant
 
     def _release_ended(self) -> None:
@@ -168,6 +212,7 @@ class Bookkeeper:
     def _remove_unused_claims(self, allocations: Allocations) -> None:
         live = (allocated for uid, allocated in allocations.items() if self._live(uid))
         in_use = {each.reference for allocated in live for each in allocated.values()}
+        self._offers.claims = set(in_use)
         in_use.update(*(grant.references for grant in self._ledger.grants.values()))
         self._claims.remove_all_but(in_use)
 

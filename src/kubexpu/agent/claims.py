@@ -8,6 +8,8 @@ import secrets
 from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path, PurePosixPath
 
+from msgspec.structs import replace
+
 from kubexpu import limiter
 from kubexpu.agent import cdi
 from kubexpu.agent.kubelet import messages_pb2 as pb
@@ -17,11 +19,12 @@ from kubexpu.errors import KubexpuError
 from kubexpu.files import write_atomically
 from kubexpu.kube.api import Json
 from kubexpu.model.assignment import chips_by_id
-from kubexpu.model.chips import Vendor
+from kubexpu.model.chips import Chip, Vendor
 from kubexpu.model.edits import (
     CLAIM_PATH,
     PRELOAD_PATH,
     TABLE_IN_CLAIM,
+    ContainerEdits,
     DriverFile,
     covered_limiter_path,
 )
@@ -108,7 +111,7 @@ class Claims:
         known = chips_by_id([driver.inventory] if driver else [])
         if driver is None or not known.keys() >= set(grant.chips):
             raise KubexpuError(f"the driver no longer finds {', '.join(grant.chips)}")
-        edits = driver.edits([known[chip_id] for chip_id in grant.chips])
+        edits = _edits(driver, grant, [known[chip_id] for chip_id in grant.chips])
 
         directory = self._directory / grant.reference
         (directory / TRIPWIRE).mkdir(parents=True, exist_ok=True)
@@ -197,3 +200,15 @@ class Claims:
 
     def _spec_path(self, reference: str) -> Path:
         return self._settings.cdi_dir / f"kubexpu-{reference}.json"
+
+
+def _edits(driver: Driver, grant: ContainerGrant, chips: Sequence[Chip]) -> ContainerEdits:
+    if grant.cut and not grant.partitions:
+        raise KubexpuError(f"its vNPU of {grant.cut.name} has not been made")
+    parts = grant.partitions
+    edits = driver.partitioner.edits(parts) if parts else driver.edits(chips)
+    if not grant.privileged:
+        return edits
+    # It can open every chip of the host, so it is at least told which are its own.
+    own = driver.partitioner.visibility(parts) if parts else driver.visibility(chips)
+    return replace(edits, env=edits.env | own)

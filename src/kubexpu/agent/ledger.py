@@ -11,6 +11,8 @@ from kubexpu.files import write_atomically
 from kubexpu.limiter import CardLimit
 from kubexpu.model.assignment import Assignment
 from kubexpu.model.chips import Vendor
+from kubexpu.model.partitions import Partition
+from kubexpu.model.regimes import Cut
 from kubexpu.model.request import Policy, Priority
 from kubexpu.model.usage import Usage, total
 
@@ -23,6 +25,7 @@ class ContainerGrant(msgspec.Struct, frozen=True, kw_only=True):
     reference: str
     vendor: Vendor
     chips: tuple[str, ...]
+    """Physical ones, also where it has only partitions of them."""
     limits: tuple[CardLimit, ...] = ()
     """Empty for whole cards, which run without the limiter."""
     policy: Policy = Policy.FIXED_SHARE
@@ -30,10 +33,24 @@ class ContainerGrant(msgspec.Struct, frozen=True, kw_only=True):
     own_mounts: tuple[str, ...] = ()
     table_mounts: tuple[str, ...] | None = None
     """Where it sees its gang's rank table, besides in its claim. None if it gets none."""
+    partitions: tuple[Partition, ...] = ()
+    """A vNPU on demand is here from when it is made."""
+    cut: Cut | None = None
+    """The template of its vNPU on demand."""
+    resource: str | None = None
+    """The name under which it has its partitions."""
+    privileged: bool = False
+
+    @property
+    def holdings(self) -> tuple[str, ...]:
+        """As an assignment names them."""
+        static = () if self.cut else tuple(partition.id for partition in self.partitions)
+        return static or self.chips
 
 
 class Grant(msgspec.Struct, frozen=True, kw_only=True):
-    version: Literal[1] = 1
+    version: Literal[1, 2] = 1
+    """2 with partitions, for which a reader of 1 would give the whole chip."""
     pod_uid: str
     pod: str
     containers: dict[str, ContainerGrant]
@@ -41,7 +58,7 @@ class Grant(msgspec.Struct, frozen=True, kw_only=True):
 
     @property
     def assignment(self) -> Assignment:
-        return {name: container.chips for name, container in self.containers.items()}
+        return {name: container.holdings for name, container in self.containers.items()}
 
     @property
     def references(self) -> set[str]:

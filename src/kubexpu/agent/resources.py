@@ -1,22 +1,32 @@
 """What a node advertises to kubelet."""
 
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Mapping
 
 from kubexpu.agent.kubelet import messages_pb2 as pb
 from kubexpu.model.chips import Chip, Inventory
 from kubexpu.model.request import SLICE_RESOURCES
 
+SLOT_PREFIX = "slot-"
+
 
 def advertised_devices(
-    inventories: Iterable[Inventory], withheld: Collection[str] = ()
+    inventories: Iterable[Inventory],
+    withheld: Collection[str] = (),
+    slots: Mapping[str, int] | None = None,
 ) -> dict[str, list[pb.Device]]:
-    """Whole chips go under their real ids. Slots belong to no chip, so they are always healthy."""
-    resources = {}
+    """Whole chips and partitions go under their real ids. Slots belong to no chip, so they are
+    always healthy. `slots` has their numbers by resource, where the chips do not tell them."""
+    resources: dict[str, list[pb.Device]] = {}
+    counts = {}
     for inventory in inventories:
-        slots = sum(chip.max_slices for chip in inventory.chips)
-        resources[inventory.resource] = [_whole(chip, withheld) for chip in inventory.chips]
-        resources[SLICE_RESOURCES[inventory.vendor]] = [
-            pb.Device(id=f"slot-{number}", health="Healthy") for number in range(slots)
+        devices = resources.setdefault(inventory.resource, [])
+        devices += (_whole(chip, withheld) for chip in inventory.chips)
+        if not inventory.is_partitions:
+            count = sum(chip.max_slices for chip in inventory.chips)
+            counts[SLICE_RESOURCES[inventory.vendor]] = count
+    for name, count in {**counts, **(slots or {})}.items():
+        resources[name] = [
+            pb.Device(id=f"{SLOT_PREFIX}{number}", health="Healthy") for number in range(count)
         ]
     return resources
 
