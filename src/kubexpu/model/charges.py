@@ -12,7 +12,7 @@ from kubexpu.model.chips import Chip, Inventory
 from kubexpu.model.cluster import Pod
 from kubexpu.model.cuts import can_cut, cut_for
 from kubexpu.model.meters import Amount, CardMeter, Measure, Meter, meter_of
-from kubexpu.model.regimes import Cutter, Part
+from kubexpu.model.regimes import Cutter, Divided, Part
 from kubexpu.model.request import WHOLE, ChipModel, Request
 
 COUNTS = (Measure.CARDS, Measure.SLOTS)
@@ -54,7 +54,12 @@ ChipTypes = frozenset[ChipType]
 
 
 def chip_types(inventories: Iterable[Inventory]) -> ChipTypes:
-    return frozenset(ChipType.of(chip, each) for each in inventories for chip in each.chips)
+    return frozenset(
+        ChipType.of(chip, each)
+        for each in inventories
+        for chip in each.chips
+        if not isinstance(chip.regime, Divided)
+    )
 
 
 class Bill(Struct, frozen=True):
