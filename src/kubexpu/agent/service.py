@@ -16,7 +16,6 @@ from kubexpu.agent.profile_watch import ProfileWatch
 from kubexpu.agent.profiles import LastGood, ProfileKeeper
 from kubexpu.agent.publisher import NodePublisher
 from kubexpu.agent.rejections import Rejections
-from kubexpu.agent.resources import advertised_devices
 from kubexpu.agent.settings import Settings
 from kubexpu.agent.sharing import read_sharing
 from kubexpu.kube.api import Api, Json, connect
@@ -57,7 +56,7 @@ class _Agent:
         self._cards = cards
         events, ledger = Events(api, "kubexpu-agent"), Ledger(settings.state_dir / "ledger")
         self._publisher = NodePublisher(api, settings.node, cards.labels(), self._on_node)
-        self._allocator = Allocator(api, settings, cards, ledger, self._publisher)
+        self._allocator = Allocator(api, settings, cards, ledger, self._publisher, self._warn)
         pods = self._allocator.pods
         self._health = Health(api, tasks, settings, cards, ledger, pods, self._publisher)
         self._notices = self._health.notices
@@ -72,10 +71,12 @@ class _Agent:
         watches, plugins = Crew(tasks, self._watch_chip), Crew(tasks, self._serve_resource)
         tasks.create_task(self._health.run(tenure))
         cards.follow(lambda: watches.keep(cards.chips))
+        tasks.create_task(self._allocator.splits.run())
         await cards.examined.wait()
+        await self._allocator.splits.surveyed()
 
         # Kubelet is served at once: the ledger is enough to restart what already runs.
-        cards.follow(lambda: plugins.keep(advertised_devices(cards.inventories)))
+        self._allocator.follow_resources(plugins.keep)
 
         # Nothing new is granted before the operator's labels are known.
         tasks.create_task(self._publisher.node.run())
@@ -100,6 +101,9 @@ class _Agent:
         await DevicePlugin(
             resource, self._allocator, self._settings.kubelet_dir, self._notices.warn
         ).run()
+
+    def _warn(self, reason: str, problem: str) -> None:
+        self._notices.warn(reason, problem)
 
     def _on_node(self, metadata: Json) -> None:
         self._health.on_node(metadata)
