@@ -127,7 +127,8 @@ def test_wrong_use_is_explained(sandbox, arguments, message):
     assert message in kubexpu(sandbox, *arguments, status=2)
 
 
-@pytest.mark.parametrize("blow", ["restart", pytest.param("reboot", marks=pytest.mark.slow)])
+@pytest.mark.slow
+@pytest.mark.parametrize("blow", ["restart", "reboot"])
 def test_repeats_bring_a_quarantine_that_only_a_person_ends(sandbox, fault, label, blow):
     label(ASCEND_910B, "quarantine-after", "2")
     for _ in range(2):
@@ -214,6 +215,22 @@ def test_a_stranger_is_named_and_its_chip_withheld_but_the_tenant_restarts(space
     space.told("intruder", "ChipNotAssigned: This pod uses chip 2 (Ascend910-2)")
     eventually(lambda: offered(sandbox, ASCEND_910B, ASCEND) == "7")
     assert holds(sandbox, ASCEND_910B)[2].endswith(f"in pod {space.name}/intruder")
+
+
+@pytest.mark.slow
+def test_pods_that_wait_for_a_reset_start_after_it(space, sandbox, fault, label):
+    """On this server a reset takes every chip."""
+    label(ASCEND_910B, "reset-idle-chips", "true")
+    before = [chip.resets for chip in sandbox.accounts(ASCEND_910B)]
+    space.create(pod("tenant", container(vnpu(8, 10)), on=ASCEND_910B))
+    space.step("tenant")
+    fault(ASCEND_910B, "4", "80E18005")
+    space.create(pod("all", container({ASCEND: 8}), on=ASCEND_910B))
+    eventually(lambda: f"Now {space.name}/tenant holds chip" in node_events(sandbox, ASCEND_910B))
+    assert [chip.resets for chip in sandbox.accounts(ASCEND_910B)] == before
+    space.delete("tenant")
+    assert space.step("all")["devices"] == 8
+    assert [chip.resets - 1 for chip in sandbox.accounts(ASCEND_910B)] == before
 
 
 def test_the_agent_lets_go_of_the_driver_and_takes_it_up_again(space, sandbox):

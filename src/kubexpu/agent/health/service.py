@@ -1,18 +1,18 @@
 """Puts the parts of this package together for the agent."""
 
 import asyncio
-import logging
 import time
-from contextlib import suppress
 from typing import NoReturn
 
 from kubexpu.agent.cards import NodeCards
 from kubexpu.agent.grants import LocalPod
 from kubexpu.agent.health.evictions import Evictions
 from kubexpu.agent.health.holds import Holds
+from kubexpu.agent.health.idleness import Idleness
 from kubexpu.agent.health.notices import Notices
 from kubexpu.agent.health.policy import read_policy
 from kubexpu.agent.health.processes import Census
+from kubexpu.agent.health.resets import Resets
 from kubexpu.agent.health.strangers import Lookout, describe
 from kubexpu.agent.health.tenure import Tenure, start_afresh
 from kubexpu.agent.health.watch import ChipWatch
@@ -31,9 +31,6 @@ from kubexpu.vendors.faults import Diagnosis
 
 SWEEP_SECONDS = 2
 SILENCE_SECONDS = 10
-FAREWELL_SECONDS = 3
-
-log = logging.getLogger(__name__)
 
 
 class Health:
@@ -53,8 +50,7 @@ class Health:
         self._ledger = ledger
         self._pods = pods
         self._node = publisher.node
-        self._events = Events(api, "kubexpu-agent")
-        self.notices = Notices(tasks, self._events, settings.node, ledger, pods)
+        self.notices = Notices(tasks, Events(api, "kubexpu-agent"), settings.node, ledger, pods)
         self.fault_counts = self.notices.counts
         self.census = Census()
         self._policy = settings.health
@@ -64,6 +60,13 @@ class Health:
         self._holds = Holds(cards, settings.state_dir / "holds.json")
         self._withdrawal = Withdrawal(self._holds, publisher)
         self._evictions = Evictions(api, cards, ledger, pods.items, self.notices)
+        idleness, tries = (
+            Idleness(cards, ledger, pods, self.census),
+            settings.state_dir / "resets.json",
+        )
+        self._resets = Resets(
+            cards, self._watches, self._holds, self._withdrawal, idleness, self.notices, tries
+        )
 
     @property
     def diagnoses(self) -> dict[str, list[Diagnosis]]:
@@ -71,7 +74,7 @@ class Health:
         return {uuid: watch.diagnoses for uuid, watch in self._watches.items()}
 
     async def run(self, tenure: Tenure) -> None:
-        await asyncio.gather(self._renew(tenure), self._evict())
+        await asyncio.gather(self._renew(tenure), self._evict(), self._reset(tenure))
 
     async def watch(self, driver: Driver, chip: Chip) -> None:
         directory = self._settings.state_dir / "faults"
@@ -146,19 +149,27 @@ class Health:
             if self._policy.evicts:
                 await self._evictions.sweep()
 
+    async def _reset(self, tenure: Tenure) -> NoReturn:
+        await self._cards.examined.wait()
+        if tenure.reset_failure:
+            self.notices.warn("ChipResetFailed", tenure.reset_failure)
+        for uuid in self._watches.keys() & tenure.was_reset:
+            self._watches[uuid].resume(was_reset=True)
+        await self._pods.synced.wait()
+        while True:
+            await asyncio.sleep(SWEEP_SECONDS)
+            await self._resets.sweep(allowed=self._policy.resets)
+
     async def _renew(self, tenure: Tenure) -> NoReturn:
         for shortfall in tenure.shortfalls():
             self.notices.warn("ChipsMissing", shortfall)
-        message = f"The agent starts afresh {await tenure.ending(self._silent)}."
-        log.info("%s", message)
+        why = await tenure.ending(self._silent)
         # Kubelet fails a pod for good that arrives while its plugin is away.
         async with self._withdrawal.of(
             list(self._cards.chips.values()), "while the agent restarts"
         ):
-            with suppress(TimeoutError):
-                async with asyncio.timeout(FAREWELL_SECONDS):
-                    node = self._settings.node
-                    await self._events.on_node(node, "AgentRestarting", message, warning=False)
+            self.notices.inform("AgentRestarting", f"The agent starts afresh {why}.")
+            await self.notices.flush()
             start_afresh()
 
     def _silent(self) -> list[str]:
