@@ -172,8 +172,7 @@ class ChipWatch:
     async def _attend(self) -> None:
         is_due = time.monotonic() > self._port_due
         # A reset by hand turns sharing off, and may be too brief for a reading to show.
-        is_soft = self._cards.slices_per_card > 1 and not self._cards.is_split(self._chip)
-        if is_soft and (is_due or self._needs_sharing):
+        if self._cards.slices_per_card > 1 and (is_due or self._needs_sharing):
             self._needs_sharing = False
             await self._share()
         if is_due:
@@ -182,9 +181,14 @@ class ChipWatch:
                 port = await self._ask(partial(self._driver.port, self._chip))
                 self._cards.set_port(self._chip, port)
 
+    def _enable_sharing(self) -> None:
+        """A chip that has partitions, or is to make them, must have it off."""
+        if not (self._cards.is_split(self._chip) or self._driver.partitioner.is_split(self._chip)):
+            self._driver.enable_sharing(self._chip)
+
     async def _share(self) -> None:
         try:
-            await self._ask(partial(self._driver.enable_sharing, self._chip), ROUNDS_TO_SHARE)
+            await self._ask(self._enable_sharing, ROUNDS_TO_SHARE)
         except DriverError as error:
             if not self._unshareable:
                 problem = f"{self._chip.id} takes one container at a time: {error}"
