@@ -1,9 +1,11 @@
 """Quarantine, cordons and the settings, without a cluster."""
 
 import json
+import subprocess
 
 import pytest
 from builders import inventory
+from cluster.harness import eventually
 from msgspec.structs import replace
 
 from kubexpu.agent.cards import NodeCards
@@ -140,3 +142,12 @@ def test_the_driver_is_never_both_in_use_and_handed_over(tmp_path):
         assert handover.is_wanted(tmp_path)
         assert handover.claim_driver(tmp_path) is None
     assert {path.stat().st_mode & 0o777 for path in tmp_path.iterdir()} == {0o600}
+
+
+def test_flock_asks_for_the_driver_as_the_manual_says(tmp_path):
+    claim = handover.claim_driver(tmp_path)
+    command = ["flock", "-o", "driver-wanted", "flock", "-o", "driver-in-use", "true"]
+    with subprocess.Popen(command, cwd=tmp_path) as upgrade, claim:
+        eventually(lambda: handover.is_wanted(tmp_path))
+        assert upgrade.poll() is None
+    assert (upgrade.returncode, handover.is_wanted(tmp_path)) == (0, False)

@@ -116,10 +116,25 @@ def test_cordons_made_at_once_all_count_and_reach_kubelet(space, sandbox):
     all_at_once(sandbox, A100, {7: None})
 
 
+@pytest.mark.slow
+def test_a_pod_on_a_cordoned_chip_outlasts_a_restart_of_kubelet(space, sandbox):
+    space.create(pod("all", container({GPU: 8}, "cardprobe nvidia info hold"), on=A100))
+    space.step("all")
+    all_at_once(sandbox, A100, {0: ""})
+    eventually(lambda: offered(sandbox, A100, GPU) == "7")
+    log = sandbox.layout.logs / A100 / "agent.log"
+    registered = log.read_text().count("registered")
+    sandbox.kill(A100, "kubelet")
+    eventually(lambda: log.read_text().count("registered") >= registered + 2)
+    crash_and_restart(space, "all", A100, 0)
+    all_at_once(sandbox, A100, {0: None})
+
+
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [
         (("cordon", "node-9/../" + A100, "0"), "there is no node 'node-9/../"),
+        (("cordon", A100, "0", "--reason", "x" * 201), "at most 200 are kept"),
         (("uncordon", A100, "8"), "has no chip '8'; give one of the indexes 0, 1, 2,"),
     ],
 )

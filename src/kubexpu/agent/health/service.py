@@ -10,10 +10,10 @@ from kubexpu.agent.health.evictions import Evictions
 from kubexpu.agent.health.holds import Holds
 from kubexpu.agent.health.idleness import Idleness
 from kubexpu.agent.health.notices import Notices
+from kubexpu.agent.health.occupancy import Occupancy
 from kubexpu.agent.health.policy import read_policy
 from kubexpu.agent.health.processes import Census
 from kubexpu.agent.health.resets import Resets
-from kubexpu.agent.health.strangers import Lookout, describe
 from kubexpu.agent.health.tenure import Tenure, start_afresh
 from kubexpu.agent.health.watch import ChipWatch
 from kubexpu.agent.health.withdrawal import Withdrawal
@@ -47,7 +47,6 @@ class Health:
         self._tasks = tasks
         self._settings = settings
         self._cards = cards
-        self._ledger = ledger
         self._pods = pods
         self._node = publisher.node
         self.notices = Notices(tasks, Events(api, "kubexpu-agent"), settings.node, ledger, pods)
@@ -60,10 +59,9 @@ class Health:
         self._holds = Holds(cards, settings.state_dir / "holds.json")
         self._withdrawal = Withdrawal(self._holds, publisher)
         self._evictions = Evictions(api, cards, ledger, pods.items, self.notices)
-        idleness, tries = (
-            Idleness(cards, ledger, pods, self.census),
-            settings.state_dir / "resets.json",
-        )
+        self._occupancy = Occupancy(self.census, ledger, pods, self._holds, self.notices)
+        idleness = Idleness(cards, ledger, pods, self.census)
+        tries = settings.state_dir / "resets.json"
         self._resets = Resets(
             cards, self._watches, self._holds, self._withdrawal, idleness, self.notices, tries
         )
@@ -81,7 +79,7 @@ class Health:
         self._watches[chip.uuid] = watch = ChipWatch(
             driver, chip, self._cards, self.notices, directory, self.census, self._on_outage
         )
-        await asyncio.gather(self._look_out(chip), watch.run())
+        await asyncio.gather(self._occupancy.follow(chip, self._policy.tolerated), watch.run())
 
     def on_node(self, metadata: Json) -> None:
         self._policy, problems = read_policy(self._settings.health, metadata.get("labels", {}))
@@ -120,28 +118,6 @@ class Health:
 
         self._tasks.create_task(count())
 
-    async def _look_out(self, chip: Chip) -> NoReturn:
-        lookout, named, is_told = Lookout(chip, self._policy.tolerated), None, False
-        while True:
-            lookout.observe(await self.census.next(chip), self._ledger.grants)
-            stranger = lookout.stranger
-            local = self._pods.items.get(stranger.pod_uid or "") if stranger else None
-            who = describe(stranger, local.pod if local else None) if stranger else None
-            if who != named:
-                self._holds.set_occupant(chip, named := who)
-            if who and not is_told and self._pods.synced.is_set():
-                is_told = True
-                news = f"is used without an assignment by {who}. It takes no new pod meanwhile."
-                self.notices.tell(chip, "ChipOccupied", news)
-                if local:
-                    message = (
-                        f"This pod uses chip {chip.index} ({chip.id}), which it was not given."
-                    )
-                    self.notices.warn_pod(local.pod, "ChipNotAssigned", message)
-            elif is_told and not who:
-                is_told = False
-                self.notices.tell(chip, "ChipVacated", "has no stranger on it.", warning=False)
-
     async def _evict(self) -> NoReturn:
         await self._pods.synced.wait()
         while True:
@@ -164,10 +140,9 @@ class Health:
         for shortfall in tenure.shortfalls():
             self.notices.warn("ChipsMissing", shortfall)
         why = await tenure.ending(self._silent)
+        chips = list(self._cards.chips.values())
         # Kubelet fails a pod for good that arrives while its plugin is away.
-        async with self._withdrawal.of(
-            list(self._cards.chips.values()), "while the agent restarts"
-        ):
+        async with self._withdrawal.of(chips, "while the agent restarts"):
             self.notices.inform("AgentRestarting", f"The agent starts afresh {why}.")
             await self.notices.flush()
             start_afresh()

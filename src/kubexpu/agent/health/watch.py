@@ -115,8 +115,9 @@ class ChipWatch:
 
         All chips beat on the full second, so the agent wakes once for them all.
         """
-        wait = POLL_SECONDS - (time.monotonic() + 0.1) % POLL_SECONDS + 0.1
-        self._next_beat = self._loop.call_later(wait, self._beat)
+        now = time.monotonic()
+        self._beat_due = (round(now / POLL_SECONDS) + 1) * POLL_SECONDS
+        self._next_beat = self._loop.call_later(self._beat_due - now, self._beat)
         if self._rounds_left is None:
             self._stirred.set()
             return
@@ -199,7 +200,8 @@ class ChipWatch:
         self._cards.set_shareable(self._chip, not self._unshareable)
 
     async def _ask(self, call: Callable[[], T], patience: int = ROUNDS_TO_ANSWER) -> T:
-        self._rounds_left = patience
+        is_late = self._beat_due - time.monotonic() < POLL_SECONDS / 2
+        self._rounds_left = patience + is_late
         try:
             return await self._errands.run(call)
         finally:
