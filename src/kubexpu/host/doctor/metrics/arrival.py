@@ -15,6 +15,7 @@ from kubexpu.host.doctor.report import Finding, Step, judged, not_checked
 FIXES_BY_ERROR = {
     "limit": "Raise the limit in the monitor or job: sampleLimit, labelLimit or bodySizeLimit.",
     "HTTP response to HTTPS": "Set the scheme of the monitor or job to http.",
+    "like a TLS handshake": "Set the scheme of the monitor or job to http.",
     "x509": "Give the monitor or job the exporter's certificate authority, in its tlsConfig.",
     "status 400": "The exporter may speak TLS: set the scheme of the monitor or job to https.",
     "status 401": "Give the monitor or job the exporter's credentials.",

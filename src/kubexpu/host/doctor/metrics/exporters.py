@@ -13,7 +13,7 @@ from kubexpu.model.metrics import AGENT_PORT
 
 AGENT_LABELS = {"app.kubernetes.io/name": "kubexpu", "app.kubernetes.io/component": "agent"}
 
-_PORT_FLAG = re.compile(r"(?:^|\s)--?(?:port|metrics-port|address|a)[= ](?:\S*:)?(\d{1,5})\b")
+_PORT_FLAG = re.compile(r"(?:^|\s)--?(?:port|metrics-port|address|a)[= ](?:\S*:)?(\d{1,5})(?!\S)")
 
 
 class Exporter(Struct, frozen=True, kw_only=True):

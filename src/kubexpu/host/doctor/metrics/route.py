@@ -69,7 +69,8 @@ async def _follow(survey: Survey, instance: Instance, pod: Item) -> AsyncIterato
     elif tried:
         yield judged("service", (), "not needed by a PodMonitor")
     else:
-        yield judged("service", [why_no_service(instance, pod, services, wanted)])
+        finding = why_no_service(instance, pod, services, await survey.pods(), wanted)
+        yield judged("service", [finding])
         return
 
     if working := [attempt.monitor for attempt in tried if not attempt.objections]:

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from msgspec import Struct
 
 from kubexpu.host.doctor.metrics import fixes
-from kubexpu.host.doctor.metrics.exporters import Instance
+from kubexpu.host.doctor.metrics.exporters import AGENT, Instance
 from kubexpu.host.doctor.metrics.survey import Item
 from kubexpu.host.doctor.metrics.wording import listed, spelled
 from kubexpu.host.doctor.report import Finding
@@ -30,10 +30,24 @@ def service_doors(instance: Instance, pod: Item, services: Sequence[Item]) -> li
 
 
 def why_no_service(
-    instance: Instance, pod: Item, services: Sequence[Item], wanted: Mapping[str, str]
+    instance: Instance,
+    pod: Item,
+    services: Sequence[Item],
+    others: Sequence[Item],
+    wanted: Mapping[str, str],
 ) -> Finding:
-    for service in _selecting(pod, services):
-        if ports := service.spec.get("ports"):
+    """A fix never takes a Service away from the `others`, which are pods that it may serve."""
+    taken = {
+        service.name
+        for other in others
+        if other.namespace == pod.namespace
+        and fixes.lasting(other.labels) != fixes.lasting(pod.labels)
+        for service in _selecting(other, services)
+    }
+    free = [service for service in services if service.name not in taken]
+    for service in _selecting(pod, free):
+        is_for_metrics = instance.exporter is not AGENT or AGENT.name in service.name
+        if is_for_metrics and (ports := service.spec.get("ports")):
             return Finding(
                 kind="service-port",
                 problem=f"{service} does not lead to the exporter's port.",
@@ -43,7 +57,7 @@ def why_no_service(
                 ),
                 fix=fixes.replacing(service, "/spec/ports/0/targetPort", instance.port),
             )
-    for service in services:
+    for service in free:
         # The GPU Operator has a Service for DCGM itself too, beside the exporter's.
         numbers = (port["targetPort"] for port in service.spec.get("ports", ()))
         if instance.exporter.name in service.name or (
