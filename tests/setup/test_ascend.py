@@ -15,6 +15,7 @@ OLD, NEW = ("24.1.rc3", "7.5.0.1.129"), ("25.2.3", "7.7.0.10.220")
 @pytest.fixture
 def node(machine):
     machine.card(0x19E5, 0xD803, 0x120000)
+    machine.write("/dev/davinci_manager", "")
     distribution(machine, "openEuler", {})
     machine.program("npu-smi", "[[ -e /usr/local/Ascend/firmware/version.info ]]")
     return machine
@@ -55,6 +56,14 @@ def test_an_upgrade_puts_the_firmware_before_the_driver(node):
     node.setup(*installers(node, *NEW), "--yes", "--reboot")
     assert runs(node)[2:] == ["firmware --upgrade", "driver --upgrade"]
     assert node.calls("systemctl") == ["systemctl reboot"]
+
+
+def test_a_driver_that_is_not_loaded_is_built_again(node):
+    install(node, NEW)
+    (node / "/dev/davinci_manager").unlink()
+    assert "give its installer" in node.setup()
+    node.setup(*installers(node, *NEW), "--yes")
+    assert runs(node) == ["driver --check", "driver --full"]
 
 
 def test_nothing_changes_in_a_dry_run_or_without_a_yes(node):

@@ -101,7 +101,7 @@ def test_a_bad_file_is_named_with_its_line(root, program, text, message):
 def test_kubelet_uses_the_engine_behind_its_socket(root):
     root.write(CONFIG, "")
     root.write("/opt/c.toml", 'grpc.address = "/run/other.sock"')
-    root.process("/opt/bin/containerd", "--config", "/opt/c.toml", unit="other")
+    root.process("/opt/bin/containerd", "--config", "/opt/c.toml", unit="other-containerd")
     root.process("containerd", "--config", "/var/run/docker/containerd/containerd.toml")
     root.process("kubelet", "--config=/k.yaml", "--config-dir", "/k.d", "--hostname-override=N1")
     root.write("/k.yaml", "containerRuntimeEndpoint: unix:///var/run/other.sock")
@@ -113,7 +113,7 @@ def test_kubelet_uses_the_engine_behind_its_socket(root):
         (CONFIG, False),
     ]
     assert (kubelet.cgroup_driver, kubelet.node_name) == ("systemd", "n1")
-    assert kubelets_engine(engines, kubelet).unit == "other"
+    assert kubelets_engine(engines, kubelet).unit == "other-containerd"
 
 
 def test_a_stopped_kubelet_of_1_22_uses_docker(root):

@@ -153,6 +153,7 @@ def test_a_copy_is_edited_and_nothing_else(root, tmp_path):
         ("config.toml.tmpl", '# k3s\n{{ template "base" . }}\n', "line 2: this is a Go template"),
         ("config.toml.tmpl", '{{ template "base" . }}\n', "line 1: this is a Go template"),
         ("daemon.json", '{\n  // ours\n  "mtu": 1500\n}', "line 2: this is not JSON"),
+        ("daemon.json", '{"default-runtime": "NVIDIA"}', "'NVIDIA' is none of those defined"),
         ("Cargo.toml", "[package]\n", "no configuration of containerd"),
     ],
 )

@@ -111,9 +111,10 @@ def _distribution_unit(host: HostFiles, name: str) -> str:
 
 
 def _unit_of(host: HostFiles, process: Process) -> str | None:
+    """Not that of whatever started it by hand, such as sshd or cron."""
     groups = host.text(f"/proc/{process.pid}/cgroup")
     found = re.search(r":/[\w/.-]*\.slice/([\w@.-]+)\.service$", groups, re.MULTILINE)
-    return found[1] if found and not found[1].startswith(("user@", "ssh", "cloud-")) else None
+    return found[1] if found and re.search("containerd|docker|crio|k3s|rke2", found[1]) else None
 
 
 def _configured_socket(host: HostFiles, engine: Engine) -> str | None:

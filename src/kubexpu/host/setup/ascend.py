@@ -10,7 +10,7 @@ from kubexpu.errors import KubexpuError, UsageError
 from kubexpu.host.setup.machine import Machine
 from kubexpu.host.setup.packages import Packages
 from kubexpu.host.setup.request import Request
-from kubexpu.host.setup.steps import Action, MatchFirmware, Plan, Reboot, Remark, Run
+from kubexpu.host.setup.steps import MatchFirmware, Plan, Reboot, Remark, Run
 from kubexpu.host.versions import disagreement
 from kubexpu.vendors.hostfiles import HostFiles
 
@@ -29,6 +29,14 @@ def add_ascend(plan: Plan, machine: Machine, request: Request) -> None:
         for part, path in given.items()
         if path and new[part] != (old[part] or "").lower()
     }
+    if old["driver"] and not host.exists("/dev/davinci_manager") and "driver" not in files:
+        # Its modules are for one kernel, and only its installer builds them for another.
+        if request.ascend_driver:
+            files["driver"] = request.ascend_driver
+        else:
+            plan.notes.append(
+                "Ascend's driver is not loaded; to build it again, give its installer"
+            )
     if not old["driver"] and "driver" not in files:
         raise UsageError(
             "Ascend's driver is not installed; give the vendor's installers with "
@@ -76,21 +84,22 @@ def match_firmware(machine: Machine, check: MatchFirmware) -> str | None:
 def _add_installer(
     plan: Plan, machine: Machine, part: str, path: str, old: str | None, new: str
 ) -> None:
-    flags = ["--upgrade" if old else "--full", "--quiet"]
+    is_upgrade = old is not None and old.lower() != new
+    flags = ["--upgrade" if is_upgrade else "--full", "--quiet"]
     answers = ""
     if part == "driver":
-        flags += [] if old else ["--install-for-all"]
+        flags += [] if is_upgrade else ["--install-for-all"]
         # With no module for this kernel, it asks whether to build one, and against what.
         answers = f"y\n/lib/modules/{machine.kernel}/build\n"
     run = Run(("bash", path, *flags), answers=answers)
-    undo: Action
-    if old:
-        title = f"Replace Ascend's {part} {old} with {new}"
-        undo = Remark(f"{new} stays; to go back, give setup the installers of {part} {old}")
+    if is_upgrade:
+        stays = Remark(f"{new} stays; to go back, give setup the installers of {part} {old}")
+        plan.add("driver", f"Replace Ascend's {part} {old} with {new}", run, undo=(stays,))
+    elif old:
+        plan.add("driver", f"Install Ascend's {part} {new} again", run, undo=())
     else:
-        title = f"Install Ascend's {part} {new}"
-        undo = Run(("bash", f"{_home(machine.files)}/{part}/script/uninstall.sh", "--quiet"))
-    plan.add("driver", title, run, undo=(undo,))
+        remove = Run(("bash", f"{_home(machine.files)}/{part}/script/uninstall.sh", "--quiet"))
+        plan.add("driver", f"Install Ascend's {part} {new}", run, undo=(remove,))
 
 
 def _add_run_user(plan: Plan, host: HostFiles) -> None:

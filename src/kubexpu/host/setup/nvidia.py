@@ -16,6 +16,12 @@ _NO_NOUVEAU = {
     "/etc/modprobe.d/kubexpu-nouveau.conf": "blacklist nouveau\noptions nouveau modeset=0\n"
 }
 _AT_BOOT = {"/etc/modules-load.d/kubexpu-nvidia.conf": "nvidia\nnvidia-uvm\n"}
+# Ubuntu's packages have a rule of their own. Without the device node, CUDA does not start.
+_UVM_NODE = {
+    "/etc/udev/rules.d/71-kubexpu-nvidia.rules": (
+        'ACTION=="add", DEVPATH=="/module/nvidia_uvm", RUN+="/usr/bin/nvidia-modprobe -u -c 0"\n'
+    )
+}
 _NO_UNATTENDED_UPGRADE = {
     "/etc/apt/apt.conf.d/51kubexpu-nvidia": (
         "// New libraries do not work with the loaded module, so `kubexpu setup` upgrades these.\n"
@@ -57,7 +63,8 @@ def add_nvidia(plan: Plan, machine: Machine, request: Request, gpus: list[PciCar
             "check", "Check that Fabric Manager has the driver's version", MatchFabricManager()
         )
     if request.cuda and not (machine.program("nvcc") or host.exists("/usr/local/cuda/bin/nvcc")):
-        plan.add("check", "Install the CUDA toolkit", *packages.install(catalogue.toolkit()))
+        toolkit = packages.install(catalogue.toolkit())
+        plan.add("check", "Install the CUDA toolkit", *packages.refresh(), *toolkit)
 
 
 def _add_driver(
@@ -78,12 +85,13 @@ def _add_driver(
 
     def installing(each: Choice) -> list[Action]:
         extra = [catalogue.fabric_manager(each.branch, each.version)] if fabric else []
-        return [*each.before, *packages.install(*each.packages, *extra)]
+        return [*each.before, *packages.install(*each.packages, *extra, may_replace=True)]
 
     tools = packages.install(*packages.build_tools())
     plan.add("prepare", "Get ready to build the kernel module", *packages.refresh(), *tools)
     _add_no_nouveau(plan, machine)
     settings = _AT_BOOT | (_NO_UNATTENDED_UPGRADE if packages.manager == "apt-get" else {})
+    settings |= {} if packages.is_ubuntu else _UVM_NODE
     actions = [*installing(choice), *puts_for(host, settings), *[_enable_fabric()] * fabric]
     name = choice.version or choice.branch or "(the newest)"
     if installed is None:

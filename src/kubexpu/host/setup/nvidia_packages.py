@@ -95,9 +95,11 @@ class Catalogue:
         branch = branch or (_LAST_BRANCH_BEFORE_TURING if self._has_old_gpus else None)
         is_open = self._uses_open_modules(branch)
         packages = ("nvidia-driver-cuda", f"kmod-nvidia-{'open' if is_open else 'latest'}-dkms")
-        if installed and branch == branch_of(installed):
-            return Choice(packages, self._packages.candidate(f"{packages[0]}-{branch}.*"), branch)
-        if self._machine.ask("dnf", "-q", "module", "list", "nvidia-driver")[0]:
+        stays_in_branch = installed is not None and branch == branch_of(installed)
+        if (
+            not stays_in_branch
+            and self._machine.ask("dnf", "-q", "module", "list", "nvidia-driver")[0]
+        ):
             stream = "open-dkms" if is_open else "latest-dkms"
             if branch:
                 stream = f"{branch}-{'open' if is_open else 'dkms'}"
@@ -105,7 +107,7 @@ class Catalogue:
             undo = () if installed else ("dnf", "module", "reset", "-y", "nvidia-driver")
             enable = Run(("dnf", "module", *verb, "-y", f"nvidia-driver:{stream}"), undo)
             return Choice(packages, None, branch, (enable,))
-        # From release 10 on there are no module streams.
+        # The stream is enabled already, or this is release 10 or later, which has none.
         version = self._packages.candidate(f"{packages[0]}-{branch}.*" if branch else packages[0])
         if version is None:
             raise KubexpuError(

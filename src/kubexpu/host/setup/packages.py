@@ -48,8 +48,8 @@ class Packages:
     def names(self, prefix: str) -> list[str]:
         return self._machine.ask("apt-cache", "pkgnames", prefix)[1].split()
 
-    def install(self, *names: str) -> list[Action]:
-        return [Install(self.manager, names)] if names else []
+    def install(self, *names: str, may_replace: bool = False) -> list[Action]:
+        return [Install(self.manager, names, may_replace)] if names else []
 
     def refresh(self) -> list[Action]:
         """Stale lists name files that the mirror has dropped."""

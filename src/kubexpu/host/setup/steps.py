@@ -76,11 +76,15 @@ class Install(_Action, frozen=True):
 
     manager: Manager
     packages: tuple[str, ...]
+    may_replace: bool = False
+    """Whether packages that conflict with these may go."""
 
     @property
     def command(self) -> tuple[str, ...]:
-        lean = ("--no-install-recommends",) if self.manager == "apt-get" else ()
-        return self.manager, "install", "-y", *lean, *self.packages
+        flags = []
+        if self.manager == "apt-get":
+            flags = ["--no-install-recommends", *([] if self.may_replace else ["--no-remove"])]
+        return self.manager, "install", "-y", *flags, *self.packages
 
     def lines(self) -> list[str]:
         return [f"$ {shlex.join(self.command)}"]

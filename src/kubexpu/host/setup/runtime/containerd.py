@@ -14,7 +14,7 @@ from kubexpu.host.engines.model import (
     Handler,
 )
 from kubexpu.host.setup.runtime.editing import Keys, Settings, edit_toml
-from kubexpu.host.setup.runtime.wrapping import CLASSES, Wrapping, to_wrap
+from kubexpu.host.setup.runtime.wrapping import CLASSES, Wrapping, check_default, to_wrap
 from kubexpu.vendors.hostfiles import HostFiles
 
 
@@ -30,7 +30,8 @@ def edit_containerd(
         return Containerd(host, engine, texts)
 
     containerd = apply(_repairs(Containerd(host, engine), notes))
-    notes += containerd.configuration().ignored
+    check_default(engine.config, configuration := containerd.configuration())
+    notes += configuration.ignored
     apply(_Settings(containerd, wrapping, systemd).by_file())
     return texts
 

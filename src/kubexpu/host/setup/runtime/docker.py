@@ -2,10 +2,10 @@
 
 from kubexpu.host.engines.docker import CGROUP_OPTION, FIRST_WITH_CDI, is_cgroup_option, read_docker
 from kubexpu.host.engines.documents import parse_json, read_text, strings_at
-from kubexpu.host.engines.model import ConfigError, Engine
+from kubexpu.host.engines.model import RUNC_SHIM, ConfigError, Engine
 from kubexpu.host.engines.processes import flag_values
 from kubexpu.host.setup.runtime.editing import Settings, edit_json
-from kubexpu.host.setup.runtime.wrapping import CLASSES, WRAPPER, Wrapping, to_wrap
+from kubexpu.host.setup.runtime.wrapping import CLASSES, WRAPPER, Wrapping, check_default, to_wrap
 from kubexpu.vendors.hostfiles import HostFiles
 
 _OWN_HANDLER = "kubexpu"
@@ -21,13 +21,13 @@ def edit_docker(
     host: HostFiles, engine: Engine, wrapping: Wrapping, systemd: bool | None, notes: list[str]
 ) -> dict[str, str]:
     path, text = engine.config, read_text(host, engine.config) or ""
-    configuration = read_docker(host, engine)
+    check_default(path, configuration := read_docker(host, engine))
     settings: Settings = {}
     for handler in to_wrap(configuration):
         if handler.name != "runc":
             settings["runtimes", handler.name, "path"] = wrapping.in_front_of(handler.binary)
     default = configuration.default
-    if default in ("runc", "io.containerd.runc.v2"):
+    if default in ("runc", RUNC_SHIM):
         settings["default-runtime",] = default = _OWN_HANDLER
     for name in (default, *CLASSES):
         if name not in configuration.handlers and not name.startswith("io.containerd."):

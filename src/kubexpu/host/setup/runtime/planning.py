@@ -109,7 +109,7 @@ def _engine_reading(machine: Machine, path: str) -> Engine | None:
 
 def _kind_of(host: HostFiles, path: str) -> Kind:
     text = (read_text(host, path) or "").removeprefix(BOM)
-    if path.endswith(".json") or re.match(r"\s*\{(?!\{)", text):
+    if path.lower().endswith(".json") or re.match(r"\s*\{(?!\{)", text):
         return Kind.DOCKER
     document = parse_toml(path, text)
     if "crio" in document or (not document and path.endswith(".conf")):
@@ -158,5 +158,7 @@ def _is_behind(host: HostFiles, engine: Engine) -> bool:
     if not host.exists(made_at_start):
         return False
     started = host.locate(made_at_start).stat().st_mtime
-    files = read_configuration(host, engine).files
+    files = [*read_configuration(host, engine).files]
+    if engine.distribution:
+        files += host.glob(posixpath.dirname(engine.config), "*.tmpl")
     return any(host.locate(path).stat().st_mtime > started for path in files)

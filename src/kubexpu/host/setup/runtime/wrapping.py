@@ -4,7 +4,7 @@ import itertools
 import posixpath
 import re
 
-from kubexpu.host.engines.model import Configuration, Handler
+from kubexpu.host.engines.model import ConfigError, Configuration, Handler
 from kubexpu.host.engines.processes import PROGRAM_DIRS
 from kubexpu.host.setup.machine import STATE_DIR
 from kubexpu.model.chips import Vendor
@@ -35,6 +35,17 @@ def to_wrap(configuration: Configuration) -> list[Handler]:
     ]
 
 
+def check_default(path: str, configuration: Configuration) -> None:
+    """The engine would not start, and which one was meant is not ours to guess."""
+    default, known = configuration.default, (*configuration.handlers, "runc", *CLASSES)
+    # Docker also takes the name of a shim.
+    if default not in known and not default.startswith("io.containerd."):
+        names = ", ".join(configuration.handlers)
+        raise ConfigError(
+            path, f"the default runtime {default!r} is none of those defined: {names}"
+        )
+
+
 class Wrapping:
     """With no `host`, the file is for another machine, whose programs are taken on trust."""
 
@@ -49,9 +60,8 @@ class Wrapping:
             if binary.startswith(f"{WRAPPER}-"):
                 self.links.add(binary)
             return binary
-        if binary in (None, "runc"):
+        if binary is None or binary == "runc":
             return WRAPPER
-        assert binary is not None
         if vendor_of(binary) and not self._exists(binary):
             self._notes.append(f"{binary} does not exist, so runc takes its place")
             return WRAPPER
