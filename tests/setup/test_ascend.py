@@ -2,6 +2,8 @@
 
 import json
 import platform
+import subprocess
+import sys
 
 import pytest
 
@@ -95,6 +97,17 @@ def test_half_a_first_install_goes_on_as_one(node):
     failure.unlink()
     assert "Reboot this node" in node.setup("--yes")
     assert runs(node)[2:] == ["driver --full", "firmware --full", "firmware --full"]
+
+
+def test_a_lost_terminal_lets_the_installer_finish(node):
+    files = installers(node, *NEW, before="kill -HUP $PPID; for ((n=0; n<50000; n++)); do :; done")
+    command = [sys.executable, "-m", "kubexpu", "setup", "--host-root", node.directory, "--yes"]
+    result = subprocess.run([*command, *files], capture_output=True, text=True)
+    assert result.returncode > 0
+    assert "Traceback" not in result.stderr
+    assert node.host.exists("/usr/local/Ascend/driver/version.info")
+    assert runs(node)[2:] == ["driver --full"]
+    assert "begun earlier" in node.setup("--dry-run")
 
 
 def test_undo_takes_back_the_firmware_the_driver_the_packages_and_the_user(node):

@@ -1,5 +1,6 @@
 """How `kubexpu setup` shows its plan, asks, and tells the outcome."""
 
+import signal
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
@@ -69,7 +70,7 @@ class Dialogue:
 
     @contextmanager
     def _journal(self) -> Iterator[Journal]:
-        with nullcontext() if self.dry_run else sole_use(self.machine):
+        with nullcontext() if self.dry_run else sole_use(self.machine), _ending_as_on_ctrl_c():
             yield read_journal(self.machine)
 
     def _finish(self, plan: Plan, journal: Journal, manner: Manner, command: str) -> None:
@@ -116,6 +117,19 @@ class Dialogue:
                 print(f"Note: {printable(remark)}.")
             print(_OUTCOMES[outcome].format(command))
         sys.stdout.flush()
+
+
+@contextmanager
+def _ending_as_on_ctrl_c() -> Iterator[None]:
+    """So that a lost terminal too waits for an installer, or brings an engine's old files back."""
+    numbers = [n for n in (signal.SIGTERM, signal.SIGHUP) if signal.getsignal(n) is signal.SIG_DFL]
+    for number in numbers:
+        signal.signal(number, signal.default_int_handler)
+    try:
+        yield
+    finally:
+        for number in numbers:
+            signal.signal(number, signal.SIG_DFL)
 
 
 def _lines(plan: Plan) -> Iterator[str]:
