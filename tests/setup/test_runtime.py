@@ -221,9 +221,11 @@ def test_k3s_gets_a_template_and_its_generated_file_is_left(root):
     assert "Nothing to change" in root.setup("runtime", "--yes")
 
     root.write(f"{K3S}/config.toml.tmpl", '\n{{ template "base" . }}')
+    (root / WRAPPER).unlink()
     refusal = root.setup("runtime", "--yes", status=1)
     assert "config.toml.tmpl, line 2" in refusal
     assert f'BinaryName = "{WRAPPER}"' in refusal
+    assert root.host.exists(WRAPPER)
 
 
 def test_a_k3s_that_imports_drop_ins_gets_one(root):

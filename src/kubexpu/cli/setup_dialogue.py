@@ -108,6 +108,7 @@ class Dialogue:
     def _tell(
         self, plan: Plan, outcome: str, remarks: list[str] | None = None, command: str = ""
     ) -> None:
+        is_unfinished = plan.by_hand and not outcome.startswith("reboot")
         if self.as_json:
             steps = [{"title": step.title, "changes": step.lines()} for step in plan.steps]
             notes = [*dict.fromkeys(plan.notes), *(remarks or ())]
@@ -115,8 +116,11 @@ class Dialogue:
         else:
             for remark in remarks or ():
                 print(f"Note: {printable(remark)}.")
-            print(_OUTCOMES[outcome].format(command))
+            if not is_unfinished:
+                print(_OUTCOMES[outcome].format(command))
         sys.stdout.flush()
+        if is_unfinished:
+            raise KubexpuError(plan.by_hand)
 
 
 @contextmanager

@@ -53,8 +53,10 @@ class Applier:
                     released = True
                 self.take(step)
                 del journal.todo[0]
-                if step.stage in ("driver", "reboot"):
-                    journal.boot = self._machine.boot if step.stage == "driver" else None
+                if step.stage == "reboot" or not journal.todo:
+                    journal.boot = None
+                elif step.stage == "driver":
+                    journal.boot = self._machine.boot
                 self._save()
         return True
 

@@ -33,8 +33,10 @@ def plan_node(machine: Machine, journal: Journal, request: Request, manner: Mann
         plan.steps = [step for step in journal.todo if step.stage not in ("runtime", "drain")]
         plan.replaces_driver = any(step.stage == "drain" for step in journal.todo)
         plan.notes.append("this goes on with a plan that was begun earlier")
-    elif journal.todo and journal.undoing and not _only_closes(journal.todo):
-        raise KubexpuError("an undo is under way; finish it with `kubexpu setup undo`")
+    elif journal.undoing and not (manner.afresh or _only_closes(journal.todo)):
+        raise KubexpuError(
+            "an undo is under way; finish it with `kubexpu setup undo`, or give --afresh"
+        )
     else:
         _add_drivers(plan, machine, request)
         plan.steps += _owed(journal, checks=_goes_on(journal, request, manner))

@@ -159,6 +159,8 @@ class Plan(Struct):
     steps: list[Step] = []
     notes: list[str] = []
     replaces_driver: bool = False
+    by_hand: str | None = None
+    """What the operator must still do, once the steps have made it possible."""
 
     def add(
         self, stage: Stage, title: str, *actions: Action, undo: tuple[Action, ...] | None = None

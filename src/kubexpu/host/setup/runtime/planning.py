@@ -19,7 +19,7 @@ from kubexpu.host.setup.runtime import companions
 from kubexpu.host.setup.runtime.containerd import edit_containerd
 from kubexpu.host.setup.runtime.crio import edit_crio
 from kubexpu.host.setup.runtime.docker import edit_docker
-from kubexpu.host.setup.runtime.rancher import edit_rancher
+from kubexpu.host.setup.runtime.rancher import TemplateError, edit_rancher
 from kubexpu.host.setup.runtime.wrapping import WRAPPER, Wrapping
 from kubexpu.host.setup.steps import Plan, Put, Reconfigure
 from kubexpu.vendors.hostfiles import HostFiles
@@ -47,7 +47,10 @@ def add_runtime(
         driver = cgroup_driver
         if driver is None and kubelet and used and used.config == engine.config:
             driver = _kubelets_driver(machine, kubelet, engine)
-        changes.append((engine, _puts(host, engine, wrapping, driver, plan.notes)))
+        try:
+            changes.append((engine, _puts(host, engine, wrapping, driver, plan.notes)))
+        except TemplateError as error:
+            plan.by_hand = str(error)
 
     companions.add_wrapper(plan, machine, wrapping)
     companions.add_trust(plan, machine)

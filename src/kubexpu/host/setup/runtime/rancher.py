@@ -12,6 +12,10 @@ from kubexpu.host.setup.runtime.wrapping import Wrapping
 from kubexpu.vendors.hostfiles import HostFiles
 
 
+class TemplateError(ConfigError):
+    """Only its author can edit it. The wrapper is installed all the same, for it to name."""
+
+
 def edit_rancher(
     host: HostFiles, engine: Engine, wrapping: Wrapping, systemd: bool | None, notes: list[str]
 ) -> dict[str, str]:
@@ -58,7 +62,7 @@ def edit_rancher(
     if settings:
         line = text.count("\n", 0, text.index("{{")) + 1
         cause = f"this is a Go template, not TOML; have it produce these:\n{as_toml(settings)}"
-        raise ConfigError(source, cause, line)
+        raise TemplateError(source, cause, line)
     return texts
 
 
