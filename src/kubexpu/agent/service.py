@@ -11,6 +11,7 @@ from kubexpu.agent.health.service import Health
 from kubexpu.agent.health.tenure import Tenure
 from kubexpu.agent.kubelet.plugin import DevicePlugin
 from kubexpu.agent.ledger import Ledger
+from kubexpu.agent.metrics.service import Metrics
 from kubexpu.agent.overruns import OverrunWatch
 from kubexpu.agent.profile_watch import ProfileWatch
 from kubexpu.agent.profiles import LastGood, ProfileKeeper
@@ -61,6 +62,7 @@ class _Agent:
         self._health = Health(api, tasks, settings, cards, ledger, pods, self._publisher)
         self._notices = self._health.notices
         self._overruns = OverrunWatch(api, events, cards, ledger, pods.items)
+        self._metrics = Metrics(api, settings, cards, ledger, pods.items, self._health)
         self._rejections = Rejections(api, events, cards, pods.items)
         self._allocator.pod_followers.append(self._rejections.stir)
         keeper = ProfileKeeper(settings, cards.drivers.values(), last_good, self._allocator.in_use)
@@ -77,6 +79,7 @@ class _Agent:
 
         # Kubelet is served at once: the ledger is enough to restart what already runs.
         self._allocator.follow_resources(plugins.keep)
+        tasks.create_task(self._metrics.run())
 
         # Nothing new is granted before the operator's labels are known.
         tasks.create_task(self._publisher.node.run())
@@ -95,7 +98,11 @@ class _Agent:
 
     async def _watch_chip(self, chip_id: str) -> None:
         chip, driver = self._cards.chips[chip_id], self._cards.driver_of(chip_id)
-        await asyncio.gather(self._health.watch(driver, chip), self._overruns.run(driver, chip))
+        await asyncio.gather(
+            self._health.watch(driver, chip),
+            self._overruns.run(driver, chip, self._health.census),
+            self._metrics.watch(chip),
+        )
 
     async def _serve_resource(self, resource: str) -> None:
         await DevicePlugin(

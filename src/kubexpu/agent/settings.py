@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from kubexpu.agent.health.policy import HealthPolicy
+from kubexpu.model.metrics import AGENT_PORT, FOREIGN_NAMES
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -18,6 +19,11 @@ class Settings:
     profiles: tuple[str, str] = ("kubexpu", "kubexpu-profiles")
     """The namespace and name of the ConfigMap."""
     health: HealthPolicy = field(default_factory=HealthPolicy)
+    metrics_addresses: tuple[str, ...] = ()
+    """Empty for the node's own."""
+    metrics_port: int = AGENT_PORT
+    """0 for no metrics."""
+    metrics_names: tuple[str, ...] = FOREIGN_NAMES
 
     # The runtime is told these paths, so the agent must see them where the host does.
     kubelet_dir: Path

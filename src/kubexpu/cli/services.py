@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from kubexpu.cli import metrics_options as metrics
 from kubexpu.cli.options import LeaseOption, namespaced
 
 if TYPE_CHECKING:
@@ -59,6 +60,9 @@ def agent(
         list[str] | None,
         typer.Option(metavar="PATTERN", help="May use chips unassigned, as Xorg may. Repeatable."),
     ] = None,
+    metrics_address: metrics.MetricsAddresses = None,
+    metrics_port: metrics.MetricsPort = 9400,
+    metrics_names: metrics.MetricsNames = metrics.ALL_NAMES,
 ) -> None:
     """Serve this node's cards to kubelet."""
     _keep_numpy_to_one_thread()
@@ -78,6 +82,9 @@ def agent(
         host_root=host_root,
         kubelet_dir=kubelet_dir,
         profiles=namespaced(profiles, "--profiles"),
+        metrics_addresses=metrics.read_addresses(metrics_address),
+        metrics_port=metrics_port,
+        metrics_names=metrics.read_names(metrics_names),
         health=HealthPolicy(
             quarantine_after=quarantine_after,
             quarantine_hours=quarantine_hours,
@@ -116,6 +123,8 @@ def scheduler(
     keep_place: Annotated[
         float, typer.Option(min=0, help="Seconds for which a gang keeps a lost member's place.")
     ] = 60,
+    metrics_port: metrics.MetricsPort = 9401,
+    metrics_names: metrics.MetricsNames = metrics.ALL_NAMES,
 ) -> None:
     """Place card pods, and serve the admission webhook."""
     _keep_numpy_to_one_thread()
@@ -137,6 +146,8 @@ def scheduler(
         webhook_port=webhook_port,
         tls_certificate=tls_cert,
         tls_key=tls_key,
+        metrics_port=metrics_port,
+        metrics_names=metrics.read_names(metrics_names),
     )
     _run(serve(settings))
 
