@@ -25,7 +25,10 @@ async def remove_member(api: Api, pod: Pod, grace_seconds: int | None = None) ->
     the default backoffLimit at one restart, and each member would double the wait for new pods."""
     if "job-name" in pod.labels and not pod.finished:
         metadata = {"uid": pod.uid, "$deleteFromPrimitiveList/finalizers": [JOB_TRACKING]}
-        await api.patch(pod_path(pod), {"metadata": metadata})
+        item = await api.get(pod_path(pod))
+        # An old API server takes this patch for an addition if the pod has no finalizers.
+        while JOB_TRACKING in item["metadata"].get("finalizers", ()):
+            item = await api.patch(pod_path(pod), {"metadata": metadata})
     await delete_pod(api, pod, grace_seconds)
 
 
