@@ -115,6 +115,7 @@ static int elapsed(void *start, void *end, float *milliseconds) {
 static const struct runtime CANN_RUNTIME = {
     .refusal = RT_INTERNAL_ERROR,
     .out_of_memory = RT_OUT_OF_MEMORY,
+    .lacks_process_times = true,
     .locate = locate,
     .card_of = card_of,
     .enter = enter,

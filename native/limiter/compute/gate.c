@@ -1,5 +1,8 @@
 #include "gate.h"
 
+#include <stdatomic.h>
+
+#include "core/tally.h"
 #include "turns.h"
 
 /* How much work a stream may have queued. What is queued cannot be held back any more. */
@@ -57,6 +60,9 @@ static void take_stance(struct gate *gate, enum stance stance, nanos now) {
 }
 
 static void charge(struct gate *gate, nanos used, nanos now) {
+    if (used > 0) {
+        tally_of(gate->card)->timed_ns += used;
+    }
     if (!has_floor(gate->self.terms)) {
         return;
     }
@@ -247,6 +253,13 @@ static nanos delay_of(struct gate *gate, struct attempt *attempt, nanos now) {
     return clamp(turn_handover_time(obstacle) - now, US, LONGEST_SLEEP);
 }
 
+static void count_hold(struct tally *tally, nanos from) {
+    if (from != NEVER) {
+        nanos now = clock_now(), counted_until = atomic_exchange(&tally->held_until, now);
+        tally->held_ns += now - clamp(counted_until, from, now);
+    }
+}
+
 void gate_wait(struct gate *gate, struct place place) {
     drives_several_cards |= last_gate && last_gate != gate;
     last_gate = gate;
@@ -260,8 +273,11 @@ void gate_wait(struct gate *gate, struct place place) {
     gate->waiters++;
     for (nanos delay;
          gate_tend(gate, false), (delay = delay_of(gate, &attempt, gate->tended_at));) {
+        /* A holder waits only for its own work. */
+        nanos held_from = gate->self.doings.stance == HOLDING ? NEVER : gate->tended_at;
         pthread_mutex_unlock(&gate->lock);
         bell_wait(attempt.bell, delay);
+        count_hold(tally_of(gate->card), held_from);
         pthread_mutex_lock(&gate->lock);
     }
     gate->waiters--;

@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "core/process.h"
+#include "spots.h"
 #include "watcher.h"
 
 #define REVIEW_EVERY (50 * MS)
@@ -11,7 +12,7 @@ _Atomic nanos launches_are_free_until;
 
 static pthread_mutex_t setup_lock = PTHREAD_MUTEX_INITIALIZER;
 static _Atomic enum { UNOPENED, OPEN, BROKEN } state;
-static _Atomic nanos gates_are_needed_until;
+static _Atomic nanos gates_are_needed_until, spots_are_needed_until;
 /* By the cards' positions. Null for a card that is all the tenant's. */
 static struct gate *gates[MAX_CARDS];
 
@@ -22,7 +23,7 @@ static struct gate *gates[MAX_CARDS];
 IN_FORKED_CHILD(start_afresh) {
     pthread_mutex_init(&setup_lock, NULL);
     state = UNOPENED;
-    launches_are_free_until = gates_are_needed_until = 0;
+    launches_are_free_until = gates_are_needed_until = spots_are_needed_until = 0;
     for (int i = 0; i < MAX_CARDS; i++) {
         gates[i] = NULL;
     }
@@ -76,8 +77,9 @@ static bool open_gates(const struct runtime *runtime) {
 }
 
 /* A tenant with no share takes turns only on a chip where somebody has something to lose by it. */
-static void review(nanos now) {
+static void review(const struct runtime *runtime, nanos now) {
     nanos free_until = NEVER;
+    bool has_neighbours = false;
     FOR_EACH_GATE(gate) {
         LOCKED(&gate->lock);
         neighbours_list(&gate->around, gate->card, now);
@@ -87,15 +89,19 @@ static void review(nanos now) {
             return;
         }
         free_until = gate->around.has_commons ? now + REVIEW_EVERY : free_until;
+        has_neighbours |= gate->around.neighbours != NULL;
     }
-    launches_are_free_until = free_until;
+    if (has_neighbours && runtime->lacks_process_times) {
+        spots_are_needed_until = now + REVIEW_EVERY;
+    } else {
+        launches_are_free_until = free_until;
+    }
 }
 
-static bool are_gates_needed(void) {
-    nanos now = clock_now();
-    if (now >= gates_are_needed_until) {
+static bool are_gates_needed(const struct runtime *runtime, nanos now) {
+    if (now >= gates_are_needed_until && now >= spots_are_needed_until) {
         launches_are_free_until = 0;
-        review(now);
+        review(runtime, now);
     }
     return now < gates_are_needed_until;
 }
@@ -118,7 +124,7 @@ static int pass(struct gate *gate, struct place place, uint64_t key, struct span
 }
 
 int launch_begin(struct launch *launch, const struct runtime *runtime, void *stream, uint64_t key) {
-    launch->gate = NULL;
+    *launch = (struct launch){0};
     if (state == UNOPENED) {
         LOCKED(&setup_lock);
         if (state == UNOPENED) {
@@ -128,8 +134,13 @@ int launch_begin(struct launch *launch, const struct runtime *runtime, void *str
     if (state == BROKEN) {
         return runtime->refusal;
     }
+    nanos now = clock_now();
+    if (!are_gates_needed(runtime, now)) {
+        launch->spot = now < spots_are_needed_until ? spot_begin(runtime, stream, now) : NULL;
+        return 0;
+    }
     struct place place;
-    if (!are_gates_needed() || !runtime->locate(stream, &place)) {
+    if (!runtime->locate(stream, &place)) {
         return 0;
     }
     const struct card *card;
@@ -149,6 +160,8 @@ void launch_end(struct launch *launch, bool launched) {
         meter_close_span(launch->span);
         /* Now rather than before the next launch, since the chip has something to do. */
         gate_keep_up(gate);
+    } else if (launch->spot) {
+        spot_end(launch->spot, launched);
     }
 }
 
@@ -156,6 +169,7 @@ void launches_forget(void) {
     if (state != OPEN) {
         return;
     }
+    spots_forget(NULL);
     FOR_EACH_GATE(gate) {
         LOCKED(&gate->lock);
         if (gate->meter.timelines) {
@@ -169,6 +183,7 @@ void launches_forget_stream(const struct runtime *runtime, void *stream) {
     if (state != OPEN || !runtime->locate(stream, &place)) {
         return;
     }
+    spots_forget(&place);
     FOR_EACH_GATE(gate) {
         LOCKED(&gate->lock);
         if (meter_is_busy(&gate->meter)) {

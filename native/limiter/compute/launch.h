@@ -11,6 +11,7 @@ struct launch {
     struct gate *gate; /* null if it is not measured */
     struct span *span;
     nanos called_at;
+    struct spot *spot; /* where it has no gate, and is timed for the metrics alone */
 };
 
 /* Until then no launch needs a gate. It is NEVER where that cannot change. */

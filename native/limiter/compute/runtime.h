@@ -13,6 +13,7 @@ struct place {
 
 struct runtime {
     int refusal, out_of_memory;
+    bool lacks_process_times; /* its monitors give the busy time of whole chips only */
     /* False where a launch runs nothing, as in a capture, or is bound to fail. */
     bool (*locate)(void *stream, struct place *place);
     int (*card_of)(void *context, const struct card **card);

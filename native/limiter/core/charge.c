@@ -3,6 +3,7 @@
 #include "bytes.h"
 #include "pointers.h"
 #include "pools.h"
+#include "tally.h"
 #include "usage.h"
 
 bool charge_adjust(const struct card *card, uint64_t from, uint64_t to) {
@@ -10,7 +11,9 @@ bool charge_adjust(const struct card *card, uint64_t from, uint64_t to) {
         return true;
     }
     pools_review(true);
-    return usage_adjust(card, from, to);
+    bool fits = usage_adjust(card, from, to);
+    tally_of(card)->refusals += !fits;
+    return fits;
 }
 
 bool charge_reserve(struct charge *charge, uint64_t size) {

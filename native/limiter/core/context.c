@@ -6,6 +6,7 @@
 #include "bytes.h"
 #include "holdings.h"
 #include "process.h"
+#include "tally.h"
 #include "usage.h"
 
 static bool cross_out(struct process_list *list, struct listed_process process, bool same_size) {
@@ -64,7 +65,8 @@ static void stop_measuring(struct new_context *context) {
     usage_end_turn(context->turn);
 }
 
-static void explain_refusal(const struct card *card, uint64_t bytes) {
+static void refuse(const struct card *card, uint64_t bytes) {
+    tally_of(card)->refusals++;
     COMPLAIN("card %d: a context takes %" PRIu64 " MiB, more than is left of the slice's %" PRIu64,
              card->index, bytes / MIB, card->memory_bytes / MIB);
 }
@@ -83,7 +85,7 @@ bool context_reserve(struct new_context *context, const struct card *card,
     if (usage_reserve(card, context->reserved)) {
         return true;
     }
-    explain_refusal(card, context->reserved);
+    refuse(card, context->reserved);
     stop_measuring(context);
     return false;
 }
@@ -111,7 +113,7 @@ bool context_keep(struct new_context *context, uint64_t key) {
         *usage_context_bytes(card) = measured;
     }
     if (!fits) {
-        explain_refusal(card, bytes);
+        refuse(card, bytes);
         context_cancel(context);
         return false;
     }
@@ -126,6 +128,7 @@ bool context_adopt(const struct card *card, const struct context_meter *meter, u
     }
     uint64_t bytes = expected_bytes(card, meter);
     if (!usage_reserve(card, bytes)) {
+        tally_of(card)->refusals++;
         return false;
     }
     hold(card, key, bytes);

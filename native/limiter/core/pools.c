@@ -6,6 +6,7 @@
 #include "bytes.h"
 #include "pointers.h"
 #include "process.h"
+#include "tally.h"
 #include "usage.h"
 
 /* The vendors number these alike. */
@@ -124,10 +125,15 @@ static bool make_room(struct pool *pool, uint64_t size, uint64_t *growth) {
     return usage_reserve(pool->card, *growth);
 }
 
+static int refuse(const struct pool *pool) {
+    tally_of(pool->card)->refusals++;
+    return pool->driver->out_of_memory;
+}
+
 static int allocate_in(struct pool *pool, const struct pool_request *request) {
     uint64_t growth, bytes, address;
     if (!make_room(pool, request->size, &growth)) {
-        return pool->driver->out_of_memory;
+        return refuse(pool);
     }
     int code = request->ask(request);
     uint64_t reserved = pool->charged + growth;
@@ -146,7 +152,7 @@ static int allocate_in(struct pool *pool, const struct pool_request *request) {
         /* The pool's idle memory was in pieces too small, and it grew after all. */
         request->undo(request);
         review_all(true);
-        return pool->driver->out_of_memory;
+        return refuse(pool);
     }
     memcpy(&address, request->out, sizeof address);
     struct holding holding = {NAME(POINTER, address), pool->card, .context = pool->context};

@@ -4,11 +4,13 @@
 #include <fcntl.h>
 #include <sched.h>
 #include <stdatomic.h>
+#include <stddef.h>
 #include <string.h>
 #include <sys/mman.h>
 
 #include "bytes.h"
 #include "process.h"
+#include "tally.h"
 
 #define FORMAT UINT64_C(0x327375757078626b) /* "kbxpuus2" */
 
@@ -21,7 +23,13 @@ struct usage_file {
     _Atomic uint64_t slots_ever_used, cards_ever_used;
     _Atomic uint64_t context_bytes[MAX_CARDS];
     _Atomic uint64_t bytes[MAX_CARDS][MAX_PROCESSES];
+    _Alignas(4096) _Atomic uint64_t tally_format;
+    _Alignas(64) struct tally tallies[MAX_CARDS];
 };
+
+_Static_assert(offsetof(struct usage_file, tally_format) == TALLY_OFFSET &&
+                   sizeof(struct tally) == 64,
+               "a new TALLY_FORMAT");
 
 static const char *path;
 static struct usage_file *shared;
@@ -78,7 +86,15 @@ const char *usage_open(const char *file_path) {
     madvise(shared, sizeof *shared, MADV_RANDOM); /* a few pages of it are ever used */
     uint64_t found = 0;
     atomic_compare_exchange_strong(&shared->format, &found, FORMAT);
-    return found == 0 || found == FORMAT ? NULL : "it is damaged, or of another format";
+    if (found != 0 && found != FORMAT) {
+        return "it is damaged, or of another format";
+    }
+    shared->tally_format = TALLY_FORMAT;
+    return NULL;
+}
+
+struct tally *tally_of(const struct card *card) {
+    return &shared->tallies[card->position];
 }
 
 static int slots_in_use(void) {

@@ -1,0 +1,1 @@
+"""Measures chips and their tenants, and serves the figures."""
