@@ -7,6 +7,9 @@ from msgspec import Struct
 AGENT_PORT = 9400
 SCHEDULER_PORT = 9401
 METRICS_PATH = "/metrics"
+CONTENT_TYPE = "text/plain; version=0.0.4; charset=utf-8"
+FOREIGN_NAMES = ("dcgm", "npu", "xpu", "hami")
+"""The other exporters whose names can be served too."""
 
 Kind = Literal["gauge", "counter", "histogram"]
 
@@ -56,12 +59,14 @@ CHIP = _family(
     "chip",
     CHIP_LABELS,
     ("info", "Always 1.", "uuid", "pci_address", "driver_version"),
-    ("healthy", "1 if the chip is in service, and 0 if it takes no new containers."),
-    ("fault_active", "1 for the fault that the chip has at present.", "code", "effect"),
+    ("healthy", "1, or 0 while a fault keeps the chip out of service."),
+    ("held", "1 while it takes no new pod for another reason, such as a cordon.", "reason"),
+    ("fault_active", "1 for each fault that the chip has at present.", "code", "effect"),
     ("faults_total", "Times that a fault has begun.", "code", "effect"),
     ("outages_total", "Times that a fault has taken the chip out of service."),
     ("reading_fresh", "1 if the driver answers. At 0, what it measures is absent."),
     ("reading_age_seconds", "Time since the driver last answered."),
+    ("attribution_working", "1 if the agent can tell whose each process on the chip is."),
     ("unsupported", "1 for each metric that this chip cannot report.", "metric"),
     ("utilization_ratio", "Part of the time for which the chip computed."),
     ("memory_used_bytes", "Memory in use."),
@@ -103,7 +108,7 @@ SCHEDULER = _family(
     (),
     ("info", "Always 1.", "version"),
     ("leader", "1 on the replica that schedules. Only that one serves the gauges below."),
-    ("waiting_pods", "Pods that wait, by what most stands in their way.", "queue", "reason"),
+    ("waiting_pods", "Pods that wait, by their main obstacle.", "queue", "reason", "outlook"),
     ("longest_wait_seconds", "Age of the oldest waiting pod, or 0.", "queue"),
     ("gangs", "Gangs that are waiting, partial or running.", "state"),
     ("queue_used", "What a queue uses, in cards, cores or bytes.", "queue", "resource"),

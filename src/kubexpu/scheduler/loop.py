@@ -22,6 +22,7 @@ from kubexpu.scheduler.group_status import GroupStatus
 from kubexpu.scheduler.guard import GuardedPlanner
 from kubexpu.scheduler.launcher import Launcher
 from kubexpu.scheduler.limit_warnings import warn_of_unknown_names
+from kubexpu.scheduler.metrics.recorder import Recorder
 from kubexpu.scheduler.picture import Picture
 from kubexpu.scheduler.queue_status import QueueStatus
 from kubexpu.scheduler.quota_gate import QuotaGate
@@ -42,7 +43,7 @@ log = logging.getLogger(__name__)
 
 
 class Scheduler:
-    def __init__(self, api: Api, terms: Terms, lease: Lease) -> None:
+    def __init__(self, api: Api, terms: Terms, lease: Lease, *, hami_names: bool = True) -> None:
         self._api = api
         self._lease = lease
         self._events = Events(api, "kubexpu-scheduler")
@@ -56,6 +57,8 @@ class Scheduler:
         self._picture = Picture(api, self.roster, self._on_malformed)
         self.gate = QuotaGate(self.roster)
         self._picture.listen(self.gate.on_change)
+        self.recorder = Recorder(self.roster, hami_names=hami_names)
+        self._picture.listen(self.recorder.on_change)
 
     async def start(self, tasks: asyncio.TaskGroup) -> None:
         """Returns once the picture is complete, whether or not this replica leads."""
@@ -81,7 +84,7 @@ class Scheduler:
                     await self._lead(tasks)
             except* LeaseLost:
                 log.warning("no longer leading")
-            self._term = None
+            self._term, self.recorder.is_leading = None, False
             await asyncio.sleep(WRITE_SECONDS)  # Our last Bindings may still be on their way.
 
     async def _lead(self, tasks: asyncio.TaskGroup) -> NoReturn:
@@ -91,6 +94,8 @@ class Scheduler:
         api = self._api.fenced(self._lease.check)
         term = Term(api, self._events, self._picture, self._planner, writer, tasks)
         self._term, binder, teller = term, Binder(term), Teller(term)
+        teller.on_account = partial(self.recorder.explained, judge=self._planner.judge)
+        self.recorder.is_leading = True
         leaders_jobs = (
             writer.run(),
             GroupStatus(term, teller).run(),
@@ -112,7 +117,9 @@ class Scheduler:
         with self._picture.listening(partial(warn_of, term)):
             while True:
                 await writer.wait_for_room()
+                began = time.perf_counter()
                 if decision := self._planner.step():
+                    self.recorder.decided(decision, time.perf_counter() - began)
                     _carry_out(decision, term, binder, teller)
                     await asyncio.sleep(0)  # The watches and the webhook share this thread.
                 else:

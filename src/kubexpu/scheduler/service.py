@@ -15,6 +15,8 @@ from kubexpu.errors import KubexpuError
 from kubexpu.kube.api import Api, connect
 from kubexpu.kube.definitions import install_missing
 from kubexpu.kube.lease import Lease
+from kubexpu.listening import serve_patiently
+from kubexpu.model.metrics import FOREIGN_NAMES, SCHEDULER_PORT
 from kubexpu.placement.jobs.roster import Terms
 from kubexpu.scheduler.admission import Admission
 from kubexpu.scheduler.loop import Scheduler
@@ -34,6 +36,9 @@ class Settings:
     webhook_port: int
     tls_certificate: Path
     tls_key: Path
+    metrics_port: int = SCHEDULER_PORT
+    """0 for none."""
+    metrics_names: tuple[str, ...] = FOREIGN_NAMES
 
 
 async def serve(settings: Settings) -> None:
@@ -42,16 +47,26 @@ async def serve(settings: Settings) -> None:
     async with connect(settings.kubeconfig) as api:
         lease = Lease(api, *settings.lease, terms_annotation(settings.terms))
         async with _until_terminated(), asyncio.TaskGroup() as tasks:
-            scheduler = Scheduler(api, settings.terms, lease)
+            hami_names = "hami" in settings.metrics_names
+            scheduler = Scheduler(api, settings.terms, lease, hami_names=hami_names)
+            recorder = scheduler.recorder
+            if port := settings.metrics_port:
+                tasks.create_task(serve_patiently(recorder.app(), [None], port, _warn_of_port))
             tasks.create_task(_define_kinds(api))
             await scheduler.start(tasks)
             admission = Admission(Owners(api), names, settings.agent_user)
-            app = webhook_app(admission, scheduler.roster.cluster, scheduler.gate)
+            app = webhook_app(
+                admission, scheduler.roster.cluster, scheduler.gate, recorder.admitted
+            )
             runner = web.AppRunner(app, access_log=None)
             await runner.setup()
             await web.TCPSite(runner, port=settings.webhook_port, ssl_context=tls).start()
             log.info("serving the scheduler names %s", ", ".join(names))
         await lease.hand_over()
+
+
+def _warn_of_port(url: str, error: OSError) -> None:
+    log.warning("no metrics are served at %s for now; see --metrics-port: %s", url, error)
 
 
 async def _define_kinds(api: Api) -> None:

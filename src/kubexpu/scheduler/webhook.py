@@ -1,6 +1,7 @@
 """Serves admission reviews. An error here is a 500, which the API server lets pass."""
 
 import base64
+import time
 from collections.abc import Awaitable, Callable
 from http import HTTPStatus
 
@@ -21,8 +22,13 @@ LARGEST_REVIEW_BYTES = 2 * LARGEST_OBJECT_BYTES + 1024**2
 NEVER_FITS = "ask for less, or have the quota raised"
 CANNOT_WAIT = "only a pod that kubexpu schedules can wait for room"
 
+Observe = Callable[[bool, float], None]
+"""Is told whether a review was allowed, and the seconds that it took."""
 
-def webhook_app(admission: Admission, state: Cluster, quotas: QuotaGate) -> web.Application:
+
+def webhook_app(
+    admission: Admission, state: Cluster, quotas: QuotaGate, observe: Observe = lambda *_: None
+) -> web.Application:
     async def mutate(review: Json) -> list[Json]:
         return await admission.patch_new_pod(
             review["object"], review["namespace"], [load.node for load in state.loads]
@@ -38,13 +44,14 @@ def webhook_app(admission: Admission, state: Cluster, quotas: QuotaGate) -> web.
             raise Denied(f"{refusal}; {NEVER_FITS if refusal.lasting else CANNOT_WAIT}")
 
     app = web.Application(client_max_size=LARGEST_REVIEW_BYTES)
-    app.router.add_post("/mutate", _reviewing(mutate))
-    app.router.add_post("/validate", _reviewing(validate))
+    app.router.add_post("/mutate", _reviewing(mutate, observe))
+    app.router.add_post("/validate", _reviewing(validate, observe))
     return app
 
 
-def _reviewing(decide: Callable[[Json], Awaitable[list[Json] | None]]) -> Handler:
+def _reviewing(decide: Callable[[Json], Awaitable[list[Json] | None]], observe: Observe) -> Handler:
     async def handle(request: web.Request) -> web.Response:
+        began = time.perf_counter()
         try:
             review = msgspec.json.decode(await request.read())["request"]
             response = {"uid": review["uid"], "allowed": True}
@@ -57,6 +64,7 @@ def _reviewing(decide: Callable[[Json], Awaitable[list[Json] | None]]) -> Handle
         except (InvalidRequest, Denied) as error:
             status = {"code": HTTPStatus.BAD_REQUEST, "message": str(error)}
             response |= {"allowed": False, "status": status}
+        observe(response["allowed"], time.perf_counter() - began)
         return web.json_response(
             {"apiVersion": "admission.k8s.io/v1", "kind": "AdmissionReview", "response": response}
         )
