@@ -8,8 +8,8 @@ from functools import partial
 from typing import NoReturn
 
 from kubexpu.agent.cards import NodeCards
-from kubexpu.agent.claims import reference_of_process
 from kubexpu.agent.grants import LocalPod
+from kubexpu.agent.health.processes import Census, Process, read_processes
 from kubexpu.agent.ledger import Ledger
 from kubexpu.kube.api import Api, ApiError
 from kubexpu.kube.events import Events
@@ -42,19 +42,15 @@ class OverrunWatch:
         self._ledger = ledger
         self._pods = pods
 
-    async def run(self, driver: Driver, chip: Chip) -> NoReturn:
-        """One for each chip, so that a call that hangs stops no other."""
-        measure = partial(_held_by_claim, driver, chip)
+    async def run(self, driver: Driver, chip: Chip, census: Census | None = None) -> NoReturn:
+        """One for each chip, so that a call that hangs stops no other. With a census that somebody
+        else keeps up, it asks the driver nothing."""
         rounds_over: dict[str, int] = {}
         while True:
-            await asyncio.sleep(CHECK_SECONDS)
-            if not (tenants := self._tenants(chip)):
-                continue
-            try:
-                held = await asyncio.wrap_future(in_background(measure))
-            except DriverError as error:
-                log.debug("reading the processes on %s: %s", chip.id, error)
-                continue
+            held: Counter[str | None] = Counter()
+            for process in await (census.next(chip) if census else _poll(driver, chip)):
+                held[process.reference] += process.memory_bytes
+            tenants = self._tenants(chip) if held else {}
             rounds_over = {
                 reference: rounds_over.get(reference, 0) + 1
                 for reference, (*_, limit_mib) in tenants.items()
@@ -94,8 +90,12 @@ class OverrunWatch:
             await self._events.on_pod(pod, "Evicted", "Evicted for passing its card memory limit.")
 
 
-def _held_by_claim(driver: Driver, chip: Chip) -> Counter[str | None]:
-    held: Counter[str | None] = Counter()
-    for pid, size in driver.process_memory(chip).items():
-        held[reference_of_process(pid)] += size
-    return held
+async def _poll(driver: Driver, chip: Chip) -> tuple[Process, ...]:
+    while True:
+        await asyncio.sleep(CHECK_SECONDS)
+        try:
+            return await asyncio.wrap_future(
+                in_background(partial(read_processes, driver, chip, ()))
+            )
+        except DriverError as error:
+            log.debug("reading the processes on %s: %s", chip.id, error)

@@ -1,0 +1,1 @@
+"""A node whose exporter runs without a cluster."""

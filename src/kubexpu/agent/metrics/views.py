@@ -1,0 +1,57 @@
+"""A node at one moment, as each set of names is written from it."""
+
+from collections.abc import Mapping, Sequence
+
+from msgspec import Struct
+
+from kubexpu.agent.metrics.accounts import Sample, Use
+from kubexpu.agent.metrics.history import History
+from kubexpu.agent.metrics.tenants import Tenant
+from kubexpu.model.chips import Chip, Vendor
+from kubexpu.model.cluster import Fault
+from kubexpu.model.usage import Usage
+from kubexpu.vendors.faults import Diagnosis, Effect
+from kubexpu.vendors.sensors import Nameplate
+
+
+class TenantView(Struct, frozen=True):
+    tenant: Tenant
+    use: Use
+    history: History
+
+
+class ChipView(Struct, frozen=True, kw_only=True):
+    chip: Chip
+    vendor: Vendor
+    nameplate: Nameplate
+    booked: Usage
+    is_healthy: bool
+    fault: Fault | None
+    hold: Fault | None
+    diagnoses: Sequence[Diagnosis]
+    fault_counts: Mapping[tuple[str, Effect], int]
+    age_seconds: float | None
+    problem: str | None
+    sample: Sample | None
+    """None unless it is fresh."""
+    supported: frozenset[str] | None
+    """None until the chip has answered once."""
+    history: History
+    tenants: Sequence[TenantView]
+
+    def lacks(self, figure: str) -> bool:
+        return self.supported is not None and figure not in self.supported
+
+    @property
+    def figures(self) -> Mapping[str, float]:
+        return self.sample.measurement.figures if self.sample else {}
+
+
+class NodeView(Struct, frozen=True, kw_only=True):
+    name: str
+    address: str
+    version: str
+    chips: Sequence[ChipView]
+
+    def of(self, vendor: Vendor) -> list[ChipView]:
+        return [each for each in self.chips if each.vendor is vendor]
