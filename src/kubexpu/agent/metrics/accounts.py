@@ -8,6 +8,7 @@ from msgspec import Struct
 from kubexpu.agent.health.processes import Process
 from kubexpu.agent.metrics.attribution import Evidence, divide
 from kubexpu.agent.metrics.history import History
+from kubexpu.agent.metrics.splits import Splits
 from kubexpu.agent.metrics.tallies import UNUSED, Tally, growth
 from kubexpu.agent.metrics.tenants import Tenant
 from kubexpu.model.readings import SAMPLE_SECONDS
@@ -23,6 +24,7 @@ class Sample(Struct, frozen=True, kw_only=True):
     """By claim."""
     processes: Sequence[Process] | None
     """None if the driver does not list them."""
+    splits: Splits | None = None
 
     @property
     def is_attributable(self) -> bool:
@@ -104,8 +106,13 @@ class Accounts:
         self.by_claim = {
             each.reference: known.get(each.reference) or Account() for each in sample.tenants
         }
-        memory = _memory_by_claim(sample)
-        compute = self._compute_by_claim(sample)
+        memory: Mapping[str, int | None]
+        compute: Mapping[str, float | None]
+        if splits := sample.splits:
+            memory = {each.reference: splits.memory_of(each) for each in sample.tenants}
+            compute = {each.reference: splits.compute_of(each) for each in sample.tenants}
+        else:
+            memory, compute = _memory_by_claim(sample), self._compute_by_claim(sample)
         for claim, account in self.by_claim.items():
             watched = seconds if claim in known else 0
             account.enter(now, watched, memory.get(claim), compute.get(claim))

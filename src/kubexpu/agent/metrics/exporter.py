@@ -6,6 +6,8 @@ from importlib import metadata
 from pathlib import Path
 from typing import Protocol
 
+from msgspec.structs import replace
+
 from kubexpu.agent.cards import NodeCards
 from kubexpu.agent.grants import LocalPod
 from kubexpu.agent.health.processes import Census
@@ -20,6 +22,8 @@ from kubexpu.agent.metrics.views import ChipView, NodeView, TenantView
 from kubexpu.model.chips import Chip, Vendor
 from kubexpu.model.metrics import FOREIGN_NAMES
 from kubexpu.model.readings import NodeReadings
+from kubexpu.model.request import WHOLE
+from kubexpu.model.units import MIB
 from kubexpu.model.usage import IDLE, Usage
 from kubexpu.vendors.faults import Diagnosis, Effect
 from kubexpu.vendors.sensors import Nameplate
@@ -97,11 +101,12 @@ class Exporter:
         now, sampler, cards = time.monotonic(), self._samplers[chip.uuid], self._cards
         last, problem = sampler.last, sampler.problem(now)
         counts = self._health.fault_counts.items()
+        tenants = list(self._tenants_of(chip, sampler, is_fresh=not problem))
         return ChipView(
             chip=chip,
             vendor=vendor,
             nameplate=sampler.nameplate or Nameplate(),
-            booked=booked,
+            booked=_booked_by_splits(tenants) or booked,
             is_healthy=chip.id not in cards.outages,
             fault=cards.faults.get(chip.id),
             hold=cards.holds.get(chip.id),
@@ -112,14 +117,28 @@ class Exporter:
             sample=None if problem else last,
             supported=last.measurement.supported if last else None,
             history=sampler.accounts.history,
-            tenants=list(self._tenants_of(chip, sampler, is_fresh=not problem)),
+            tenants=tenants,
         )
 
     def _tenants_of(
         self, chip: Chip, sampler: ChipSampler, *, is_fresh: bool
     ) -> Iterator[TenantView]:
+        splits = sampler.last.splits if sampler.last else None
         for tenant in self._tenants.on(chip):
+            if tenant.split and splits and splits.cores:
+                tenant = replace(tenant, share=round(tenant.split_cores / splits.cores, 4))
             account = sampler.accounts.by_claim.get(tenant.reference, _UNSEEN)
             # Else a pod would seem to have booked the chip twice, for all its life.
             if not tenant.is_init or account.use.memory_bytes:
                 yield TenantView(tenant, account.use if is_fresh else Use(), account.history)
+
+
+def _booked_by_splits(views: Sequence[TenantView]) -> Usage | None:
+    """The ledger books a static partition under its own id, and not under its chip's."""
+    if not (tenants := [each.tenant for each in views if each.tenant.split]):
+        return None
+    return Usage(
+        memory_mib=sum(each.memory_limit_bytes for each in tenants) // MIB,
+        core_percent=round(WHOLE * sum(each.share or 0 for each in tenants)),
+        slices=len(tenants),
+    )

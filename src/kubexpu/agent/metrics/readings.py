@@ -45,6 +45,7 @@ def _tenant(view: TenantView, points: int) -> TenantReading:
         pod_uid=tenant.pod_uid,
         container=tenant.container,
         holding=tenant.holding,
+        split=tenant.split,
         memory_limit_bytes=tenant.memory_limit_bytes,
         compute_share_ratio=tenant.share,
         memory_used_bytes=use.memory_bytes,

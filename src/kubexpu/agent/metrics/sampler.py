@@ -13,6 +13,7 @@ from kubexpu.agent.cards import NodeCards
 from kubexpu.agent.health.processes import Census
 from kubexpu.agent.health.watch import RESETTING
 from kubexpu.agent.metrics.accounts import Accounts, Sample
+from kubexpu.agent.metrics.splits import SplitReader, Splits
 from kubexpu.agent.metrics.tallies import read_tally
 from kubexpu.agent.metrics.tenants import Tenant, Tenants
 from kubexpu.limiter import USAGE_NAME
@@ -40,6 +41,7 @@ class ChipSampler:
         self._tenants = tenants
         self._census = census
         self._claims = claims
+        self._splits = SplitReader(chip)
         self._problem: str | None = "it has not been read yet"
 
     def problem(self, now: float) -> str | None:
@@ -94,4 +96,16 @@ class ChipSampler:
             tenants=tenants,
             tallies=tallies,
             processes=self._census.latest.get(self._chip.uuid),
+            splits=self._read_splits(tenants),
         )
+
+    def _read_splits(self, tenants: Sequence[Tenant]) -> Splits | None:
+        """A chip in hard mode that has no vNPU may be held whole."""
+        is_cut = any(each.split for each in tenants)
+        if not is_cut and (tenants or not self._cards.is_split(self._chip)):
+            return None
+        try:
+            return self._splits.read(self._driver.partitioner, tenants)
+        except DriverError as error:
+            log.debug("reading the partitions of %s: %s", self._chip.id, error)
+            return Splits(0, {})

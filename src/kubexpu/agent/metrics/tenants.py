@@ -8,6 +8,7 @@ from msgspec import Struct
 from kubexpu.agent.grants import LocalPod
 from kubexpu.agent.ledger import Grant, Ledger
 from kubexpu.model.chips import Chip
+from kubexpu.model.partitions import Partition
 from kubexpu.model.readings import Holding
 from kubexpu.model.request import WHOLE, Policy, Priority, Role
 from kubexpu.model.units import MIB
@@ -33,6 +34,12 @@ class Tenant(Struct, frozen=True, kw_only=True):
     is_limited: bool
     is_init: bool
     """It hands its chips on to the pod's other containers."""
+    partitions: tuple[Partition, ...] = ()
+    """Of a vNPU on demand, none until it is made."""
+    split: str | None = None
+    """The names of their templates."""
+    split_cores: int = 0
+    """Its share is these over the chip's, which only the driver knows."""
 
 
 class Tenants:
@@ -64,7 +71,14 @@ class Tenants:
                 continue
             position = container.chips.index(chip.id)
             memory_mib, percent, holding = chip.memory_mib, WHOLE, Holding.WHOLE
-            if container.limits:
+            partitions = tuple(each for each in container.partitions if each.chip == chip.id)
+            parts = [(each.template, each.takes) for each in partitions]
+            if container.cut and not parts:
+                parts = [(container.cut.name, container.cut.takes)]
+            if parts:
+                memory_mib = sum(takes.memory_mib for _, takes in parts)
+                percent, holding = 0, Holding.SPLIT
+            elif container.limits:
                 limit = container.limits[position]
                 memory_mib, percent, holding = limit.memory_mib, limit.core_percent, Holding.SLICE
             elif grant.booking[chip.id].slices:
@@ -84,4 +98,7 @@ class Tenants:
                 priority=container.priority,
                 is_limited=bool(container.limits),
                 is_init=any(each.container == name and each.role is Role.INIT for each in requests),
+                partitions=partitions,
+                split=", ".join(template for template, _ in parts) or None,
+                split_cores=sum(takes.cores for _, takes in parts),
             )

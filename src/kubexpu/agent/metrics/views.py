@@ -1,6 +1,6 @@
 """A node at one moment, as each set of names is written from it."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
 from msgspec import Struct
 
@@ -9,6 +9,8 @@ from kubexpu.agent.metrics.history import History
 from kubexpu.agent.metrics.tenants import Tenant
 from kubexpu.model.chips import Chip, Vendor
 from kubexpu.model.cluster import Fault
+from kubexpu.model.partitions import Partition
+from kubexpu.model.partitions import Usage as PartitionUsage
 from kubexpu.model.usage import Usage
 from kubexpu.vendors.faults import Diagnosis, Effect
 from kubexpu.vendors.sensors import Nameplate
@@ -38,6 +40,13 @@ class ChipView(Struct, frozen=True, kw_only=True):
     """None until the chip has answered once."""
     history: History
     tenants: Sequence[TenantView]
+
+    def partitions(self) -> Iterator[tuple[Partition, PartitionUsage, Tenant | None]]:
+        """Each with its use and its holder."""
+        holders = {part.id: each.tenant for each in self.tenants for part in each.tenant.partitions}
+        if self.sample and self.sample.splits:
+            for partition, usage in self.sample.splits.usages.items():
+                yield partition, usage, holders.get(partition.id)
 
     def lacks(self, figure: str) -> bool:
         return self.supported is not None and figure not in self.supported

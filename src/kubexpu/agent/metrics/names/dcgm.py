@@ -1,10 +1,13 @@
 """dcgm-exporter's default names, for NVIDIA GPUs."""
 
+import re
+from collections.abc import Mapping
+
 from kubexpu.agent.metrics.page import PERCENT, Gauge, Page, labels
+from kubexpu.agent.metrics.tenants import Tenant
 from kubexpu.agent.metrics.views import ChipView, NodeView
 from kubexpu.model.chips import Vendor
 from kubexpu.model.metrics import Kind, Metric
-from kubexpu.model.readings import Holding
 from kubexpu.model.units import MIB
 from kubexpu.vendors.sensors import MEGA
 
@@ -41,15 +44,32 @@ _FIELDS = (
 )
 _XID = Metric("DCGM_FI_DEV_XID_ERRORS", "The last Xid, or 0.")
 _XID_PREFIX = "Xid "
+_MEMORY = ("memory_used_bytes", "memory_free_bytes", "memory_reserved_bytes")
 
 GAUGES = {Vendor.NVIDIA: _FIELDS}
 
 
 def write(page: Page, node: NodeView) -> None:
     for view in node.of(Vendor.NVIDIA):
-        common = labels(_device(node, view), **_owner(view))
-        page.add_figures(_FIELDS, common, view.figures)
-        _write_xid(page, view, common)
+        device = _device(node, view)
+        for own, figures in _instances(view) or [(_owner(_sole_tenant(view)), view.figures)]:
+            common = labels(device, **own)
+            page.add_figures(_FIELDS, common, figures)
+            _write_xid(page, view, common)
+
+
+def _instances(view: ChipView) -> list[tuple[dict[str, str], Mapping[str, float]]]:
+    """Each GPU instance has memory of its own, and repeats the GPU's other figures."""
+    common = {name: value for name, value in view.figures.items() if name not in _MEMORY}
+    found = {}
+    for partition, usage, holder in view.partitions():
+        figures, instance = dict(common), str(partition.gpu_instance)
+        if (used := usage.memory_used_mib) is not None:
+            figures["memory_used_bytes"] = used * MIB
+            figures["memory_free_bytes"] = (partition.takes.memory_mib - used) * MIB
+        profile = re.sub(r"^\d+c\.", "", partition.template)
+        found[instance] = {"GPU_I_PROFILE": profile, "GPU_I_ID": instance} | _owner(holder), figures
+    return [*found.values()]
 
 
 def _device(node: NodeView, view: ChipView) -> str:
@@ -67,13 +87,15 @@ def _device(node: NodeView, view: ChipView) -> str:
     )
 
 
-def _owner(view: ChipView) -> dict[str, str]:
+def _sole_tenant(view: ChipView) -> Tenant | None:
     """A shared GPU names no pod, since a series for each would count it several times."""
-    tenants = [each.tenant for each in view.tenants]
-    if len(tenants) != 1 or tenants[0].holding is Holding.SPLIT:
+    return view.tenants[0].tenant if len(view.tenants) == 1 else None
+
+
+def _owner(tenant: Tenant | None) -> dict[str, str]:
+    if tenant is None:
         return {}
-    (owner,) = tenants
-    return {"container": owner.container, "namespace": owner.namespace, "pod": owner.pod}
+    return {"container": tenant.container, "namespace": tenant.namespace, "pod": tenant.pod}
 
 
 def _write_xid(page: Page, view: ChipView, common: str) -> None:

@@ -1,12 +1,14 @@
 """npu-exporter's names, for Ascend chips."""
 
+import re
+from collections.abc import Mapping
+
 from kubexpu.agent.metrics.page import PERCENT, Gauge, Page, in_unit, labels
 from kubexpu.agent.metrics.tenants import Tenant
 from kubexpu.agent.metrics.views import ChipView, NodeView
 from kubexpu.model.chips import Vendor
 from kubexpu.model.metrics import Metric
 from kubexpu.model.units import MIB
-from kubexpu.vendors.faults import HUNG, LOST
 from kubexpu.vendors.sensors import MEGA
 
 SHARED = "not_displayed_for_multi_pod"
@@ -62,6 +64,9 @@ _CONTAINER = Metric("npu_container_info", "1 for each container on a chip.")
 _CONTAINER_BUSY = Metric("container_npu_utilization", "The container's use in percent.")
 _CONTAINER_LIMIT = Metric("container_npu_total_memory", "The container's limit in MiB.")
 _CONTAINER_USED = Metric("container_npu_used_memory", "The container's memory in MiB.")
+_VNPU_BUSY = Metric("vnpu_pod_aicore_utilization", "The vNPU's use of its cores in percent.")
+_VNPU_SIZE = Metric("vnpu_pod_total_memory", "The vNPU's memory in KiB.")
+_VNPU_USED = Metric("vnpu_pod_used_memory", "Its used memory in KiB.")
 
 GAUGES = {Vendor.ASCEND: _FIELDS}
 
@@ -82,19 +87,8 @@ def write(page: Page, node: NodeView) -> None:
         )
         chip = labels(identity, id=view.chip.index)
         _write_chip(page, view, labels(chip, _owner(view)))
-        containers = _write_processes(page, view, chip)
-        for each in view.tenants:
-            tenant, who = each.tenant, _who(each.tenant)
-            known_as = labels(
-                npuID=view.chip.index,
-                containerID=containers.get(tenant.reference, ""),
-                containerName=f"{tenant.namespace}_{tenant.pod}_{tenant.container}",
-            )
-            page.add(_CONTAINER, labels(identity, who, known_as), 1)
-            common = labels(chip, who)
-            page.add(_CONTAINER_BUSY, common, in_unit(each.use.compute_ratio, PERCENT))
-            page.add(_CONTAINER_LIMIT, common, tenant.memory_limit_bytes // MIB)
-            page.add(_CONTAINER_USED, common, in_unit(each.use.memory_bytes, MIB))
+        _write_tenants(page, view, identity, _write_processes(page, view, chip))
+        _write_vnpus(page, view)
 
 
 def _write_chip(page: Page, view: ChipView, common: str) -> None:
@@ -102,8 +96,8 @@ def _write_chip(page: Page, view: ChipView, common: str) -> None:
     page.add(_HEALTH, common, _health(view))
     page.add_figures(_FIELDS, common, view.figures)
     page.add(_LINK, common, view.figures.get("network_up"))
-    codes = (each.code for each in view.diagnoses if each.code not in (LOST, HUNG))
-    for metric, code in zip(_CODES, filter(_is_hexadecimal, codes), strict=False):
+    codes = (each.code for each in view.diagnoses if re.fullmatch("[0-9A-F]{8}", each.code))
+    for metric, code in zip(_CODES, codes, strict=False):
         page.add(metric, common, int(code, 16))
     if view.sample and view.sample.processes is not None:
         page.add(_PROCESSES, common, len(view.sample.processes))
@@ -121,6 +115,42 @@ def _write_processes(page: Page, view: ChipView, chip: str) -> dict[str | None, 
     return containers
 
 
+def _write_tenants(
+    page: Page, view: ChipView, identity: str, containers: Mapping[str | None, str]
+) -> None:
+    for each in view.tenants:
+        tenant, who = each.tenant, labels(identity, _who(each.tenant))
+        known_as = labels(
+            who,
+            npuID=view.chip.index,
+            containerID=containers.get(tenant.reference, ""),
+            containerName=f"{tenant.namespace}_{tenant.pod}_{tenant.container}",
+        )
+        page.add(_CONTAINER, known_as, 1)
+        common = labels(who, id=view.chip.index)
+        page.add(_CONTAINER_BUSY, common, in_unit(each.use.compute_ratio, PERCENT))
+        page.add(_CONTAINER_LIMIT, common, tenant.memory_limit_bytes // MIB)
+        page.add(_CONTAINER_USED, common, in_unit(each.use.memory_bytes, MIB))
+
+
+def _write_vnpus(page: Page, view: ChipView) -> None:
+    for partition, usage, holder in view.partitions():
+        if holder is None:
+            continue
+        common = labels(
+            _who(holder),
+            id=view.chip.index,
+            model_name=view.nameplate.model,
+            v_dev_id=partition.slot,
+            aicore_count=f"{partition.takes.cores:.2f}",
+            is_virtual="true",
+        )
+        used_mib = usage.memory_used_mib
+        page.add(_VNPU_BUSY, common, usage.core_percent)
+        page.add(_VNPU_SIZE, common, partition.takes.memory_mib * 1024)
+        page.add(_VNPU_USED, common, None if used_mib is None else used_mib * 1024)
+
+
 def _health(view: ChipView) -> int:
     return UNKNOWN if view.is_healthy and not view.sample else int(view.is_healthy)
 
@@ -135,7 +165,3 @@ def _who(tenant: Tenant | None) -> str:
     if tenant is None:
         return labels(namespace="", pod_name="", container_name="")
     return labels(namespace=tenant.namespace, pod_name=tenant.pod, container_name=tenant.container)
-
-
-def _is_hexadecimal(code: str) -> bool:
-    return not code.strip("0123456789ABCDEF")

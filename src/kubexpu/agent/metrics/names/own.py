@@ -6,7 +6,7 @@ from kubexpu.agent.metrics.page import Gauge, Page, labels
 from kubexpu.agent.metrics.views import ChipView, NodeView, TenantView
 from kubexpu.model.chips import Vendor
 from kubexpu.model.metrics import AGENT, CHIP, CONTAINER
-from kubexpu.model.readings import Holding, Telemetry
+from kubexpu.model.readings import Telemetry
 from kubexpu.model.request import WHOLE
 from kubexpu.model.units import MIB
 from kubexpu.vendors.faults import Effect
@@ -68,8 +68,7 @@ def _write_measures(page: Page, view: ChipView, common: str) -> None:
 
 def _unsupported(view: ChipView, gauges: Iterable[Gauge]) -> list[str]:
     names = [gauge.metric.name for gauge in gauges if view.lacks(gauge.figure)]
-    splits = (each.use for each in view.tenants if each.tenant.holding is Holding.SPLIT)
-    if any(use.compute_ratio is None and use.memory_bytes is not None for use in splits):
+    if any(usage.core_percent is None for _, usage, _ in view.partitions()):
         names += (CONTAINER[name].name for name in ("compute_used_ratio", "compute_seconds_total"))
     return names
 
