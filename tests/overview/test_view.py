@@ -6,7 +6,7 @@ from builders import MESH, RINGS
 from msgspec.structs import replace
 from servers import HYBRID_MESH
 
-from benchmarks._objects import CARD_MIB, GPU, gpu_slice, gpus
+from benchmarks._objects import CARD_MIB, GPU, SLOTS, gpu_slice, gpus
 from kubexpu.kube.limits import read_limit
 from kubexpu.model.cluster import Fault
 from kubexpu.model.queues import Queue
@@ -59,7 +59,19 @@ def test_a_chip_whose_tenants_cannot_be_known_is_not_shown_as_free():
     view = scene.view(only=("red",))
     assert view.nodes[0].chips[1].use.memory_mib == Gauge(CARD_MIB, None, None)
     assert view.totals.use.memory_mib == Gauge(8 * CARD_MIB, 20480, None)
+    assert scene.view(only=("red",), with_nodes=False).totals.faults is None
     assert Gap(Lack.FORBIDDEN, ("pods in blue",)) in scene.view("blue", only=("red",)).gaps
+
+
+def test_a_time_slice_of_others_takes_its_chip_and_a_made_up_place_takes_none():
+    scene = two_teams()
+    scene.pod("blue/timed", {SLOTS: 1}, "n0", [4])
+    scene.pod("red/no-such-node", {GPU: 1}, "ghost", ["c"])
+    scene.pod("red/no-such-chip", gpu_slice(999), "n0", ["c"])
+    view = scene.view("red")
+    (node,) = view.nodes
+    assert [chip.index for chip in node.chips if chip.is_booked] == [0, 1, 4]
+    assert view.totals.use.memory_mib.booked == 20480
 
 
 def test_an_unreachable_node_is_named_and_keeps_its_bookings():

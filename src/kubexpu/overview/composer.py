@@ -40,6 +40,7 @@ class Composer:
         only = (namespace,) if namespace else facts.only
         accounts = self._judgements.renew(roster) if facts.complete else {}
         waiting = tuple(waiting_of(_pods(facts, namespace), roster, accounts))
+        faults = tuple(_faults(views))
         spaces = tuple(self._spaces(held, loads))
         gangs = (g for g in gangs_of(roster, namespace) if not nodes or {*nodes} & {*g.nodes})
         return Overview(
@@ -53,11 +54,14 @@ class Composer:
                     for node in views
                     for chip in node.chips
                 ),
+                faults=len(faults) if loads or any(not each.unread for each in views) else None,
+                pods_on_faults=len({pod for each in faults for pod in each.pods}),
                 waiting_pods=sum(each.pods for each in waiting),
+                longest_wait_seconds=max((each.seconds for each in waiting), default=0),
                 use=_total_use(views, None if only is None else spaces),
             ),
             gaps=(*facts.gaps, *_unseen(namespace, facts), *_node_gaps(views, facts, loads)),
-            faults=tuple(_faults(views)),
+            faults=faults,
             waiting=waiting,
             gangs=tuple(sorted(gangs, key=lambda g: (g.state == "running", g.namespace, g.name))),
             queues=tuple(queues_of(facts)),

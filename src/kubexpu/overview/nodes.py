@@ -67,6 +67,7 @@ def _chips(
                 tenants[chip.id],
                 measured.get(chip.id),
                 booked if knows_all_pods else None,
+                is_taken=any(each.id in load.usage for each in family),
                 trouble=next(filter(None, troubles), None),
                 group=_group(chip, inventory),
                 partitions=tuple(each.part_of.template for each in family if each.part_of),
@@ -94,11 +95,13 @@ def _chip(
     booked: Booked | None,
     *,
     trouble: Trouble | None,
+    is_taken: bool = False,
     group: str | None = None,
     partitions: tuple[str, ...] = (),
 ) -> ChipView:
     if booked is None and reading:
         booked = mib(reading.booked_memory_bytes) or 0, percent(reading.booked_compute_ratio) or 0
+        is_taken = bool(reading.tenants)
     memory, cores = booked or (None, None)
     telemetry = reading.telemetry if reading else _SILENT
     return ChipView(
@@ -111,7 +114,7 @@ def _chip(
             core_percent=Gauge(WHOLE, cores, percent(telemetry.utilization_ratio)),
         ),
         tenants=tuple(tenants),
-        others=_others(booked, tenants) if booked else None,
+        others=_others(booked, tenants, is_taken) if booked else None,
         partitions=partitions,
         trouble=trouble,
         problem=reading.problem if reading else None,
@@ -121,12 +124,13 @@ def _chip(
     )
 
 
-def _others(booked: Booked, tenants: Sequence[Tenant]) -> Use | None:
+def _others(booked: Booked, tenants: Sequence[Tenant], is_taken: bool) -> Use | None:
+    """A time slice takes a chip and books nothing of it."""
     memory, cores = booked
     for each in tenants:
         memory -= each.use.memory_mib.booked or 0
         cores -= each.use.core_percent.booked or 0
-    if memory <= 0 and cores <= 0:
+    if memory <= 0 and cores <= 0 and (tenants or not is_taken):
         return None
     return Use(memory_mib=Gauge(booked=max(memory, 0)), core_percent=Gauge(booked=max(cores, 0)))
 

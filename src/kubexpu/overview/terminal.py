@@ -42,10 +42,11 @@ Row = tuple[Sequence[str], str]
 
 def heading(view: Overview) -> Iterator[Line]:
     totals, memory, cores = view.totals, view.totals.use.memory_mib, view.totals.use.core_percent
+    faults = "Faults unknown" if totals.faults is None else counted(totals.faults, "fault")
     whose = "" if view.only is None else f" by {', '.join(view.only) or 'your pods'}"
     yield Line(
         f"{counted(totals.nodes, 'node')}, {counted(totals.chips, 'chip')}, "
-        f"{totals.booked_chips} booked{whose}. {counted(len(view.faults), 'fault')}, "
+        f"{totals.booked_chips} booked{whose}. {faults}, "
         f"{counted(totals.waiting_pods, 'pod')} waiting.",
         "bold",
     )

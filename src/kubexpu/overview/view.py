@@ -193,7 +193,10 @@ class Totals(Struct, frozen=True, kw_only=True):
     nodes: int
     chips: int
     booked_chips: int
+    faults: int | None
+    pods_on_faults: int
     waiting_pods: int
+    longest_wait_seconds: int
     use: Use
 
 

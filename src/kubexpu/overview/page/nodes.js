@@ -19,7 +19,7 @@ export function nodesSection(sheet) {
     ),
     isPaged && map(sheet),
     view.nodes.map(nodeCard),
-    !view.nodes.length && h("p.card.empty", say("noNodes")),
+    !view.nodes.length && h("p.card.empty", say(view.totals.nodes ? "noMatch" : "noNodes")),
   );
 }
 

@@ -11,6 +11,7 @@ const TONES = { never: "bad", later: "warn", fits: "good", waiting: "warn", part
 
 export function panels({ sheet, opened }) {
   const { view, counts, idle_counts } = sheet;
+  const { faults, waiting_pods } = view.totals;
   const idle = view.namespaces.filter((each) => each.idle.length);
   const panel = (name, items, row, count, empty) =>
     (items.length > 0 || empty !== undefined) &&
@@ -23,8 +24,8 @@ export function panels({ sheet, opened }) {
   return h(
     "aside",
     { id: "panels", tabindex: -1 },
-    panel("faults", view.faults, fault, counts.faults, "noFaults"),
-    panel("waiting", view.waiting, (each) => waiting(each, opened), counts.waiting, "noWaiting"),
+    panel("faults", view.faults, fault, counts.faults, faults ? "noMatch" : faults === null ? "unknown" : "noFaults"),
+    panel("waiting", view.waiting, (each) => waiting(each, opened), counts.waiting, waiting_pods ? "noMatch" : "noWaiting"),
     panel("idle", idle, (each) => idleSpace(each, idle_counts[each.name], opened), 0, "noIdle"),
     panel("namespaces", view.namespaces, space, counts.namespaces),
     panel("gangs", view.gangs, gang, counts.gangs),

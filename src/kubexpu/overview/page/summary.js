@@ -63,11 +63,9 @@ export function notices({ sheet: { view }, offline }) {
   );
 }
 
-export function totals({ view, counts, spare_memory_mib, spare_core_percent }) {
-  const { chips: all, booked_chips, nodes, waiting_pods, use } = view.totals;
+export function totals({ view, spare_memory_mib, spare_core_percent }) {
+  const { chips: all, booked_chips, nodes, faults, waiting_pods, use } = view.totals;
   const { memory_mib, core_percent } = use;
-  const longest = Math.max(...view.waiting.map((each) => each.seconds));
-  const affected = new Set(view.faults.flatMap((each) => each.pods)).size;
   const isMeasured = memory_mib.used !== null;
   return h(
     "dl.totals",
@@ -92,14 +90,14 @@ export function totals({ view, counts, spare_memory_mib, spare_core_percent }) {
     tile(
       "waiting",
       [number(waiting_pods)],
-      view.waiting.length ? say("longest", duration(longest)) : say("none"),
+      waiting_pods ? say("longest", duration(view.totals.longest_wait_seconds)) : say("none"),
       waiting_pods ? "warn" : "",
     ),
     tile(
       "faults",
-      [number(counts.faults)],
-      counts.faults ? say("podsAffected", affected) : say("none"),
-      counts.faults ? "bad" : "",
+      [faults === null ? UNKNOWN : number(faults)],
+      faults ? say("podsAffected", view.totals.pods_on_faults) : say(faults === null ? "unknown" : "none"),
+      faults ? "bad" : "",
     ),
   );
 }

@@ -44,6 +44,7 @@ export const PHRASES = {
   none: ["none", "无"],
 
   nodes: ["Nodes", "节点"],
+  noMatch: ["Nothing here matches your search.", "没有符合搜索条件的结果。"],
   noNodes: ["No node with cards to show.", "没有可显示的加速卡节点。"],
   bars: ["Upper bar compute, lower bar memory", "上条为算力，下条为显存"],
   map: ["All nodes; the stronger the colour, the fuller", "全部节点，颜色越浓分配越满"],
@@ -82,7 +83,7 @@ export const PHRASES = {
   "state.leaving": ["leaving", "退出中"],
 
   faults: ["Faults", "故障"],
-  noFaults: ["No chip that you can see has a fault.", "你可见的芯片均无故障。"],
+  noFaults: ["No chip that is shown has a fault.", "所显示的芯片均无故障。"],
   heldBy: ["Held by {0}", "占用者：{0}"],
   "trouble.fault": ["fault {0}", "故障 {0}"],
   "trouble.network": ["network {0}", "网络故障 {0}"],
