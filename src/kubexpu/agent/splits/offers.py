@@ -11,7 +11,7 @@ from kubexpu.agent.ledger import Ledger
 from kubexpu.agent.settings import Settings
 from kubexpu.agent.splits.intents import Intents
 from kubexpu.agent.splits.notes import read_notes, write_notes
-from kubexpu.agent.splits.workshop import Survey
+from kubexpu.agent.splits.workshop import Survey, Workshop
 from kubexpu.model.assignment import chips_by_id
 from kubexpu.model.chips import Chip, Inventory, Vendor
 from kubexpu.model.cluster import Fault
@@ -68,6 +68,10 @@ class Offers:
             if isinstance(chip.regime, Cutter | Divided)
             for each in card_of(chip, inventory)
         )
+
+    def workshop(self, chip: Chip) -> Workshop:
+        driver = self._cards.driver_of(chip.id)
+        return Workshop(chip, driver.partitioner, self.intents[driver.inventory.vendor])
 
     def survey(self, chip: Chip) -> Survey:
         return self.surveys.get(chip.uuid, Survey())
