@@ -63,7 +63,7 @@ tests:
     exp_alerts:
     - exp_labels: {severity: warning, node: a, chip: c0}
       exp_annotations:
-        summary: c0 on a takes no new containers.
+        summary: c0 on a is out of service.
         description: "`kubectl describe node a` says why."
   - {eval_time: 10m, alertname: KubexpuChipOutOfService}
 
@@ -156,6 +156,21 @@ tests:
       exp_annotations:
         summary: c0 on b has lost an NVLink or its network port.
         description: Jobs that span chips slow down or fail.
+
+- name: processes whose owner is unknown
+  interval: 1m
+  input_series:
+  - {series: 'kubexpu_chip_attribution_working{node="a", chip="c0"}', values: 0x20}
+  - {series: 'kubexpu_chip_attribution_working{node="a", chip="c1"}', values: 1x20}
+  - {series: 'kubexpu_chip_attribution_working{node="b", chip="c0"}', values: 1x20}
+  alert_rule_test:
+  - eval_time: 20m
+    alertname: KubexpuTenantsUnknown
+    exp_alerts:
+    - exp_labels: {severity: warning, node: a}
+      exp_annotations:
+        summary: The agent on a cannot tell whose its chips' processes are.
+        description: Figures of its containers are missing. The agent needs hostPID.
 
 - name: memory of a stranger, but not a display server's
   interval: 1m

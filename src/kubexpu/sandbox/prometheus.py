@@ -80,7 +80,7 @@ def _configuration(layout: Layout, token: Path) -> Json:
             discovery["tls_config"] = {"ca_file": str(layout.pki / "ca.crt")}
             discovery["authorization"] = {"credentials_file": str(token)}
     return configuration | {
-        "global": {"scrape_interval": f"{SCRAPE_SECONDS}s", "evaluation_interval": "15s"},
+        "global": {"scrape_interval": f"{SCRAPE_SECONDS}s", "evaluation_interval": "5s"},
         "rule_files": [str(parts.FILES / "alerts.yaml")],
     }
 

@@ -33,7 +33,7 @@ groups:
     for: 2m
     labels: {severity: warning}
     annotations:
-      summary: "{{ $labels.chip }} on {{ $labels.node }} takes no new containers."
+      summary: "{{ $labels.chip }} on {{ $labels.node }} is out of service."
       description: "`kubectl describe node {{ $labels.node }}` says why."
   - alert: KubexpuChipKeepsFailing
     expr: max by (node, chip) (increase(kubexpu_chip_outages_total[1h])) > 2.5
@@ -80,6 +80,13 @@ groups:
     annotations:
       summary: "{{ $labels.chip }} on {{ $labels.node }} has lost an NVLink or its network port."
       description: Jobs that span chips slow down or fail.
+  - alert: KubexpuTenantsUnknown
+    expr: min by (node) (kubexpu_chip_attribution_working) == 0
+    for: 15m
+    labels: {severity: warning}
+    annotations:
+      summary: The agent on {{ $labels.node }} cannot tell whose its chips' processes are.
+      description: Figures of its containers are missing. The agent needs hostPID.
   - alert: KubexpuMemoryWithoutOwner
     expr: max by (node, chip) (kubexpu_chip_unattributed_memory_bytes) > 1024^3
     for: 15m
