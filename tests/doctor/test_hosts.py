@@ -4,6 +4,7 @@ import subprocess
 import sys
 import tarfile
 
+import msgspec
 import pytest
 
 from doctor.hosts import (
@@ -15,6 +16,9 @@ from doctor.hosts import (
     kinds,
     text_of,
 )
+from kubexpu.host.doctor.checkup import bounded
+from kubexpu.host.doctor.failures import HOST_LAYERS, failures, found
+from kubexpu.host.doctor.report import Step, judged
 from kubexpu.host.doctor.scrubbing import scrub
 from kubexpu.host.versions import disagreement, is_within
 from kubexpu.sandbox import cards
@@ -22,9 +26,11 @@ from kubexpu.sandbox import cards
 SECRET = "s3cr3tPlanted"
 
 
-def doctor(host, *options, **environment):
+def doctor(host, *options, wrapper=(), **environment):
     command = [sys.executable, "-m", "kubexpu", "doctor", "--host-root", host.directory, *options]
-    return subprocess.run(command, capture_output=True, text=True, env=os.environ | environment)
+    return subprocess.run(
+        [*wrapper, *command], capture_output=True, text=True, env=os.environ | environment
+    )
 
 
 @pytest.mark.parametrize("model", cards.server_names())
@@ -89,6 +95,30 @@ def test_the_first_broken_layer_is_named_and_nothing_changes(make_host):
     assert (result.returncode, report["first_broken"]) == (1, "module")
     assert [f["kind"] for step in report["steps"] for f in step["findings"]] == ["N1", "N5"]
     assert files() == before
+
+
+@pytest.mark.parametrize(
+    ("model", "device", "kind"), [("910b", "davinci_manager", "N19"), ("2080ti", "nvidiactl", "N4")]
+)
+def test_a_user_who_may_not_open_the_device_is_not_told_to_reinstall(
+    make_host, model, device, kind
+):
+    host = make_host(model)
+    (host / f"/dev/{device}").chmod(0)
+    as_a_user = ["setpriv", "--bounding-set=-dac_override", "--inh-caps=-all"]
+    output = doctor(host, wrapper=as_a_user if os.geteuid() == 0 else ()).stdout
+    assert output.startswith("this host: first broken: access")
+    assert f"[{kind}]" in output
+
+
+def test_what_an_agent_publishes_is_bounded():
+    evidence = [f"password={SECRET} " * 100] * 1000
+    steps = [judged(row.layer, found(kind, *evidence) * 20) for kind, row in failures().items()]
+    steps = [step for step in steps if step.name in HOST_LAYERS]
+    published = msgspec.json.encode(bounded(steps))
+    assert len(published) <= 16 * 1024
+    assert SECRET.encode() not in published
+    assert len(msgspec.json.decode(published, type=list[Step])) == len(steps)
 
 
 def test_a_hung_chip_does_not_hang_it(make_host):

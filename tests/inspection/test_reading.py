@@ -72,6 +72,13 @@ def test_mappings(read):
     assert values(read(slots)["mapping"]) == [(1, 0, None, 2, 7, "Ascend950DT")]
 
 
+def test_a_mapping_is_never_read_askew(read):
+    numbered = "".join(f"{n:6} {line}\n" for n, line in enumerate(MAPPING.splitlines(), 1))
+    assert read(numbered) == read(MAPPING)
+    found = read(MAPPING + '"9 0 2 Ascend 310P3"\n')
+    assert (found["mapping"], len(found["notes"])) == (read(MAPPING)["mapping"], 1)
+
+
 def test_a_topology(read):
     topology = read(BRIDGED_PAIRS)["topology"]
     assert topology["vendor"] == "nvidia"
@@ -155,7 +162,7 @@ def test_a_second_capture_is_not_mixed_in(read):
 @pytest.mark.parametrize(
     ("pasted", "message"),
     [
-        (b"", "found no whole row"),
+        (b"\n", "standard input is empty"),
         (b"dcmi module initialize failed. ret is -8005", "kubexpu doctor --log"),
         (matrix("GPU", 2, lambda *_: "OK").encode(), "found no whole row"),
         (matrix("GPU", 2, lambda a, b: "SYS" if a else "PIX").encode(), "GPU1 to GPU0 by SYS"),

@@ -13,14 +13,14 @@ import msgspec
 from kubexpu.agent.settings import Settings
 from kubexpu.kube.api import Api, ApiError, Json
 from kubexpu.kube.checkups import CHECKUP, CHECKUP_REQUEST, LONGEST_REQUEST, Checkup, Examination
-from kubexpu.kube.nodes import NODES
+from kubexpu.kube.nodes import NODES, read_node
 from kubexpu.vendors.patience import in_background
 
 LOOK_SECONDS = 60
 """Between looks at the files that the checks read."""
 REPEAT_SECONDS = {True: 600, False: 3600}
 """By whether something is broken."""
-PAUSE_SECONDS = 2
+PAUSE_SECONDS = 1
 """The least between two rounds, however many requests come."""
 CHILD_SECONDS = 180
 
@@ -36,9 +36,11 @@ class Checkups:
         self._directories = settings.host_root, settings.state_dir
         self._request = ""
         self._published: str | None = None
+        self._metadata: Json = {"name": settings.node}
         self._stirred = asyncio.Event()
 
     def observe(self, metadata: Json) -> None:
+        self._metadata = metadata
         annotations = metadata.get("annotations", {})
         seen = annotations.get(CHECKUP_REQUEST, "")[:LONGEST_REQUEST], annotations.get(CHECKUP)
         if seen != (self._request, self._published):
@@ -47,19 +49,23 @@ class Checkups:
 
     async def run(self) -> NoReturn:
         while True:
-            request, result = self._request, await self._examine()
+            request, faults = self._request, self._faults()
+            result = await self._examine()
             due = time.monotonic() + REPEAT_SECONDS[result.broken]
             checkup = msgspec.json.encode(Checkup(request=request, steps=result.steps)).decode()
             stamps = await _stamps(result.files)
-            while True:
+            while self._request == request and time.monotonic() < due:
                 self._stirred.clear()
                 await self._publish(checkup)
-                await asyncio.sleep(PAUSE_SECONDS)
                 with suppress(TimeoutError):
                     await asyncio.wait_for(self._stirred.wait(), LOOK_SECONDS)
-                stale = time.monotonic() > due or await _stamps(result.files) != stamps
-                if stale or self._request != request:
+                healed = result.broken and self._faults() != faults
+                if healed or await _stamps(result.files) != stamps:
                     break
+            await asyncio.sleep(PAUSE_SECONDS)
+
+    def _faults(self) -> set[str]:
+        return set(read_node({"metadata": self._metadata}).report.faults)
 
     async def _examine(self) -> Examination:
         """One without steps says that the checks could not run."""
@@ -82,6 +88,7 @@ class Checkups:
                 await self._api.patch(self._path, {"metadata": {"annotations": {CHECKUP: checkup}}})
             except ApiError as error:
                 log.warning("publishing the host checks: %s", error)
+            await asyncio.sleep(PAUSE_SECONDS)  # Another writer must not draw us into a race.
 
 
 async def _stamps(files: list[str]) -> Stamps:

@@ -29,10 +29,13 @@ def read_pasted(name: str, most_mib: int) -> str:
         raise UsageError(
             f"{name}: {error.strerror}; name a file, or - for standard input"
         ) from None
+    shown = "standard input" if name == "-" else name
     if len(content) > most_mib * MIB:
-        raise KubexpuError(f"{name} is larger than {most_mib} MiB; give only the part that matters")
+        raise KubexpuError(f"{shown} is larger than {most_mib} MiB; give only a part of it")
+    if not content.strip():
+        raise KubexpuError(f"{shown} is empty; for what a tool prints as an error, add 2>&1")
     if content.startswith(_ARCHIVES):
-        raise KubexpuError(f"{name} is compressed; unpack it first")
+        raise KubexpuError(f"{shown} is compressed; unpack it first")
     return clean(content.decode(json.detect_encoding(content), errors="replace"))
 
 

@@ -27,8 +27,8 @@ def recognise(text: str) -> Iterator[Sighting]:
     plain = _plain(text)
     for kind, failure in failures().items():
         for message in failure.messages:
-            match = _pattern(message).search(plain)
-            if match and not any(_pattern(each).search(plain) for each in failure.unless):
+            match = _search(message, plain)
+            if match and not any(_search(each, plain) for each in failure.unless):
                 yield Sighting(kind, message, plain.count("\n", 0, match.start()) + 1)
 
 
@@ -48,6 +48,11 @@ def examine_log(name: str, text: str) -> Report:
 
 def _plain(text: str) -> str:
     return text.lower().translate(_UNQUOTED)
+
+
+def _search(message: str, plain: str) -> re.Match[str] | None:
+    """A log may be full of a message's first word, and its last is quick to miss."""
+    return _pattern(message).search(plain) if _plain(message).split()[-1] in plain else None
 
 
 @cache

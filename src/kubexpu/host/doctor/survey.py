@@ -14,7 +14,7 @@ from kubexpu.kube.checkups import CHECKUP, CHECKUP_REQUEST
 from kubexpu.kube.keys import NODE_REPORT
 from kubexpu.kube.lease import DURATION_SECONDS, RENEW_SECONDS
 from kubexpu.kube.mirror import pages
-from kubexpu.kube.nodes import NODES
+from kubexpu.kube.nodes import NODES, read_node
 
 T = TypeVar("T")
 
@@ -90,8 +90,13 @@ async def _refresh(api: Api, result: Survey) -> None:
     while result.unanswered and loop.time() < deadline:
         await asyncio.sleep(1 + len(asked) / 200)
         result.nodes = await _list(api, NODES)
-        waiting = (node for node in result.nodes if request not in annotation(node, CHECKUP))
-        result.unanswered = asked & {node["metadata"]["name"] for node in waiting}
+        result.unanswered = asked & {n["metadata"]["name"] for n in result.nodes if _owes_answer(n)}
+
+
+def _owes_answer(node: Json) -> bool:
+    """Another doctor may have asked since, and the answer to that is as fresh."""
+    answered = annotation(node, CHECKUP_REQUEST) in annotation(node, CHECKUP)
+    return not answered and not read_node(node).down
 
 
 async def _is_led(api: Api, namespace: str, name: str) -> bool | None:

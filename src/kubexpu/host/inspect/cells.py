@@ -1,6 +1,7 @@
 """The ruled tables of `npu-smi`, in which one cell may hold several titled values."""
 
 import re
+from itertools import islice
 from typing import NamedTuple
 
 from kubexpu.host.inspect.fields import key_of
@@ -12,6 +13,7 @@ _TITLE = re.compile(
     re.IGNORECASE,
 )
 _VALUE = re.compile(r"[^\s/]{1,40} *(?:/ *[^\s/]*)|\S+")
+_MOST_IN_A_CELL = 16
 _WORDY = ("name", "chipname", "processname")
 
 
@@ -44,7 +46,7 @@ def titles_of(row: Row) -> list[list[Title]]:
     return [
         [
             Title(key_of(found[0]), found[0].partition("(")[2].rstrip(")"), found.start())
-            for found in _TITLE.finditer(cell)
+            for found in islice(_TITLE.finditer(cell), _MOST_IN_A_CELL)
         ]
         for cell in cells
     ]
@@ -61,7 +63,7 @@ def _cell_values(cell: str, titles: list[Title], *, cut: bool) -> dict[str, str]
     keys = [title.key for title in titles]
     if len(keys) == 1 and keys[0] in _WORDY:
         return {keys[0]: cell.strip()}
-    found = list(_VALUE.finditer(cell))
+    found = list(islice(_VALUE.finditer(cell), _MOST_IN_A_CELL))
     if len(found) < len(keys) and not cut and titles[0].start is not None:
         # One is blank, and only where the others stand can tell which.
         return {

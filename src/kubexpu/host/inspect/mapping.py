@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable
+from itertools import takewhile
 
 from msgspec import Struct
 
@@ -10,6 +11,7 @@ from kubexpu.host.inspect.fields import integer, is_elision, key_of, known
 
 _FIRST_TITLE = re.compile(r"\b(?:NPU|Chip|Slot) ID\b")
 _FIRST_VALUE = re.compile(r"(?<!\S)-?[0-9]+(?!\S)")
+_NUMBER = re.compile(r"-?[0-9]+|-|NA")
 
 
 class MappingRow(Struct, frozen=True, kw_only=True):
@@ -32,13 +34,22 @@ def read_mapping(lines: Iterable[tuple[int, str]], notes: list[str]) -> list[Map
         elif re.search(r"\w", line) and not is_elision(line):
             start = _FIRST_VALUE.search(line)
             words = line[start.start() :].split() if start and "/" not in line else []
-            if len(words) >= len(keys):
-                rows.append(_row(dict(zip(keys, join_name(words, keys), strict=False))))
+            if values := _values(words, keys):
+                rows.append(_row(values))
                 continue
             if words:
-                notes.append(f"line {line_number} is cut short, and is left out")
+                notes.append(f"line {line_number} does not fit the header, and ends the mapping")
             break
     return rows
+
+
+def _values(words: list[str], keys: list[str]) -> dict[str, str] | None:
+    numbers = len(list(takewhile(_NUMBER.fullmatch, words[:-1])))
+    if keys[-1] == "chipname":  # Numbers beyond the header's are a margin's, as from `cat -n`.
+        words = words[max(numbers - len(keys) + 1, 0) :]
+    values = dict(zip(keys, join_name(words, keys), strict=False))
+    fits = all(_NUMBER.fullmatch(text) for key, text in values.items() if key.endswith("id"))
+    return values if fits and len(values) == len(keys) else None
 
 
 def _keys(line: str) -> list[str]:
