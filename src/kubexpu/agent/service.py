@@ -6,6 +6,7 @@ from functools import partial
 
 from kubexpu.agent.allocator import Allocator
 from kubexpu.agent.cards import NodeCards
+from kubexpu.agent.checkups import Checkups
 from kubexpu.agent.crew import Crew
 from kubexpu.agent.health.service import Health
 from kubexpu.agent.health.tenure import Tenure
@@ -63,6 +64,7 @@ class _Agent:
         self._notices = self._health.notices
         self._overruns = OverrunWatch(api, events, cards, ledger, pods.items)
         self._metrics = Metrics(api, settings, cards, ledger, pods.items, self._health)
+        self._checkups = Checkups(api, settings)
         self._rejections = Rejections(api, events, cards, pods.items)
         self._allocator.pod_followers.append(self._rejections.stir)
         keeper = ProfileKeeper(settings, cards.drivers.values(), last_good, self._allocator.in_use)
@@ -95,6 +97,7 @@ class _Agent:
             tasks.create_task(job())
         await self._allocator.pods.synced.wait()
         tasks.create_task(self._profiles.run())
+        tasks.create_task(self._checkups.run())
 
     async def _watch_chip(self, chip_id: str) -> None:
         chip, driver = self._cards.chips[chip_id], self._cards.driver_of(chip_id)
@@ -114,6 +117,7 @@ class _Agent:
 
     def _on_node(self, metadata: Json) -> None:
         self._health.on_node(metadata)
+        self._checkups.observe(metadata)
         if (sharing := read_sharing(metadata.get("labels", {}))) != self._cards.sharing:
             self._cards.share(sharing)
             for problem in sharing.problems:
