@@ -87,7 +87,7 @@ echo "{part} $*" >> {calls}
 [[ $1 == --upgrade && ! -e {home}/{part}/version.info ]] && fail "nothing to upgrade"
 {needs}
 {before}
-mkdir -p {home}/{part}/script; echo "{info}" > {home}/{part}/version.info
+mkdir -p {home}/{part}/{{script,lib64}}; echo "{info}" > {home}/{part}/version.info
 echo "echo {part} uninstall >> /calls; rm -r {home}/{part}" > {home}/{part}/script/uninstall.sh
 """
 

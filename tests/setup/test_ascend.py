@@ -19,7 +19,7 @@ def node(machine):
     machine.card(0x19E5, 0xD803, 0x120000)
     machine.write("/dev/davinci_manager", "")
     distribution(machine, "openEuler", {})
-    machine.program("npu-smi", "[[ -e /usr/local/Ascend/firmware/version.info ]]")
+    machine.program("npu-smi", "[[ $LD_LIBRARY_PATH == /usr/local/Ascend/driver/lib64* ]]")
     return machine
 
 

@@ -10,6 +10,7 @@ from typing import IO
 
 from kubexpu.errors import KubexpuError
 from kubexpu.host.engines.processes import PROGRAM_DIRS
+from kubexpu.vendors.ascend.installation import Installation
 from kubexpu.vendors.hostfiles import HostFiles
 
 STATE_DIR = "/var/lib/kubexpu"
@@ -77,6 +78,8 @@ class Machine:
     def _start(self, command: Sequence[str], output: int | IO[bytes]) -> "subprocess.Popen[bytes]":
         proxies = {name: value for name, value in os.environ.items() if "_proxy" in name.lower()}
         settings = {"LC_ALL": "C", "HOME": "/root", "DEBIAN_FRONTEND": "noninteractive"}
+        if command[0] == "npu-smi":  # Its installer leaves this to the login shell's profile.
+            settings["LD_LIBRARY_PATH"] = ":".join(Installation(self.files).library_dirs())
         try:
             return subprocess.Popen(
                 command,
