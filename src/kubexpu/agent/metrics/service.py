@@ -6,17 +6,16 @@ import logging
 import os
 from collections.abc import Mapping
 
-from kubexpu.agent.metrics.exporter import Exporter
-from kubexpu.agent.metrics.routes import exporter_app
-from kubexpu.listening import RETRY_SECONDS, serve_patiently
-
 from kubexpu.agent.cards import NodeCards
 from kubexpu.agent.grants import LocalPod
 from kubexpu.agent.health.service import Health
 from kubexpu.agent.ledger import Ledger
+from kubexpu.agent.metrics.exporter import Exporter
+from kubexpu.agent.metrics.routes import exporter_app
 from kubexpu.agent.settings import Settings
 from kubexpu.kube.api import Api, ApiError
 from kubexpu.kube.nodes import NODES
+from kubexpu.listening import RETRY_SECONDS, serve_patiently
 from kubexpu.model.chips import Chip
 
 log = logging.getLogger(__name__)
