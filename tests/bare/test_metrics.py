@@ -1,11 +1,8 @@
 """The scheduler's metrics on a real API server."""
 
-import subprocess
-import sys
-
 import pytest
 from cluster.harness import eventually
-from metrics.pages import Page
+from metrics.pages import scheduler_page
 
 from bare.gangs import AS_VOLCANO, add_nodes, bound, delete_groups, group, members
 from benchmarks._objects import CARD_MIB, GPU, gpu_slice, pod
@@ -13,23 +10,13 @@ from kubexpu.kube.queues import QUEUE_VERSION, QUEUES
 from kubexpu.model.metrics import SCHEDULER_METRICS
 
 PRIORITIES = "/apis/scheduling.k8s.io/v1/priorityclasses"
-FETCH = """
-import http.client, sys
-connection = http.client.HTTPConnection("127.0.0.1", int(sys.argv[1]))
-connection.request("GET", "/metrics")
-sys.stdout.buffer.write(connection.getresponse().read())
-"""
 
 
 @pytest.fixture
 def until(bare, api, space):
     def until(holds, port=9401):
         def check():
-            network = f"--net=/proc/{bare.pid_of('etcd')}/ns/net"
-            command = ["nsenter", network, sys.executable, "-IS", "-c", FETCH, str(port)]
-            result = subprocess.run(command, capture_output=True, text=True)
-            assert result.returncode == 0, result.stderr
-            page = Page(result.stdout)
+            page = scheduler_page(bare.pid_of("etcd"), port)
             assert holds(page), [each for each in page.samples if "duration" not in each.name]
             return page
 

@@ -5,7 +5,7 @@ import sys
 
 import msgspec
 import pytest
-from metrics.pages import MIB, node_page, node_page_where
+from metrics.pages import MIB, node_page, node_page_where, scheduler_page
 
 from cluster.harness import ASCEND, GPU, container, eventually, pod, vnpu
 from cluster.nodes import A100, ASCEND_910B, RTX_2080
@@ -64,6 +64,9 @@ def test_whole_cards_and_slices_have_their_own_figures_until_their_pods_end(spac
     found = sandbox.call("GET", f"/api/v1/nodes/{ASCEND_910B}:9400/proxy/readings")
     chips = msgspec.convert(found, NodeReadings).chips
     assert {each.pod for chip in chips for each in chip.tenants} == {"npu", "slice"}
+
+    scheduler = scheduler_page(sandbox.pid_of("hub", "scheduler"))
+    assert scheduler.scheduler("admission_duration_seconds_count", verdict="allowed") >= 4
 
     space.clear()
     for node in (A100, ASCEND_910B):

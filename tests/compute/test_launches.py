@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 from limiter.harness import OUT, Slice, packed, running
 
+from kubexpu.agent.metrics.tallies import read_tally
 from kubexpu.limiter import CardLimit, write_slice
 from kubexpu.model.chips import Vendor
 
@@ -252,6 +253,29 @@ def test_a_lone_tenant_with_no_cap_is_not_timed(host, cores):
     # Under a gate, the second would wait for the first.
     assert [tenant.launch(stream, 3_600_000 * MS) for _ in range(3)] == [0, 0, 0]
     assert len(tenant.threads()) == 1
+
+
+def test_spot_checks_beside_a_neighbour_disturb_no_capture_stream_or_context(tmp_path):
+    with running("910b", tmp_path) as server:
+        tenant = Tenant(server, 0)
+        (chip := tenant.directory / "chip-0").mkdir()
+        (chip / "other.terms").write_text("kubexpu-terms 1\ncore_percent 0\nend\n")
+        (chip / "other.turns").touch()
+        plain, captured = tenant.stream(), tenant.stream()
+        assert tenant.launch(plain, 20 * MS) == 0
+        tenant.begin_capture(captured)
+        assert tenant.launch(captured, 500 * MS) == tenant.launch(plain, 20 * MS) == 0
+        tenant.end_capture(captured)
+        tenant.wait(plain)
+        tenant.must("aclrtDestroyStream", plain)
+        tally = read_tally(str(tenant.directory / "usage"), 0)
+        assert 0.04 <= tally.estimated_seconds < 0.4
+        assert tally.held_seconds == tally.timed_seconds == 0
+
+        assert tenant.launch(captured, 20 * MS) == 0
+        tenant.must("aclrtResetDevice", 0)
+        tenant.must("aclrtSetDevice", 0)
+        assert tenant.launch(tenant.stream(), MS) == 0
 
 
 def test_the_watcher_takes_no_signal_and_lets_the_program_end(host):

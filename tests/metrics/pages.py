@@ -1,6 +1,7 @@
 """Reads a page of metrics with the reference parser."""
 
 import subprocess
+import sys
 
 from cluster.harness import eventually
 from prometheus_client.parser import text_string_to_metric_families
@@ -8,6 +9,12 @@ from prometheus_client.parser import text_string_to_metric_families
 from kubexpu.sandbox.prometheus_programs import fetch_promtool
 
 MIB = 1 << 20
+FETCH = """
+import http.client, sys
+connection = http.client.HTTPConnection("127.0.0.1", int(sys.argv[1]))
+connection.request("GET", "/metrics")
+sys.stdout.buffer.write(connection.getresponse().read())
+"""
 
 
 class Page:
@@ -69,3 +76,11 @@ def node_page_where(sandbox, node, holds):
         return page
 
     return eventually(check, 45)
+
+
+def scheduler_page(pid, port=9401):
+    """From the loopback of a process in the sandbox's hub."""
+    command = ["nsenter", f"--net=/proc/{pid}/ns/net", sys.executable, "-ISc", FETCH, str(port)]
+    result = subprocess.run(command, capture_output=True, text=True)
+    assert result.returncode == 0, result.stderr
+    return Page(result.stdout)

@@ -1,4 +1,4 @@
-"""The gauges of the cluster. They are worked out at a scrape, and cost a decision nothing."""
+"""The gauges of the cluster. They are worked out at a scrape, and not as pods are placed."""
 
 from collections import Counter
 from collections.abc import Iterator, Mapping
