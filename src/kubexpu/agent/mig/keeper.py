@@ -95,6 +95,7 @@ class GpuKeeper:
             if not idle:
                 self._report(wish, State.PENDING, "it is in use")
             elif wish == self._wish:
+                self._report(wish, State.PENDING)
                 await self._call(cut_anew, wish)
                 log.info("%s has its MIG layout", self._id)
                 return True
