@@ -13,6 +13,7 @@ from kubexpu.agent.health.tenure import Tenure
 from kubexpu.agent.kubelet.plugin import DevicePlugin
 from kubexpu.agent.ledger import Ledger
 from kubexpu.agent.metrics.service import Metrics
+from kubexpu.agent.mig.service import MigService
 from kubexpu.agent.overruns import OverrunWatch
 from kubexpu.agent.profile_watch import ProfileWatch
 from kubexpu.agent.profiles import LastGood, ProfileKeeper
@@ -57,7 +58,8 @@ class _Agent:
         self._settings = settings
         self._cards = cards
         events, ledger = Events(api, "kubexpu-agent"), Ledger(settings.state_dir / "ledger")
-        self._publisher = NodePublisher(api, settings.node, cards.labels(), self._on_node)
+        self._labels = cards.labels()
+        self._publisher = NodePublisher(api, settings.node, self._labels, self._on_node)
         self._allocator = Allocator(api, settings, cards, ledger, self._publisher, self._warn)
         pods = self._allocator.pods
         self._health = Health(api, tasks, settings, cards, ledger, pods, self._publisher)
@@ -69,6 +71,7 @@ class _Agent:
         self._allocator.pod_followers.append(self._rejections.stir)
         keeper = ProfileKeeper(settings, cards.drivers.values(), last_good, self._allocator.in_use)
         self._profiles = ProfileWatch(api, events, settings, keeper, self._on_profile)
+        self._mig = MigService(api, settings, cards, self._allocator.vacated, self._relabel)
 
     async def start(self, tenure: Tenure) -> None:
         cards, tasks = self._cards, self._tasks
@@ -87,7 +90,6 @@ class _Agent:
         tasks.create_task(self._publisher.node.run())
         await self._publisher.node.synced.wait()
         for job in (
-            self._publisher.run,
             self._allocator.pods.run,
             self._allocator.reconcile,
             self._allocator.tables.run,
@@ -98,6 +100,9 @@ class _Agent:
         await self._allocator.pods.synced.wait()
         tasks.create_task(self._profiles.run())
         tasks.create_task(self._checkups.run())
+        tasks.create_task(self._mig.run())
+        await self._mig.labelled()
+        tasks.create_task(self._publisher.run())
 
     async def _watch_chip(self, chip_id: str) -> None:
         chip, driver = self._cards.chips[chip_id], self._cards.driver_of(chip_id)
@@ -118,6 +123,7 @@ class _Agent:
     def _on_node(self, metadata: Json) -> None:
         self._health.on_node(metadata)
         self._checkups.observe(metadata)
+        self._mig.on_node(metadata)
         if (sharing := read_sharing(metadata.get("labels", {}))) != self._cards.sharing:
             self._cards.share(sharing)
             for problem in sharing.problems:
@@ -125,4 +131,8 @@ class _Agent:
 
     async def _on_profile(self) -> None:
         self._cards.refresh()
-        self._publisher.label(await asyncio.wrap_future(in_background(self._cards.labels)))
+        self._labels = await asyncio.wrap_future(in_background(self._cards.labels))
+        self._relabel()
+
+    def _relabel(self) -> None:
+        self._publisher.label(self._labels | self._mig.labels)
