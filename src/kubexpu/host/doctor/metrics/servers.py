@@ -99,7 +99,7 @@ class Server:
 
 def at_url(text: str) -> Server:
     try:
-        base = URL(text if "://" in text else f"http://{text}")
+        base = URL(text.strip() if "://" in text else f"http://{text.strip()}")
     except ValueError as error:
         raise UsageError(f"--prometheus is no URL: {error}") from error
     if base.scheme not in ("http", "https") or not base.host:
