@@ -77,6 +77,7 @@ class Plan(msgspec.Struct, frozen=True, kw_only=True):
         return {
             "PATH": ":".join((*self.program_dirs, *system_dirs)),
             "KUBERNETES_SERVICE_HOST": API_ADDRESS,
+            "AWS_EC2_METADATA_DISABLED": "true",  # An old kubelet would look for it at each pull.
         }
 
 
