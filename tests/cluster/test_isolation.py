@@ -151,7 +151,8 @@ def test_where_nothing_applies_the_edits_a_card_pod_fails_with_the_cause(space, 
     wrapper = Path(f"/proc/{sandbox.pid_of(RTX_2080, 'kubelet')}/root/run/kubexpu-runtime")
     set_aside = wrapper.rename(wrapper.with_suffix(".off"))
     try:
-        wrapper.symlink_to(Path(sandbox.layout.read_plan().program_dirs[0], "runc"))
+        wrapper.write_text('#!/bin/sh\nexec runc "$@"\n')
+        wrapper.chmod(0o755)
         space.create(pod("p", container({GPU: 1}), on=RTX_2080, restartPolicy="Never"))
         space.create(pod("plain", container({}, IDLE), on=RTX_2080))
         item = space.told("p", "needs-cdi-or-kubexpu-runtime")
