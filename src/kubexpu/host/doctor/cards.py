@@ -9,6 +9,7 @@ from kubexpu.model.chips import Vendor
 from kubexpu.vendors.hostfiles import HostFiles, pci_directory
 
 BUS = "/sys/bus/pci/devices"
+NO_CARDS = "no NVIDIA or Ascend card"
 
 _LENT = ("vfio-pci", "pci-stub")
 

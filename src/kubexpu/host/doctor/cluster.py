@@ -7,9 +7,10 @@ from pathlib import Path
 import msgspec
 
 from kubexpu.errors import KubexpuError
+from kubexpu.host.doctor.cards import NO_CARDS
 from kubexpu.host.doctor.failures import HOST_LAYERS, Layer, failures, found
 from kubexpu.host.doctor.metrics.walk import check_metrics
-from kubexpu.host.doctor.report import Finding, Report, Step, judged, not_checked
+from kubexpu.host.doctor.report import Finding, Report, State, Step, judged, not_checked
 from kubexpu.host.doctor.survey import ANSWER_SECONDS, Survey, annotation, has_agent, take_survey
 from kubexpu.kube.api import Json, connect
 from kubexpu.kube.checkups import CHECKUP, Checkup
@@ -51,7 +52,8 @@ def card_resources(item: Json, kind: str = "allocatable") -> dict[str, str]:
 
 
 def _node(survey: Survey, item: Json, node: Node) -> Report:
-    steps = [*_host_steps(survey, item, node), _kubelet(item), _agent(item, node)]
+    steps = _host_steps(survey, item, node)
+    steps += _kubelet(item), _agent(item, node, steps[0])
     late = [*_faults(node)]
     for kind, evidence in survey.troubles.get(node.name, {}).items():
         late += found(kind, *evidence)
@@ -109,7 +111,7 @@ def _is_withdrawn(item: Json, node: Node) -> bool:
     return bool(usable) and set(card_resources(item).values()) <= {"0"}
 
 
-def _agent(item: Json, node: Node) -> Step:
+def _agent(item: Json, node: Node, lowest: Step) -> Step:
     offered = {name: amount for name, amount in card_resources(item).items() if amount != "0"}
     detail = ", ".join(f"{amount} {name}" for name, amount in offered.items())
     if node.invalid:
@@ -129,15 +131,20 @@ def _agent(item: Json, node: Node) -> Step:
         fix="Read the log of the vendor's plugin, and run `kubexpu doctor --local` on the node.",
     )
     if not offered:
-        labels = (f"{key}={value}" for key, value in node.labels.items())
-        signs = [f"it has the label {each}" for each in labels if _CARD_LABEL.fullmatch(each)]
-        signs += (
-            f"none of its {amount} {name} is allocatable"
-            for name, amount in card_resources(item, "capacity").items()
-            if amount != "0"
-        )
-        findings += found("not-offered", *signs)
-    return judged(Layer.AGENT, findings, f"{detail}, by another plugin" if offered else "no cards")
+        findings += found("not-offered", *_signs_of_cards(item, node, lowest))
+        return judged(Layer.AGENT, findings, "it offers no cards")
+    return judged(Layer.AGENT, findings, f"{detail}, by another plugin")
+
+
+def _signs_of_cards(item: Json, node: Node, lowest: Step) -> Iterator[str]:
+    if lowest.state is not State.NOT_CHECKED and lowest.detail not in (NO_CARDS, ""):
+        yield f"it has {lowest.detail}"
+    for label in (f"{key}={value}" for key, value in node.labels.items()):
+        if _CARD_LABEL.fullmatch(label):
+            yield f"it has the label {label}"
+    for name, amount in card_resources(item, "capacity").items():
+        if amount != "0":
+            yield f"none of its {amount} {name} is allocatable"
 
 
 def _network(nodes: list[Node]) -> list[Step]:

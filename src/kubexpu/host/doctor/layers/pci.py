@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Iterator
 
-from kubexpu.host.doctor.cards import BUS
+from kubexpu.host.doctor.cards import BUS, NO_CARDS
 from kubexpu.host.doctor.failures import Layer, found
 from kubexpu.host.doctor.node import Node
 from kubexpu.host.doctor.report import Finding, Step, judged, not_checked
@@ -17,7 +17,7 @@ def check(node: Node) -> Step:
         return not_checked(Layer.PCI, f"{BUS} is not there")
     findings = [finding for vendor in Vendor for finding in _chips(node, vendor)]
     cards = ", ".join(_summary(node, vendor) for vendor in node.vendors)
-    return judged(Layer.PCI, findings, cards or "no NVIDIA or Ascend card")
+    return judged(Layer.PCI, findings, cards or NO_CARDS)
 
 
 def _chips(node: Node, vendor: Vendor) -> Iterator[Finding]:
