@@ -4,8 +4,9 @@ import pytest
 from builders import MESH, RINGS
 from hypothesis import given
 from hypothesis import strategies as st
+from msgspec.structs import replace
 
-from benchmarks._objects import CARD_MIB, GPU, SLOTS, gpu_slice, pod
+from benchmarks._objects import CARD_MIB, GPU, SLOTS, gpu_slice, gpus, pod
 from kubexpu.model.dialects import read_requests
 from overview.scenes import Scene, npus
 
@@ -33,6 +34,7 @@ def advice(limits, uses, inventory=None, **reading):
 
 
 BUSY, UNTOUCHED = (70000, 98), (0, 0)
+UNSHARED = replace(gpus("n"), chips=(replace(gpus("n").chips[0], max_slices=0),))
 CASES = {
     "a whole GPU, hardly used": ({GPU: 1}, [(5000, 11)], None, hami(1, 6144, 15)),
     "a whole GPU, never touched": ({GPU: 1}, [UNTOUCHED], None, hami(1, 1024, 5)),
@@ -41,6 +43,7 @@ CASES = {
     "no cap stays no cap": (gpu_slice(40960), [(4000, 60)], None, hami(1, 5120, 0)),
     "one card of four": ({GPU: 4}, [BUSY, *[UNTOUCHED] * 3], None, {GPU: 1}),
     "the busiest card decides": ({GPU: 2}, [(9000, 5), (1000, 40)], None, hami(2, 11264, 50)),
+    "a chip that takes no slices": ({GPU: 1}, [(5000, 11)], UNSHARED, None),
     "compute unknown": ({GPU: 1}, [(5000, None)], None, None),
     "a time slice books nothing": ({SLOTS: 1}, [(100, 1)], None, None),
     "Ascend in vNPU's words": ({ASCEND: 1}, [(5000, 11)], npus(MESH), vnpu(1, 6, 15)),

@@ -114,6 +114,12 @@ def test_the_memory_that_ascends_driver_keeps_is_not_counted_as_used():
     scene.readings["a"] = replace(scene.readings["a"], chips=(replace(chip, telemetry=said),))
     assert scene.view().nodes[0].use.memory_mib.used == 500
 
+    scene.pod("red/one", {"huawei.com/Ascend910": 1}, "a", [0])
+    scene.measure("red/one", 0, 900, 0)
+    (chip,) = scene.readings["a"].chips
+    scene.readings["a"] = replace(scene.readings["a"], chips=(replace(chip, telemetry=said),))
+    assert scene.view().nodes[0].use.memory_mib.used == 900
+
 
 def test_a_mig_instance_is_drawn_on_its_chip_and_advised_a_smaller_one():
     whole = gpus("n", 1)

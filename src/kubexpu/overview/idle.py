@@ -42,6 +42,9 @@ def idle_of(held: Sequence[Tenancy], load: NodeLoad | None, watch_seconds: float
     cards = next(filter(_topology(request, load).allows, counts), len(held))
     cores = min(_with_headroom(max(core_peaks), CORE_STEP), booked_cores)
     memory = min(_with_headroom(max(memory_peaks), MEMORY_STEP_MIB), booked_mib)
+    chip = load.chips.get(first.chip_id) if load else None
+    if chip and not chip.most_slices and first.tenant.holding is Holding.WHOLE:
+        cores = WHOLE
     # All of the cores keep the chip to it anyway, and one that was refused has not had enough.
     if cores == WHOLE or any(each.tenant.refused for each in held):
         memory = booked_mib

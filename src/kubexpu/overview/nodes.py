@@ -136,10 +136,11 @@ def _others(booked: Booked, tenants: Sequence[Tenant], is_taken: bool) -> Use | 
 
 
 def _memory_used(reading: ChipReading) -> int | None:
-    """Of what tenants can use. Ascend's driver counts its own memory as used."""
+    """Ascend's driver counts its own memory as used, and takes up to what tenants cannot have."""
     used, total = reading.telemetry.memory_used_bytes, reading.telemetry.memory_total_bytes
     if used and total and reading.vendor is Vendor.ASCEND:
-        used = max(used - (total - reading.memory_bytes), 0)
+        tenants = sum(each.memory_used_bytes or 0 for each in reading.tenants)
+        used = max(used - (total - reading.memory_bytes), tenants)
     return mib(used)
 
 

@@ -41,14 +41,22 @@ function render() {
   draw(byId("main"), notices(state), totals(sheet), nodesSection(sheet), panels(state));
   if (chosen) {
     const node = sheet.view.nodes.find((each) => each.name === chosen.node);
-    draw(byId("detail"), chipDetail(chosen.node, node?.chips.find((each) => each.id === chosen.chip)));
+    draw(
+      byId("detail"),
+      chipDetail(
+        chosen.node,
+        node?.chips.find((each) => each.id === chosen.chip),
+      ),
+    );
   }
 }
 
 async function refresh() {
   clearTimeout(timer);
   const turn = ++latest;
-  const sheet = await fetch(`api/view?${new URLSearchParams(state.wish)}`, { signal: AbortSignal.timeout(PATIENCE_MS) })
+  const sheet = await fetch(`api/view?${new URLSearchParams(state.wish)}`, {
+    signal: AbortSignal.timeout(PATIENCE_MS),
+  })
     .then((response) => (response.ok ? response.json() : null))
     .catch(() => null);
   if (turn !== latest) return;
@@ -84,7 +92,8 @@ function followTheme() {
 
 const ACTIONS = {
   language: () => (root.lang = stored("language", isChinese() ? "en" : "zh-CN")),
-  theme: () => (root.dataset.theme = stored("theme", root.dataset.theme === "dark" ? "light" : "dark")),
+  theme: () =>
+    (root.dataset.theme = stored("theme", root.dataset.theme === "dark" ? "light" : "dark")),
   page: ({ page }) => wish({ page: Number(page) }),
   fold: ({ key }) => state.opened.delete(key) || state.opened.add(key),
   close: () => byId("detail").close(),

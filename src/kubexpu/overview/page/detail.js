@@ -1,7 +1,18 @@
 // One chip, with each of its tenants.
 
 import { h } from "./dom.js";
-import { UNKNOWN, colour, curve, duration, gauge, memory, number, percent, secondsOf, swatch } from "./figures.js";
+import {
+  UNKNOWN,
+  colour,
+  curve,
+  duration,
+  gauge,
+  memory,
+  number,
+  percent,
+  secondsOf,
+  swatch,
+} from "./figures.js";
 import { chipName, groupName, slices, troubleName, troubleTone } from "./nodes.js";
 import { say } from "./words.js";
 
@@ -14,16 +25,26 @@ export function chipDetail(nodeName, chip) {
   if (!chip) return [title, h("p.empty", say("gone"))];
   const { memory_mib, core_percent } = chip.use;
   const measure = (value, unit) => (value === null ? UNKNOWN : `${number(value)} ${unit}`);
-  const fact = (name, figure, ...more) => h("div", h("dt", say(name)), h("dd.figure", figure), more);
+  const fact = (name, figure, ...more) =>
+    h("div", h("dt", say(name)), h("dd.figure", figure), more);
   const share = (name, resource, write, figures) =>
     fact(
       name,
       write(figures.used),
-      h("dd.note", slices(chip, resource), say("bookedOf", write(figures.booked), write(figures.total))),
+      h(
+        "dd.note",
+        slices(chip, resource),
+        say("bookedOf", write(figures.booked), write(figures.total)),
+      ),
     );
   return [
     title,
-    h("p.muted", [chip.model, chip.group && groupName(chip.group), chip.id, chip.partitions.join(" + ")].filter(Boolean).join(" · ")),
+    h(
+      "p.muted",
+      [chip.model, chip.group && groupName(chip.group), chip.id, chip.partitions.join(" + ")]
+        .filter(Boolean)
+        .join(" · "),
+    ),
     chip.trouble &&
       h(
         `p.callout.${troubleTone(chip.trouble)}`,
@@ -38,20 +59,36 @@ export function chipDetail(nodeName, chip) {
       fact("temperature", measure(chip.temperature_celsius, "°C")),
       fact("power", measure(chip.power_watts, "W")),
     ),
-    h("figure", h("figcaption", say("lately", duration(secondsOf(chip.recent)))), curve(chip.recent)),
+    h(
+      "figure",
+      h("figcaption", say("lately", duration(secondsOf(chip.recent)))),
+      curve(chip.recent),
+    ),
     chip.tenants.length || chip.others ? tenantTable(chip) : h("p.empty", say("noTenants")),
   ];
 }
 
 function tenantTable({ tenants, others, recent }) {
-  const headings = ["tenant", "compute", "memory", "recent"];
+  const headings = ["tenant", "computeOfBooked", "memoryOfBooked", "recent"];
   return h(
     "table.tenants",
-    h("thead", h("tr", headings.map((name) => h("th", { scope: "col" }, say(name))))),
+    h(
+      "thead",
+      h(
+        "tr",
+        headings.map((name) => h("th", { scope: "col" }, say(name))),
+      ),
+    ),
     h(
       "tbody",
       tenants.map((each) => tenantRow(each, recent.length)),
-      others && h("tr", h("th", { scope: "row" }, say("others")), useCells(others, "var(--faint)"), h("td")),
+      others &&
+        h(
+          "tr",
+          h("th", { scope: "row" }, say("others")),
+          useCells(others, "var(--faint)"),
+          h("td"),
+        ),
     ),
   );
 }

@@ -20,11 +20,16 @@ export function memory(mib) {
 }
 
 export const percent = (value) => (value === null ? UNKNOWN : `${number(value)}%`);
-export const chipCount = (cores) => (cores === null ? UNKNOWN : number(cores / 100, cores < 1e4 ? 1 : 0));
+export const chipCount = (cores) =>
+  cores === null ? UNKNOWN : number(cores / 100, cores < 1e4 ? 1 : 0);
 export const chips = (cores) => (cores === null ? UNKNOWN : say("chips", chipCount(cores)));
 
 export function duration(seconds) {
-  const units = [["days", 86400], ["hours", 3600], ["minutes", 60]];
+  const units = [
+    ["days", 86400],
+    ["hours", 3600],
+    ["minutes", 60],
+  ];
   const [unit, size] = units.find(([, size]) => seconds >= 2 * size) ?? ["seconds", 1];
   return say(unit, Math.floor(seconds / size));
 }
@@ -45,7 +50,10 @@ export const swatch = (namespace) => h("i.swatch", { vars: { colour: colour(name
 /** Each part is as wide as it has booked, and solid as far as it uses that. */
 export function bar(total, parts) {
   const widths = parts.map(({ booked, used }) => Math.max(booked ?? 0, used ?? 0));
-  const whole = Math.max(total ?? 0, widths.reduce((sum, width) => sum + width, 0));
+  const whole = Math.max(
+    total ?? 0,
+    widths.reduce((sum, width) => sum + width, 0),
+  );
   const drawn = parts.map((part, n) => {
     const vars = { width: widths[n] / whole, used: (part.used ?? 0) / widths[n] };
     return widths[n] > 0 && h("i", { vars: { ...vars, colour: part.colour ?? "var(--accent)" } });

@@ -14,7 +14,11 @@ export function nodesSection(sheet) {
       "div.heading",
       h("h2", { id: "nodes-title" }, say("nodes"), h("span.count", number(glances.length))),
       h("a.skip", { href: "#panels" }, say("skip")),
-      h("span.legend", say("bars"), ["used", "booked", "free"].map((word) => [h(`i.${word}`), say(word)])),
+      h(
+        "span.legend",
+        say("bars"),
+        ["used", "booked", "free"].map((word) => [h(`i.${word}`), say(word)]),
+      ),
       isPaged && pager(page, page_size, glances.length),
     ),
     isPaged && map(sheet),
@@ -53,7 +57,16 @@ export function slices(chip, resource) {
 function pager(page, size, count) {
   const last = Math.min((page + 1) * size, count);
   const button = (word, to, ended) =>
-    h("button", { id: word, "data-do": "page", "data-page": ended ? page : to, "aria-disabled": String(ended) }, say(word));
+    h(
+      "button",
+      {
+        id: word,
+        "data-do": "page",
+        "data-page": ended ? page : to,
+        "aria-disabled": String(ended),
+      },
+      say(word),
+    );
   return h(
     "nav.pager",
     { id: "pager", "aria-label": say("nodes") },
@@ -65,7 +78,10 @@ function pager(page, size, count) {
 
 function map({ glances, page, page_size }) {
   const cells = glances.map(([name, booked, mark], n) => {
-    const label = [say("glance", name, booked), mark && say(mark === "fault" ? "faults" : "unread.unreachable")];
+    const label = [
+      say("glance", name, booked),
+      mark && say(mark === "fault" ? "faults" : "unread.unreachable"),
+    ];
     const itsPage = Math.floor(n / page_size);
     return h(`button.${mark}.${itsPage === page ? "shown" : ""}`, {
       "data-do": "page",
@@ -75,7 +91,11 @@ function map({ glances, page, page_size }) {
       vars: { booked: `${booked}%` },
     });
   });
-  return h("div.card.map", { id: "map", role: "group", "aria-label": say("map"), "data-arrows": true }, cells);
+  return h(
+    "div.card.map",
+    { id: "map", role: "group", "aria-label": say("map"), "data-arrows": true },
+    cells,
+  );
 }
 
 function nodeCard(node) {
@@ -99,14 +119,21 @@ function nodeCard(node) {
       canSay(`node.${node.state}`) &&
         h(`span.badge.${node.state === "down" ? "bad" : "warn"}`, say(`node.${node.state}`)),
       node.unread &&
-        h(`span.badge.${node.unread === "unreachable" ? "warn" : ""}`, say(`unread.${node.unread}`)),
+        h(
+          `span.badge.${node.unread === "unreachable" ? "warn" : ""}`,
+          say(`unread.${node.unread}`),
+        ),
       meter("compute", core_percent, percent(busy)),
       meter("memory", memory_mib, memory(memory_mib.used)),
     ),
     h(
       "div.board",
       isMesh && mesh(node),
-      h("div.groups", { "data-arrows": true }, [...groups].map((each) => group(node, ...each))),
+      h(
+        "div.groups",
+        { "data-arrows": true },
+        [...groups].map((each) => group(node, ...each)),
+      ),
     ),
     node.nvlinks.length > 0 && !isMesh && h("p.bus", say("allLinked", node.nvlinks[0][2])),
   );
@@ -142,7 +169,11 @@ function chipTile(node, chip) {
       "aria-haspopup": "dialog",
       tabindex: chip === node.chips[0] ? 0 : -1,
     },
-    h("span.line", h("b", chip.index ?? chip.id), core_percent.used === null ? UNKNOWN : percent(core_percent.used)),
+    h(
+      "span.line",
+      h("b", chip.index ?? chip.id),
+      core_percent.used === null ? UNKNOWN : percent(core_percent.used),
+    ),
     curve(chip.recent, spaces.size === 1 ? colour([...spaces][0]) : "var(--faint)"),
     slices(chip, "core_percent"),
     slices(chip, "memory_mib"),
@@ -181,7 +212,10 @@ function mesh({ chips, nvlinks }) {
     "svg.mesh",
     { viewBox: "-54 -54 108 108", role: "img", "aria-label": described },
     links.map(line),
-    [...places].map(([index, [x, y]]) => [h("circle", { cx: x, cy: y, r: 9 }), h("text", { x, y }, index)]),
+    [...places].map(([index, [x, y]]) => [
+      h("circle", { cx: x, cy: y, r: 9 }),
+      h("text", { x, y }, index),
+    ]),
     h("text.caption", { x: 0, y: 60 }, "NVLink"),
   );
 }

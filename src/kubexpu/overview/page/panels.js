@@ -1,36 +1,68 @@
-// The lists beside the nodes.
+// The lists beside and under the nodes.
 
 import { h } from "./dom.js";
-import { UNKNOWN, chips, colour, duration, gauge, memory, number, percent, some, swatch } from "./figures.js";
+import {
+  UNKNOWN,
+  chips,
+  colour,
+  duration,
+  gauge,
+  memory,
+  number,
+  percent,
+  some,
+  swatch,
+} from "./figures.js";
 import { troubleName, troubleTone } from "./nodes.js";
 import { say } from "./words.js";
 
+const FEW_NODES = 6;
 const FIRST_ROWS = 3;
-const FIRST_REASONS = 2;
-const TONES = { never: "bad", later: "warn", fits: "good", waiting: "warn", partial: "bad", running: "good" };
+const FIRST_REASONS = 3;
+const TONES = {
+  never: "bad",
+  later: "warn",
+  fits: "good",
+  waiting: "warn",
+  partial: "bad",
+  running: "good",
+};
 
+/** Gangs and queues go under the nodes where those are few, and else beside them. */
 export function panels({ sheet, opened }) {
   const { view, counts, idle_counts } = sheet;
   const { faults, waiting_pods } = view.totals;
   const idle = view.namespaces.filter((each) => each.idle.length);
-  const panel = (name, items, row, count, empty) =>
+  const panel = (name, items, row, { empty, count = counts[name], first = FIRST_ROWS } = {}) =>
     (items.length > 0 || empty !== undefined) &&
     h(
       "section.card.panel",
       { id: name, "aria-labelledby": `${name}-title` },
       h("h2", { id: `${name}-title` }, say(name), count > 0 && h("span.count", number(count))),
-      items.length ? folded(name, items, row, opened, FIRST_ROWS, count) : h("p.empty", say(empty)),
+      items.length
+        ? folded(name, items, row, opened, first, counts[name])
+        : h("p.empty", say(empty)),
     );
-  return h(
-    "aside",
-    { id: "panels", tabindex: -1 },
-    panel("faults", view.faults, fault, counts.faults, faults ? "noMatch" : faults === null ? "unknown" : "noFaults"),
-    panel("waiting", view.waiting, (each) => waiting(each, opened), counts.waiting, waiting_pods ? "noMatch" : "noWaiting"),
-    panel("idle", idle, (each) => idleSpace(each, idle_counts[each.name], opened), 0, "noIdle"),
-    panel("namespaces", view.namespaces, space, counts.namespaces),
-    panel("gangs", view.gangs, gang, counts.gangs),
-    panel("queues", view.queues, queue, counts.queues),
-  );
+  const beside = [
+    panel("faults", view.faults, fault, {
+      empty: faults ? "noMatch" : faults === null ? "unknown" : "noFaults",
+      count: faults,
+    }),
+    panel("waiting", view.waiting, (each) => waiting(each, opened), {
+      empty: waiting_pods ? "noMatch" : "noWaiting",
+      count: waiting_pods,
+    }),
+    panel("idle", idle, (each) => idleSpace(each, idle_counts[each.name], opened), {
+      empty: "noIdle",
+    }),
+    panel("namespaces", view.namespaces, space, { first: 2 * FIRST_ROWS }),
+  ];
+  const jobs = [panel("gangs", view.gangs, gang), panel("queues", view.queues, queue)];
+  const isRoomy = view.nodes.length <= FEW_NODES;
+  return [
+    h("aside", { id: "panels", tabindex: -1 }, beside, !isRoomy && jobs),
+    isRoomy && h("div.below", { id: "below" }, jobs),
+  ];
 }
 
 /** The first few, until its button is pressed. `count` includes those that were not sent. */
@@ -49,7 +81,8 @@ function folded(key, items, row, opened, first, count = 0, words = "showAll") {
   ];
 }
 
-const finder = (text, name = text) => h("button.name", { "data-do": "find", "data-find": name }, text);
+const finder = (text, name = text) =>
+  h("button.name", { "data-do": "find", "data-find": name }, text);
 const badge = (tone, text) => h(`span.badge.${tone ?? ""}`, text);
 const notes = (...parts) => h("p.muted", parts.filter(Boolean).join(" · "));
 
@@ -69,7 +102,8 @@ function fault({ node, chip, index, trouble, pods }) {
 
 function waiting(job, opened) {
   const key = `${job.gang ? "gang" : "pod"}/${job.namespace}/${job.name}`;
-  const reason = (text) => h(text.startsWith("It would fit ") ? "li.change" : "li", { lang: "en" }, text);
+  const reason = (text) =>
+    h(text.startsWith("It would fit ") ? "li.change" : "li", { lang: "en" }, text);
   const reasons = job.explanation?.split(/\. (?=\S)/);
   return h(
     "li",
@@ -94,8 +128,15 @@ function idleSpace({ name, idle, spare_memory_mib, spare_core_percent }, count, 
   return h(
     "li",
     { "data-key": name },
-    h("div.line", h("b", swatch(name), name), `${memory(spare_memory_mib)} · ${chips(spare_core_percent)}`),
-    h("div.advice", folded(`idle/${name}`, idle, (each) => advice(name, each), opened, 1, count)),
+    h(
+      "div.line",
+      h("b", swatch(name), name),
+      `${memory(spare_memory_mib)} · ${chips(spare_core_percent)}`,
+    ),
+    h(
+      "div.advice",
+      folded(`idle/${name}`, idle, (each) => advice(name, each), opened, 1, count),
+    ),
   );
 }
 
@@ -106,13 +147,23 @@ function advice(namespace, { pod, container, watched_seconds, memory_mib, core_p
     { "data-key": `${pod}/${container}` },
     h("p", finder(pod, `${namespace}/${pod}`), h("span.muted", ` · ${container}`)),
     h("p.muted", say("peak", duration(watched_seconds), ...peak), ` ${say("enough")}`),
-    h("pre", Object.entries(enough).map(([name, amount]) => `${name}: ${amount}`).join("\n")),
+    h(
+      "pre",
+      Object.entries(enough)
+        .map(([name, amount]) => `${name}: ${amount}`)
+        .join("\n"),
+    ),
   );
 }
 
 function space({ name, pods, use: { memory_mib, core_percent } }) {
   const meter = (word, figures, write) =>
-    h("span.meter", say(word), gauge(figures, colour(name)), h("b", `${write(figures.used)} / ${write(figures.booked)}`));
+    h(
+      "span.meter",
+      say(word),
+      gauge(figures, colour(name)),
+      h("b", `${write(figures.used)} / ${write(figures.booked)}`),
+    );
   return h(
     "li",
     { "data-key": name },
@@ -126,16 +177,30 @@ function gang({ namespace, name, queue, state, minimum, placed, waiting, nodes }
   return h(
     "li",
     { "data-key": `${namespace}/${name}` },
-    h("div.line", h("b", swatch(namespace), `${namespace}/${name}`), badge(TONES[state], say(`gang.${state}`))),
+    h(
+      "div.line",
+      h("b", swatch(namespace), `${namespace}/${name}`),
+      badge(TONES[state], say(`gang.${state}`)),
+    ),
     gauge({ total: minimum, booked: placed + waiting, used: placed }, colour(namespace)),
-    notes(say("members", placed, minimum ?? UNKNOWN), queue && say("inQueue", queue), some(nodes, 3)),
+    notes(
+      say("members", placed, minimum ?? UNKNOWN),
+      queue && say("inQueue", queue),
+      some(nodes, 3),
+    ),
   );
 }
 
 function queue({ name, parent, state, weight, waiting, standings }) {
   const row = ({ resource, used, deserved, cap }) =>
-    h("tr", h("th", { scope: "row" }, resource), [used, deserved, cap].map((each) => h("td", each ?? UNKNOWN)));
-  const headings = ["resource", "used", "deserved", "cap"].map((word) => h("th", { scope: "col" }, say(word)));
+    h(
+      "tr",
+      h("th", { scope: "row" }, resource),
+      [used, deserved, cap].map((each) => h("td", each ?? UNKNOWN)),
+    );
+  const headings = ["resource", "used", "deserved", "cap"].map((word) =>
+    h("th", { scope: "col" }, say(word)),
+  );
   return h(
     "li",
     { "data-key": name },
@@ -146,6 +211,7 @@ function queue({ name, parent, state, weight, waiting, standings }) {
       waiting > 0 && badge("warn", say("podsWaiting", number(waiting))),
     ),
     notes(say("weight", weight), parent !== "root" && say("under", parent)),
-    standings?.length > 0 && h("table", h("thead", h("tr", headings)), h("tbody", standings.map(row))),
+    standings?.length > 0 &&
+      h("table", h("thead", h("tr", headings)), h("tbody", standings.map(row))),
   );
 }

@@ -70,18 +70,26 @@ export function totals({ view, spare_memory_mib, spare_core_percent }) {
   return h(
     "dl.totals",
     { id: "totals", "aria-label": say("summary") },
-    tile("chipsBooked", [number(booked_chips), say("ofTotal", number(all))], [
-      gauge({ total: all, booked: booked_chips, used: booked_chips }),
-      say("onNodes", number(nodes)),
-    ]),
+    tile(
+      "chipsBooked",
+      [number(booked_chips), say("ofTotal", number(all))],
+      [
+        gauge({ total: all, booked: booked_chips, used: booked_chips }),
+        say("onNodes", number(nodes)),
+      ],
+    ),
     tile("memoryUsed", memory(memory_mib.used).split(" "), [
       gauge(memory_mib),
       say("bookedOf", memory(memory_mib.booked), memory(memory_mib.total)),
     ]),
-    tile("computeUsed", [chipCount(core_percent.used), core_percent.used !== null && say("chipUnit")], [
-      gauge(core_percent),
-      say("bookedOf", chipCount(core_percent.booked), chipCount(core_percent.total)),
-    ]),
+    tile(
+      "computeUsed",
+      [chipCount(core_percent.used), core_percent.used !== null && say("chipUnit")],
+      [
+        gauge(core_percent),
+        say("bookedOf", chipCount(core_percent.booked), chipCount(core_percent.total)),
+      ],
+    ),
     tile(
       "idle",
       isMeasured ? memory(spare_memory_mib).split(" ") : [UNKNOWN],
@@ -96,7 +104,9 @@ export function totals({ view, spare_memory_mib, spare_core_percent }) {
     tile(
       "faults",
       [faults === null ? UNKNOWN : number(faults)],
-      faults ? say("podsAffected", view.totals.pods_on_faults) : say(faults === null ? "unknown" : "none"),
+      faults
+        ? say("podsAffected", view.totals.pods_on_faults)
+        : say(faults === null ? "unknown" : "none"),
       faults ? "bad" : "",
     ),
   );

@@ -40,7 +40,7 @@ export const PHRASES = {
   unknown: ["unknown", "未知"],
   andOfCompute: ["and {0} of compute", "以及 {0}的算力"],
   longest: ["the longest for {0}", "最长已等待 {0}"],
-  podsAffected: ["{0} {0|pod|pods} on them", "涉及 {0} 个 Pod"],
+  podsAffected: ["{0} {0|pod|pods} affected", "涉及 {0} 个 Pod"],
   none: ["none", "无"],
 
   nodes: ["Nodes", "节点"],
@@ -67,8 +67,10 @@ export const PHRASES = {
   "unread.unasked": ["reading…", "读取中…"],
 
   tenant: ["Tenant", "租户"],
+  computeOfBooked: ["Compute used / booked", "算力：已用 / 已分配"],
+  memoryOfBooked: ["Memory used / booked", "显存：已用 / 已分配"],
   recent: ["Recent compute", "近期算力"],
-  lately: ["Compute in the last {0}", "最近 {0}的算力"],
+  lately: ["Compute in the last {0}, from 0 to 100%", "最近 {0}的算力（0 至 100%）"],
   partitions: ["{0} {0|partition|partitions}", "{0} 个分区"],
   temperature: ["Temperature", "温度"],
   power: ["Power", "功耗"],
@@ -124,7 +126,10 @@ export const PHRASES = {
     "No container that has been measured for long enough books much more than it uses.",
     "在测量时间足够长的容器中，没有分配量远超用量的。",
   ],
-  peak: ["In {0} it used at most {1} of {2}, and {3} of compute.", "{0}内最多使用 {1}（已分配 {2}），算力最高 {3}。"],
+  peak: [
+    "In {0} it used at most {1} of {2}, and {3} of compute.",
+    "{0}内最多使用 {1}（已分配 {2}），算力最高 {3}。",
+  ],
   enough: ["Enough would have been:", "这样申请就足够："],
   namespaces: ["Namespaces", "命名空间"],
   pods: ["{0} {0|pod|pods}", "{0} 个 Pod"],
@@ -150,7 +155,10 @@ export const PHRASES = {
   "gap.unasked": ["Use has not been read yet on {0}.", "尚未读取 {0} 的用量。"],
   "gap.down": ["Not ready: {0}.", "节点未就绪：{0}。"],
   "gap.malformed": ["The report of its chips cannot be read on {0}.", "无法解析 {0} 的芯片报告。"],
-  "gap.scheduler": ["The scheduler seems to be down, by its lease {0}.", "根据租约 {0}，调度器似乎已停止。"],
+  "gap.scheduler": [
+    "The scheduler seems to be down, by its lease {0}.",
+    "根据租约 {0}，调度器似乎已停止。",
+  ],
 };
 
 export const isChinese = () => document.documentElement.lang.startsWith("zh");
