@@ -12,11 +12,19 @@ from cluster.nodes import A100, ASCEND_910B, RTX_2080
 from cluster.test_faults import node_events
 from kubexpu.model.readings import NodeReadings
 
+# It takes the port as soon as the agent has let go of it.
 SQUATTER = """
-import socket, sys
-held = socket.create_server(("", 9400))
+import socket, sys, time
 print(flush=True)
-sys.stdin.read()
+for _ in range(300):
+    try:
+        held = socket.create_server(("", 9400))
+    except OSError:
+        time.sleep(0.1)
+    else:
+        print(flush=True)
+        sys.stdin.read()
+        break
 """
 
 
@@ -54,7 +62,7 @@ def test_whole_cards_and_slices_have_their_own_figures_until_their_pods_end(spac
         assert used.labels["workload_namespace"] == space.name
         assert used.labels["workload_container"] == "main"
         assert page.tenant("compute_share_ratio", name) == share
-        assert page.tenant("allocations_refused_total", name) == (1 if name == "slice" else None)
+        assert page.tenant("allocations_refused_total", name) == (1 if holding == "slice" else None)
         assert page.chip("attribution_working", chip.index) == 1
     assert page.tenant("throttled_seconds_total", "slice") > 0
     assert len(page.find("npu_container_info", pod_name="npu")[0].labels["containerID"]) == 64
@@ -76,14 +84,10 @@ def test_whole_cards_and_slices_have_their_own_figures_until_their_pods_end(spac
 @pytest.mark.slow
 def test_a_port_that_is_taken_is_told_of_and_stops_no_card(space, sandbox):
     network = f"--net=/proc/{sandbox.pid_of(RTX_2080, 'agent')}/ns/net"
-    script = f"import sys; print(flush=True); sys.stdin.readline()\n{SQUATTER}"
-    command = ["nsenter", network, sys.executable, "-c", script]
-    with subprocess.Popen(
-        command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, bufsize=0
-    ) as other:
+    command = ["nsenter", network, sys.executable, "-c", SQUATTER]
+    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as other:
         other.stdout.readline()
         with sandbox.without(RTX_2080, "agent"):
-            other.stdin.write(b"\n")
             assert other.stdout.readline()
         eventually(lambda: "MetricsPortTaken: No metrics are" in node_events(sandbox, RTX_2080))
         eventually(lambda: sandbox.node(RTX_2080)["status"]["allocatable"][GPU] == "4")
