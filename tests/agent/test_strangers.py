@@ -1,15 +1,22 @@
 """Who counts as a stranger on a chip, and when."""
 
+import asyncio
 import os
 import subprocess
+from types import SimpleNamespace
 
 import pytest
 from builders import inventory
 
-from kubexpu.agent.health.processes import Process, identify, pod_in
+from kubexpu.agent.cards import NodeCards
+from kubexpu.agent.grants import LocalPod
+from kubexpu.agent.health.holds import Holds
+from kubexpu.agent.health.occupancy import Occupancy
+from kubexpu.agent.health.processes import Census, Process, identify, pod_in
 from kubexpu.agent.health.strangers import Lookout, describe
 from kubexpu.agent.ledger import ContainerGrant, Grant
 from kubexpu.model.chips import Vendor
+from kubexpu.model.cluster import Pod
 from kubexpu.model.usage import IDLE
 
 CHIP = inventory().chips[0]
@@ -103,3 +110,34 @@ def test_a_process_that_has_ended_has_no_name_even_before_it_is_reaped():
         child.kill()
         os.waitid(os.P_PID, child.pid, os.WEXITED | os.WNOWAIT)
         assert identify(child.pid) == Process(pid=child.pid)
+
+
+def test_each_pod_is_named_once_and_the_hold_ends_with_the_last_stranger(tmp_path):
+    cards, census, told = NodeCards([SimpleNamespace(inventory=inventory())], 20), Census(), []
+    notices = SimpleNamespace(
+        tell=lambda _, reason, *__, **___: told.append(reason),
+        warn_pod=lambda pod, reason, _: told.append(f"{reason} {pod.name}"),
+    )
+    neighbour = Pod(uid="there", name="notebook")
+    pods = SimpleNamespace(items={"there": LocalPod(neighbour, {})}, synced=asyncio.Event())
+    pods.synced.set()
+    holds = Holds(cards, tmp_path / "holds.json")
+    occupancy = Occupancy(census, SimpleNamespace(grants=VACANT), pods, holds, notices)
+
+    async def meanings(*rounds):
+        following, seen = asyncio.create_task(occupancy.follow(CHIP, ())), []
+        await asyncio.sleep(0)
+        for processes in rounds:
+            census.record(CHIP, processes)
+            await asyncio.sleep(0)
+            seen += [hold.meaning for hold in cards.holds.values()] or [None]
+        following.cancel()
+        return seen
+
+    assert asyncio.run(meanings((HOST,), (Process(pid=9, name="sh"),), (NEIGHBOUR,), ())) == [
+        "by python, process 1, outside Kubernetes",
+        "by sh, process 9, outside Kubernetes",
+        "by python, process 4, in pod default/notebook",
+        None,
+    ]
+    assert told == ["ChipOccupied", "ChipOccupied", "ChipNotAssigned notebook", "ChipVacated"]
