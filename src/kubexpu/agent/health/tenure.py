@@ -53,6 +53,11 @@ class Tenure:
         self._found = {chip.uuid: each.vendor for each in inventories for chip in each.chips}
         return drivers
 
+    @property
+    def has_cards(self) -> bool:
+        """Whether or not a driver finds them."""
+        return bool(self._found or self._lacking())
+
     def shortfalls(self) -> list[str]:
         """In words, for each vendor with more chips on the host than its driver has found."""
         found, told = list(self._found.values()), []
