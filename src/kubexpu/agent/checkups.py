@@ -14,6 +14,7 @@ from kubexpu.agent.settings import Settings
 from kubexpu.kube.api import Api, ApiError, Json
 from kubexpu.kube.checkups import CHECKUP, CHECKUP_REQUEST, LONGEST_REQUEST, Checkup, Examination
 from kubexpu.kube.nodes import NODES, read_node
+from kubexpu.vendors.handover import claim_driver
 from kubexpu.vendors.patience import in_background
 
 LOOK_SECONDS = 60
@@ -33,7 +34,7 @@ class Checkups:
     def __init__(self, api: Api, settings: Settings) -> None:
         self._api = api
         self._path = f"{NODES}/{settings.node}"
-        self._directories = settings.host_root, settings.state_dir
+        self._settings = settings
         self._request = ""
         self._published: str | None = None
         self._metadata: Json = {"name": settings.node}
@@ -47,7 +48,10 @@ class Checkups:
             self._request, self._published = seen
             self._stirred.set()
 
-    async def run(self) -> NoReturn:
+    async def run(self, *, unasked: bool = True) -> NoReturn:
+        while not (unasked or self._request):
+            await self._stirred.wait()
+            self._stirred.clear()
         while True:
             request, faults = self._request, self._faults()
             result = await self._examine()
@@ -69,9 +73,21 @@ class Checkups:
 
     async def _examine(self) -> Examination:
         """One without steps says that the checks could not run."""
-        command = sys.executable, "-P", "-m", "kubexpu.host.doctor.checkup", *self._directories
+        command = (
+            sys.executable,
+            "-P",
+            "-m",
+            "kubexpu.host.doctor.checkup",
+            self._settings.host_root,
+        )
         try:
-            child = await asyncio.create_subprocess_exec(*command, stdout=asyncio.subprocess.PIPE)
+            # The child loads the driver, so an upgrade and it must wait for each other.
+            while not (claim := claim_driver(self._settings.state_dir)):
+                await asyncio.sleep(PAUSE_SECONDS)
+            with claim:
+                child = await asyncio.create_subprocess_exec(
+                    *command, stdout=asyncio.subprocess.PIPE, pass_fds=[claim.fileno()]
+                )
             try:
                 output, _ = await asyncio.wait_for(child.communicate(), CHILD_SECONDS)
             finally:

@@ -1,4 +1,4 @@
-"""The checks that an agent publishes: `python -m kubexpu.host.doctor.checkup ROOT STATE`."""
+"""The checks that an agent publishes: `python -m kubexpu.host.doctor.checkup ROOT`."""
 
 import os
 import sys
@@ -13,7 +13,6 @@ from kubexpu.host.doctor.node import Node
 from kubexpu.host.doctor.report import Step
 from kubexpu.host.doctor.scrubbing import scrub
 from kubexpu.kube.checkups import MOST_BYTES, Examination
-from kubexpu.vendors.handover import claim_driver
 from kubexpu.vendors.hostfiles import HostFiles
 
 _LONGEST_LINE = 240
@@ -53,11 +52,8 @@ def _shortened(step: Step, lines: int) -> Step:
     return structs.replace(step, detail=step.detail[:_LONGEST_LINE], findings=tuple(findings))
 
 
-def main(root: str, state_dir: str) -> None:
+def main(root: str) -> None:
     os.nice(10)
-    # While this is held, nobody begins to change the driver.
-    if not (_claim := claim_driver(Path(state_dir))):
-        sys.exit("the host checks wait, since the driver is being changed")
     host = _Recorded(Path(root))
     steps = list(examine_host(Node(host), HOST_LAYERS).steps)
     result = Examination(
