@@ -99,7 +99,7 @@ class _Agent:
             tasks.create_task(job())
         await self._allocator.pods.synced.wait()
         tasks.create_task(self._profiles.run())
-        tasks.create_task(self._checkups.run())
+        tasks.create_task(self._checkups.run(unasked=tenure.has_cards))
         tasks.create_task(self._mig.run())
         await self._mig.labelled()
         tasks.create_task(self._publisher.run())
