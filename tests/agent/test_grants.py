@@ -3,6 +3,7 @@ from builders import GIB, PAIRS, inventory, pod, sliced, whole
 
 from kubexpu.agent.grants import Allocated, GrantRefused, LocalPod, decide_grant
 from kubexpu.agent.ledger import Ledger
+from kubexpu.agent.splits.intents import Intents
 from kubexpu.model.request import ChipFilter, Role
 from kubexpu.model.usage import Usage
 
@@ -90,3 +91,10 @@ def test_a_ledger_file_from_before_hard_splits_opens_whole(tmp_path):
     ledger = Ledger(tmp_path)
     assert ledger.grants["u"].assignment == {"main": ("c2",)}
     assert ledger.usage() == {"c2": Usage.of(whole(), SERVER.chips[2])}
+
+
+@pytest.mark.parametrize("store", [Ledger, Intents])
+def test_a_draft_that_a_killed_agent_left_is_removed(tmp_path, store):
+    (tmp_path / ".8eoqxw4f.tmp").write_text("{")
+    store(tmp_path)
+    assert not list(tmp_path.iterdir())

@@ -70,6 +70,8 @@ class Ledger:
         directory.mkdir(parents=True, exist_ok=True)
         self._directory = directory
         self._grants: dict[str, Grant] = {}
+        for draft in directory.glob(".*.tmp"):  # The agent died while it wrote.
+            draft.unlink()
         for path in directory.glob("*.json"):
             try:
                 grant = msgspec.json.decode(path.read_bytes(), type=Grant)

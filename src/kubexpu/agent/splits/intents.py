@@ -37,6 +37,8 @@ class Intent(Struct, frozen=True, kw_only=True):
 class Intents:
     def __init__(self, directory: Path) -> None:
         self._directory = directory
+        for draft in directory.glob(".*.tmp"):  # The agent died while it wrote.
+            draft.unlink()
         self._intents = set(filter(None, map(_read, directory.glob("*.json"))))
 
     def __iter__(self) -> Iterator[Intent]:
