@@ -97,7 +97,7 @@ class Scene:
             booked_memory_bytes=chip.booked_memory_bytes + limit,
             booked_compute_ratio=chip.booked_compute_ratio + request.core_percent / 100,
             telemetry=Telemetry(
-                utilization_ratio=chip.telemetry.utilization_ratio + (ratio or 0),
+                utilization_ratio=(chip.telemetry.utilization_ratio or 0) + (ratio or 0),
                 memory_used_bytes=chip.telemetry.memory_used_bytes + mib * MIB,
             ),
         )

@@ -181,6 +181,8 @@ def test_the_terminal_shows_booked_beside_used():
         "blue/secret 8.8 10.0 20% 20% main, slice",
         "red/shared 2.0 20.0 10% 30% main, slice",
     ]
+    narrow = terminal.by_chip(view, width=80)[2].text
+    assert " ".join(narrow.split()) == "chip 0 10.8 30.0 80.0 30% 50%"
     assert terminal.by_namespace(view)[2].text.split() == [
         *("red", "1", "2.0", "20.0", "17.0", "10%", "30%", "15%")
     ]

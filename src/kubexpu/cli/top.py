@@ -114,11 +114,11 @@ async def _print_text(views: "AsyncIterator[Overview]", by: Level | None, live: 
     if live and console.is_terminal:
         with Live(console=console, screen=True, auto_refresh=False) as screen:
             while True:
-                screen.update(_text(_lines(view, by, console.height)), refresh=True)
+                screen.update(_text(_lines(view, by, console.width, console.height)), refresh=True)
                 view = await anext(views)
 
     def show(view: "Overview") -> None:
-        lines = _lines(view, by)
+        lines = _lines(view, by, console.width if console.is_terminal else None)
         if console.is_terminal:
             console.print(_text(lines), soft_wrap=True)
         else:
@@ -130,7 +130,9 @@ async def _print_text(views: "AsyncIterator[Overview]", by: Level | None, live: 
         show(view)
 
 
-def _lines(view: "Overview", by: Level | None, height: int | None = None) -> "list[Line]":
+def _lines(
+    view: "Overview", by: Level | None, width: int | None, height: int | None = None
+) -> "list[Line]":
     from kubexpu.overview import terminal
     from kubexpu.overview.terminal import Line
 
@@ -139,12 +141,13 @@ def _lines(view: "Overview", by: Level | None, height: int | None = None) -> "li
         Level.NODE: terminal.by_node,
         Level.NAMESPACE: terminal.by_namespace,
     }
-    table = tables[by or (Level.CHIP if len(view.nodes) <= FEW_NODES else Level.NODE)](view)
+    level = by or (Level.CHIP if len(view.nodes) <= FEW_NODES else Level.NODE)
+    table = tables[level](view, width)
     above = [*terminal.heading(view), Line("")]
     below = list(terminal.sections(view, ROWS_LIVE if height else ROWS_ONCE))
     if height and len(table) > (room := max(height - len(above) - len(below), height // 3)):
         if not by and len(view.nodes) > 1 and len(view.nodes) < room:
-            return _lines(view, Level.NODE, height)
+            return _lines(view, Level.NODE, width, height)
         hidden = f"and {len(table) - room + 1} more lines; choose with --node, -n or --by"
         table = [*table[: room - 1], Line(hidden, "dim")]
     return [*above, *table, *below]

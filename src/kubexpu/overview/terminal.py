@@ -17,6 +17,7 @@ from kubexpu.overview.view import (
 )
 
 BAR_WIDTH = 10
+NOTES_WIDTH = 20
 NAMED_IN_A_GAP = 8
 USE_HEADINGS = ("", "GiB USED", "BOOKED", "OF", "", "CORES USED", "BOOKED")
 GAPS = {
@@ -58,21 +59,21 @@ def heading(view: Overview) -> Iterator[Line]:
     yield from (Line(_gap(gap), "yellow") for gap in view.gaps)
 
 
-def by_chip(view: Overview) -> list[Line]:
+def by_chip(view: Overview, width: int | None = None) -> list[Line]:
     def rows() -> Iterator[Row]:
         for node in view.nodes:
             yield _node_row(node, "bold")
             for chip in node.chips:
                 yield from _chip_rows(chip)
 
-    return _table(("NODE / CHIP / TENANT", *USE_HEADINGS, ""), rows())
+    return _table(("NODE / CHIP / TENANT", *USE_HEADINGS, ""), rows(), width)
 
 
-def by_node(view: Overview) -> list[Line]:
-    return _table(("NODE", *USE_HEADINGS, ""), map(_node_row, view.nodes))
+def by_node(view: Overview, width: int | None = None) -> list[Line]:
+    return _table(("NODE", *USE_HEADINGS, ""), map(_node_row, view.nodes), width)
 
 
-def by_namespace(view: Overview) -> list[Line]:
+def by_namespace(view: Overview, width: int | None = None) -> list[Line]:
     rows = (
         (
             (
@@ -86,7 +87,7 @@ def by_namespace(view: Overview) -> list[Line]:
         for each in view.namespaces
     )
     headings = "NAMESPACE", "PODS", "GiB USED", "BOOKED", "IDLE", "CORES USED", "BOOKED", "IDLE", ""
-    return _table(headings, rows)
+    return _table(headings, rows, width)
 
 
 def sections(view: Overview, most: int) -> Iterator[Line]:
@@ -212,13 +213,16 @@ def _bar(gauge: Gauge) -> str:
     return f"[{('#' * used).ljust(booked, '-').ljust(BAR_WIDTH)}]"
 
 
-def _table(headings: Sequence[str], rows: Iterable[Row]) -> list[Line]:
+def _table(headings: Sequence[str], rows: Iterable[Row], width: int | None) -> list[Line]:
     """Names come first and notes last. The figures between them are set to the right."""
     table = [(headings, "bold"), *rows]
     widths = [max(map(len, column)) for column in zip(*(c for c, _ in table), strict=True)]
+    middle = list(range(1, len(headings) - 1))
+    if width and sum(widths[:-1]) + 2 * len(middle) + NOTES_WIDTH > width:
+        middle = [column for column in middle if headings[column]]  # The bars give way.
 
     def line(cells: Sequence[str], style: str) -> Line:
-        figures = map(str.rjust, cells[1:-1], widths[1:-1])
+        figures = (cells[column].rjust(widths[column]) for column in middle)
         return Line("  ".join((cells[0].ljust(widths[0]), *figures, cells[-1])).rstrip(), style)
 
     return [line(*row) for row in table] if table[1:] else []
