@@ -23,5 +23,5 @@ if __name__ == "__main__":
     if "create" in sys.argv:
         bundle = Path(sys.argv[sys.argv.index("--bundle") + 1], "config.json")
         add_named_chips(config := json.loads(bundle.read_text()))
-        bundle.write_text(json.dumps(config))
+        bundle.write_text(json.dumps(config, separators=(",", ":")))
     os.execvp("runc", ["runc", *sys.argv[1:]])
