@@ -69,6 +69,29 @@ def test_watching_follows_changes_and_ends_quietly(bare, api):
         assert (watching.communicate()[1], watching.returncode) == (b"", 0)
 
 
+def test_a_terminal_gets_what_fits_it_and_its_screen_back(bare, api):
+    add_nodes(api, 6)
+    screen, terminal = os.openpty()
+    command = [sys.executable, "-m", "kubexpu", "top", "--watch", "--by=chip"]
+    settings = {"TERM": "xterm", "LINES": "24", "KUBECONFIG": str(api.layout.kubeconfig)}
+    with (
+        os.fdopen(screen, "rb", buffering=0) as reader,
+        subprocess.Popen(command, stdout=terminal, env=os.environ | settings) as watching,
+    ):
+        os.close(terminal)
+
+        def read_until(mark, shown=b""):
+            while mark not in shown:
+                shown += reader.read(4096)
+
+        try:
+            read_until(b"more lines; choose with --node")
+        finally:
+            watching.send_signal(signal.SIGINT)
+        read_until(b"\x1b[?1049l")
+    assert watching.returncode == 0
+
+
 def test_the_dashboard_says_when_the_api_server_is_away_and_catches_up(bare, api):
     def view():
         opener = urllib.request.build_opener(urllib.request.ProxyHandler({}))
