@@ -21,6 +21,7 @@ settings = Settings(
     cce_names=False,
     slices_per_card=20,
     driver_files=(),
+    metrics_port=0,
     host_root=home / "root",
     kubelet_dir=home / "kubelet",
     state_dir=home / "lib",
