@@ -1,5 +1,8 @@
 """Tables in the tools' layouts, with values of our own."""
 
+import json
+
+NL = "\n"
 PAIRED_DIES = """\
 +------------------------------------------------------------------------------------------------+
 | npu-smi 2.1.0                    Version: 25.0.rc1.1                                           |
@@ -83,5 +86,12 @@ PASTES = {
     "colours without escapes": _each_line(lambda line: f"[4m{line}[0m"),
     "double spaced": _each_line(lambda line: f"{line}\n"),
     "spaces collapsed": _each_line(lambda line: " ".join(line.split())),
+    "a json string": lambda text: json.dumps({"stdout": text}).encode(),
+    "json lines": lambda text: json.dumps(text.splitlines(), indent=2).encode(),
+    "html": lambda text: f"<pre>{text.replace(' ', '&nbsp;').replace(NL, '<br>')}</pre>".encode(),
+    "backticks": lambda text: f"`{text.strip()}`".encode(),
+    "cat -v": _each_line(lambda line: f"{line}^M"),
+    "grep -n": _each_line(lambda line: f"12:{line}"),
+    "kubectl logs --prefix": _each_line(lambda line: f"[pod/web/main] {line}"),
     "no-break spaces": _each_line(lambda line: line.replace(" ", "\u00a0")),
 }

@@ -75,7 +75,7 @@ def test_mappings(read):
 def test_a_mapping_is_never_read_askew(read):
     numbered = "".join(f"{n:6} {line}\n" for n, line in enumerate(MAPPING.splitlines(), 1))
     assert read(numbered) == read(MAPPING)
-    found = read(MAPPING + '"9 0 2 Ascend 310P3"\n')
+    found = read(MAPPING + "9 0 two Ascend 310P3\n")
     assert (found["mapping"], len(found["notes"])) == (read(MAPPING)["mapping"], 1)
 
 
@@ -107,9 +107,41 @@ def test_however_it_is_pasted(read, paste):
         assert read(PASTES[paste](table)) == read(table)
 
 
-def test_rows_that_a_narrow_terminal_has_broken(read):
-    halves = (half for line in PAIRED_DIES.splitlines() for half in (line[:80], line[80:]))
-    assert read("\n".join(half.rstrip() for half in halves)) == read(PAIRED_DIES)
+def broken(table, width, margin=""):
+    lines = table.expandtabs().splitlines()
+    parts = (line[at : at + width] for line in lines for at in range(0, len(line), width))
+    return "".join(f"{margin}{part}".rstrip() + "\n" for part in parts)
+
+
+@pytest.mark.parametrize("margin", ["", "    "])
+def test_rows_that_a_narrow_terminal_has_broken(margin):
+    for width in range(40, 100):
+        assert read_capture(broken(PAIRED_DIES, width, margin)) == read_capture(PAIRED_DIES), width
+
+
+def test_a_broken_topology_is_refused():
+    with pytest.raises(KubexpuError, match="line 4 is the end of the row above"):
+        read_capture(broken(matrix("GPU", 8, lambda *_: "NV18"), 80))
+
+
+def test_prose_that_names_gpus_is_no_row(read):
+    pasted = f"Xid on GPU1 PCI 3B\nerror at GPU0\n{BRIDGED_PAIRS}GPU0 OOM\nGPU7 OOM\n"
+    assert read(pasted) == read(BRIDGED_PAIRS)
+
+
+def test_a_network_card_may_have_any_name(read):
+    device = read(BRIDGED_PAIRS.replace("NIC0", "mlx5_bond"))["topology"]["devices"][0]
+    assert (device["nics"], device["cpus"]) == ({"mlx5_bond": "PIX"}, "0-7,16-23")
+
+
+@pytest.mark.parametrize(
+    ("end", "cpus", "numa"),
+    [("\t\t1\tN/A", None, None), ("32-63,9", None, None), ("32-63\t1", "32-63", None)],
+)
+def test_an_affinity_that_is_blank_or_cut_is_not_guessed(read, end, cpus, numa):
+    found = read(f"GPU0\tCPU Affinity\tNUMA Affinity\tGPU NUMA ID\nGPU0\t X \t{end}")
+    (device,) = found["topology"]["devices"]
+    assert (device["cpus"], device["numa"], len(found["notes"])) == (cpus, numa, 1)
 
 
 def test_a_paste_that_begins_below_the_header(read):

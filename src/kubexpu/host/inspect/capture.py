@@ -1,19 +1,17 @@
 """All the tables that one paste holds."""
 
 import re
-from collections.abc import Iterator
 
 from msgspec import Struct
 
 from kubexpu.errors import KubexpuError
 from kubexpu.host.inspect.fields import is_elision
+from kubexpu.host.inspect.lines import table_lines
 from kubexpu.host.inspect.mapping import MappingRow, read_mapping
 from kubexpu.host.inspect.matrix import Matrix, read_matrix
 from kubexpu.host.inspect.overview import ChipRow, ProcessRow, read_overview
 
 MOST_MIB = 4
-LONGEST_LINE = 4096
-"""A longer one is no row of these tables."""
 MOST_NOTES = 20
 
 
@@ -31,7 +29,7 @@ class Capture(Struct, frozen=True, kw_only=True):
 
 
 def read_capture(text: str) -> Capture:
-    lines = [(number, line) for number, line in _unwrapped(text) if len(line) <= LONGEST_LINE]
+    lines = table_lines(text)
     notes: list[str] = []
     overview = read_overview(lines, notes)
     mapping, topology = read_mapping(lines, notes), read_matrix(lines, notes)
@@ -54,16 +52,3 @@ def read_capture(text: str) -> Capture:
         topology=topology,
         notes=notes,
     )
-
-
-def _unwrapped(text: str) -> Iterator[tuple[int, str]]:
-    """Joins the halves of a ruled row that a narrow terminal has broken."""
-    lines = text.expandtabs().split("\n")
-    width = max((len(line) for line in lines if line.startswith("+")), default=0)
-    for position, line in enumerate(lines):
-        if line.startswith("|") and not line.rstrip().endswith("|") and position + 1 < len(lines):
-            rest = lines[position + 1]
-            if rest.count("|") == 1 and rest.rstrip().endswith("|"):
-                line, lines[position + 1] = line.ljust(min(width, LONGEST_LINE)) + rest, ""
-        if line.strip():
-            yield position + 1, line

@@ -33,11 +33,11 @@ def read_mapping(lines: Iterable[tuple[int, str]], notes: list[str]) -> list[Map
             keys = _keys(line)
         elif re.search(r"\w", line) and not is_elision(line):
             start = _FIRST_VALUE.search(line)
-            words = line[start.start() :].split() if start and "/" not in line else []
-            if values := _values(words, keys):
+            words = line[start.start() :].split() if start else []
+            if "/" not in "".join(words) and (values := _values(words, keys)):
                 rows.append(_row(values))
                 continue
-            if words:
+            if len(words) > 1:  # A prompt may end in a number.
                 notes.append(f"line {line_number} does not fit the header, and ends the mapping")
             break
     return rows

@@ -17,6 +17,7 @@ SELF = "X"
 _CHIP = re.compile(r"(GPU|NPU|Phy-ID)([0-9]{1,4})")
 _DEVICE = re.compile(r"[A-Za-z][\w-]*[0-9]")
 _LINK = re.compile(r"N/A|[A-Z][A-Z0-9_]*")
+_ROWS_END = re.compile(r"[-A-Z0-9_/, ]+")
 _PEER_ACCESS = {"OK", "NS", "CNS", "GNS", "TNS"}
 """What `nvidia-smi topo -p2p` prints in a table of the same shape."""
 
@@ -66,14 +67,16 @@ def read_matrix(lines: Iterable[tuple[int, str]], notes: list[str]) -> Matrix | 
                 f"{SELF}, so a column is missing from the row or from the header; paste it again"
             )
         rest = row.words[len(columns) :]
-        affinities[name] = dict(zip(map(key_of, titles), rest, strict=False))
+        affinities[name] = _affinities(titles, rest)
+        if header and len(rest) != len(titles) and len(row.words) >= len(columns):
+            notes.append(f"line {row.line_number} has more or fewer columns than the header")
 
     devices = [
         Device(
             name=name,
             index=_index(name),
-            cpus=known(affinities.get(name, {}).get("cpuaffinity")),
-            numa=known(affinities.get(name, {}).get("numaaffinity")),
+            cpus=affinities.get(name, {}).get("cpuaffinity"),
+            numa=affinities.get(name, {}).get("numaaffinity"),
             links={other: _link(links, name, other) for other in chips if other != name},
             nics={nic: link for nic, link in links.get(name, {}).items() if nic not in chips},
         )
@@ -90,25 +93,50 @@ def _find_table(
 ) -> tuple[list[str], dict[str, _Row]]:
     header: list[str] = []
     rows: dict[str, _Row] = {}
+    loose_end, previous, has_begun = None, None, False
     for line_number, line in lines:
         words = line.replace("|", " ").split()
         start = next((n for n, word in enumerate(words) if _CHIP.fullmatch(word)), None)
+        if start is None and previous and _ROWS_END.fullmatch(line) and re.search(r"\w", line):
+            loose_end = None if _is_device(words[0]) else line_number
+        previous = None
         if start is None or _PEER_ACCESS & set(words):
             continue
         name, *rest = words[start:]
         is_header = not rest or rest[0] == "CPU" or _is_device(rest[0])
-        if not is_header and not _is_link(rest[0], rest):
-            continue
-        if rows and (name in rows if not is_header else bool(rest)):
+        is_row = not is_header and _is_link(rest[0], rest)
+        if has_begun and ((is_header and rest) or (name in rows and SELF in rest)):
             notes.append(f"line {line_number}: a second topology begins, and is not read")
             break
-        if not is_header:
-            rows[name] = _Row(line_number, rest)
-        elif not rows:
-            header = [name, *rest]
-    if not header and not any(SELF in row.words for row in rows.values()):
+        if is_header and not has_begun and (rest or not header):
+            header, rows = [name, *rest], {}  # What looked like rows was prose.
+        elif is_row and (SELF in rest or (name not in rows and (name in header or rest[1:]))):
+            if loose_end:
+                raise KubexpuError(
+                    f"line {loose_end} is the end of the row above, which a narrow terminal has "
+                    "broken; save the output with `> FILE`, and give that"
+                )
+            rows[name] = previous = _Row(line_number, rest)
+            has_begun |= SELF in rest
+    if not header and not has_begun:
         return [], {}
     return header, rows
+
+
+def _affinities(titles: list[str], words: list[str]) -> dict[str, str]:
+    """With fewer words than titles, the last may be cut short, or the first may be blank."""
+    if len(words) < len(titles):
+        words = words[:-1] if words and not words[0].isdecimal() else []
+    pairs = zip(map(key_of, titles), words, strict=False)
+    return {key: word for key, word in pairs if _is_number_list(word)}
+
+
+def _is_number_list(word: str) -> bool:
+    """Such as `0-31,64-95`. What a cut leaves of it seldom rises."""
+    if not re.fullmatch(r"[0-9]{1,6}(?:[-,][0-9]{1,6})*", word):
+        return False
+    numbers = [int(each) for each in re.split("[-,]", word)]
+    return numbers == sorted(numbers)
 
 
 def _is_device(word: str) -> bool:
@@ -121,7 +149,8 @@ def _is_link(word: str, row: list[str]) -> bool:
 
 
 def _columns(header: list[str]) -> list[str]:
-    columns = list(takewhile(_is_device, header))
+    # A network card may have any name, so only a whole header shows where those end.
+    columns = header[: header.index("CPU")] if "CPU" in header else [*takewhile(_is_device, header)]
     # A cut may leave GPU1 of GPU12.
     return columns[:-1] if columns and columns[-1] in columns[:-1] else columns
 
