@@ -1,4 +1,5 @@
 import pytest
+from setup.conftest import root as root
 
 from doctor.hosts import Host
 

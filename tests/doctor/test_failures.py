@@ -18,6 +18,7 @@ from doctor.hosts import (
     text_of,
 )
 from kubexpu.host.doctor.failures import failures
+from kubexpu.host.setup.runtime.wrapping import WRAPPER
 from kubexpu.sandbox import cards
 
 CASES = []
@@ -27,8 +28,10 @@ def case(kinds, model, says):
     """The first of the kinds is the cause, and the others follow from it."""
 
     def register(damage):
-        name = f"{kinds.split()[0]}-{damage.__name__}"
-        CASES.append(pytest.param(damage, kinds.split(), model, says, id=name))
+        expected = kinds.split()
+        is_repeat = any(each.values[1] == expected for each in CASES)
+        name, marks = f"{expected[0]}-{damage.__name__}", [pytest.mark.slow] * is_repeat
+        CASES.append(pytest.param(damage, expected, model, says, id=name, marks=marks))
 
     return register
 
@@ -381,6 +384,13 @@ def containerd_has_stopped(host):
 @case("no-card-runtime", "910b", "kubexpu's agent runs")
 def an_agent_without_cdi(host):
     host.write(CONFIG, containerd_config())
+
+
+@case("no-card-runtime", "2080ti", "nvidia-gpu.sock names a pod's chips in variables")
+def a_vendors_plugin_that_came_after_setup(host):
+    host.use_vendors_stack()
+    host.program(WRAPPER)
+    host.write(CONFIG, containerd_config(runc=WRAPPER))
 
 
 @case("kubelet-down not-offered", "2080ti", "has no process")

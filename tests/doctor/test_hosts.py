@@ -6,20 +6,26 @@ import tarfile
 
 import msgspec
 import pytest
+from typer.testing import CliRunner
 
 from doctor.hosts import (
     ASCEND,
     CONFIG,
     MODULES,
+    NVIDIA_LIBRARIES,
     NVIDIA_RUNTIME,
     containerd_config,
     kinds,
     text_of,
 )
+from kubexpu.cli.main import app
+from kubexpu.errors import UsageError
 from kubexpu.host.doctor.checkup import bounded
+from kubexpu.host.doctor.examination import examine_host
 from kubexpu.host.doctor.failures import HOST_LAYERS, failures, found
+from kubexpu.host.doctor.node import Node
 from kubexpu.host.doctor.report import Step, judged
-from kubexpu.host.doctor.scrubbing import scrub
+from kubexpu.host.scrubbing import scrub
 from kubexpu.host.versions import disagreement, is_within
 from kubexpu.sandbox import cards
 
@@ -33,7 +39,13 @@ def doctor(host, *options, wrapper=(), **environment):
     )
 
 
-@pytest.mark.parametrize("model", cards.server_names())
+@pytest.mark.parametrize(
+    "model",
+    [
+        pytest.param(name, marks=[] if name in ("a100", "910b", "310p") else [pytest.mark.slow])
+        for name in cards.server_names()
+    ],
+)
 def test_a_healthy_server_gives_no_finding(make_host, model):
     report = make_host(model).become_node().examine()
     assert [step.state for step in report.steps] == ["ok"] * 9 + ["not checked"] * 2, text_of(
@@ -63,6 +75,35 @@ def test_what_only_looks_wrong(make_host):
     report = host.examine()
     assert kinds(report) == []
     assert "without headers" in text_of(report)
+
+
+def test_cards_that_are_all_lent_to_virtual_machines(make_host):
+    host = make_host("2080ti")
+    host.unload()
+    host.remove(f"{NVIDIA_LIBRARIES}/libnvidia-ml.so.1")
+    host.write(f"{NVIDIA_LIBRARIES}/libnvidia-ml.so.1", "")
+    for card in (host / "/sys/bus/pci/devices").iterdir():
+        (card / "driver").symlink_to("../../drivers/vfio-pci")
+    assert kinds(host.examine()) == []
+
+
+def test_the_containerd_of_a_docker_that_is_stopped_needs_no_cri(root):
+    root.write(CONFIG, 'disabled_plugins = ["cri"]')
+    root.write("/usr/bin/dockerd", "")
+    root.process("containerd")
+    assert kinds(examine_host(Node(root.host))) == []
+
+
+@pytest.mark.parametrize("make", [os.mkfifo, lambda path: path.write_text("my log")])
+def test_a_bundle_replaces_only_a_bundle(root, tmp_path, make):
+    def save(path):
+        options = ["--host-root", str(root.directory), "--bundle", str(path)]
+        return CliRunner().invoke(app, ["doctor", *options], catch_exceptions=False)
+
+    assert [save(tmp_path / "again.tar.gz").exit_code for _ in range(2)] == [0, 0]
+    make(tmp_path / "other")
+    with pytest.raises(UsageError, match="is no support bundle"):
+        save(tmp_path / "other")
 
 
 def test_gpu_operators_driver_root(make_host):
@@ -134,6 +175,7 @@ def test_with_the_usual_patience_the_hung_chip_is_named(make_host):
     assert "GPU 1 is left out: the driver did not answer" in text_of(host.examine())
 
 
+@pytest.mark.slow
 def test_nor_does_a_hung_tool(make_host):
     host = make_host("910b").become_node()
     for tool in (f"{ASCEND}/driver/tools/hccn_tool", "/usr/bin/containerd"):
@@ -181,6 +223,9 @@ def test_no_secret_reaches_a_bundle(make_host, tmp_path):
         f'Get "http://10.0.0.1/metrics?k={SECRET}": refused',
         f"Authorization: Bearer {SECRET}",
         f'"api_key": "{SECRET}"',
+        f'password = "two words, {SECRET}"',
+        f"auth  = '{SECRET}'",
+        f'authorization = ["Custom {SECRET}"]',
         f"eyJhbGciOiJSUzI1NiJ9.{SECRET}.c2ln",
         f"-----BEGIN RSA PRIVATE KEY-----\n{SECRET}",
     ],

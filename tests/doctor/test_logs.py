@@ -73,6 +73,21 @@ def test_however_it_is_pasted(paste):
     assert (result.exit_code, report["first_broken"]) == (1, "module")
 
 
+@pytest.mark.parametrize(
+    ("line", "expected"),
+    [
+        ("docker: Error response from daemon: unknown or invalid runtime name: nvidia.", ["N8"]),
+        ('exec: "nvidia-container-runtime": executable file not found in $PATH', ["N10"]),
+        ("fork/exec /x/kubexpu-runtime-nvidia: no such file or directory", ["N10"]),
+        ("fork/exec /x/kubexpu-runtime: no such file or directory", ["N10"]),
+        ("Unable to determine the device handle for GPU0000:3B:00.0: Unknown Error", ["N14"]),
+        ("nvidia-container-cli: device error: invalid device id", []),
+    ],
+)
+def test_other_spellings(line, expected):
+    assert kinds(examine_log("x", line)) == expected
+
+
 def test_the_lowest_layer_comes_first_with_its_line():
     lines = doctor(f"{LINES['N9']}\nok\n{LINES['N2']}\n").stdout.splitlines()
     assert lines[:4] == [

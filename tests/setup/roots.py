@@ -52,6 +52,7 @@ class Root:
         home = f"/sys/bus/pci/devices/0000:{next(self._pids):02x}:00.0"
         for name, number in {"vendor": vendor, "device": device, "class": kind}.items():
             self.write(f"{home}/{name}", f"{number:#06x}\n")
+        return self / home
 
     def reboot(self):
         self.write("/proc/sys/kernel/random/boot_id", f"boot-{next(self._pids)}\n")

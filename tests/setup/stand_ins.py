@@ -5,6 +5,7 @@ import platform
 LIBRARIES = f"/usr/lib/{platform.machine()}-linux-gnu"
 
 # /offered has a line `name version` for each package, and /packages a file for each installed one.
+# /dependents names those that any removal would take along.
 _INSTALL = rf"""
 offered() {{ sed -n "s/^$1 //p" /offered; }}
 provide() {{ echo -e "#!/bin/bash\n$2" > /usr/bin/$1; chmod +x /usr/bin/$1; }}
@@ -24,6 +25,7 @@ install() {{
         provide nvidia-smi "[ -e /proc/driver/nvidia/version ]";;
     esac
 }}
+[[ $1 == --simulate ]] && exec sed -n "s/.*/Purg & [1]/p" /dependents
 verb=$1; shift
 for word; do
     [[ $word == -* ]] && continue
@@ -34,6 +36,10 @@ done
 exit 0
 """
 _LIST = 'for each in /packages/*; do echo "installed ${each##*/}"; done'
+_RPM = f"""
+[[ $1 == --erase ]] && exec sed -n "s/^/\tgcc is needed by (installed) /p" /dependents
+{_LIST}
+"""
 _APT_CACHE = r"""
 [[ $1 == pkgnames ]] && exec grep -o "^$2[^ ]*" /offered
 version=$(sed -n "s/^$2 //p" /offered)
@@ -47,11 +53,12 @@ def distribution(root, name, offered):
     offer(root, basics | offered)
     root.write("/etc/os-release", f'ID="{name}"\n')
     root.write("/packages/bash", "")
+    root.write("/dependents", "")
     if name in ("ubuntu", "debian"):
         programs = {"apt-get": _INSTALL, "apt-cache": _APT_CACHE, "dpkg-query": _LIST}
         programs["update-initramfs"] = ""
     else:
-        programs = {"dnf": f"[[ $1 == -q ]] && shift\n{_INSTALL}", "rpm": _LIST, "dracut": ""}
+        programs = {"dnf": f"[[ $1 == -q ]] && shift\n{_INSTALL}", "rpm": _RPM, "dracut": ""}
     for program, script in programs.items():
         root.program(program, script)
 

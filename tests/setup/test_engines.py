@@ -126,6 +126,22 @@ def test_a_stopped_kubelet_of_1_22_uses_docker(root):
     assert kubelets_engine(find_engines(root.host), kubelet).kind is Kind.DOCKER
 
 
+@pytest.mark.parametrize(
+    ("flags", "kind"), [([], Kind.CONTAINERD), (["--network-plugin=cni"], Kind.DOCKER)]
+)
+def test_a_kubelet_that_names_no_socket_beside_both_engines(root, flags, kind):
+    for program in ("containerd", "dockerd"):
+        root.process(program)
+    root.write(USUAL["containerd"].socket, "")
+    root.process("kubelet", *flags)
+    assert kubelets_engine(find_engines(root.host), find_kubelet(root.host)).kind is kind
+
+
+def test_the_containerd_of_dockers_snap_is_dockers_own(root):
+    root.process("containerd", "--config", "/run/snap.docker/containerd/containerd.toml")
+    assert find_engines(root.host) == []
+
+
 def test_k3s_has_a_containerd_of_its_own_that_hides_its_flags(root):
     root.write(CONFIG, "")
     root.write(f"{K3S}/agent/etc/containerd/config.toml", "version = 2")

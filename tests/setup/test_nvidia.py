@@ -4,7 +4,7 @@ import pytest
 
 from setup.stand_ins import distribution
 
-V100, A100, B200 = 0x1DB5, 0x20B2, 0x2901
+K80, V100, A100, B200 = 0x102D, 0x1DB5, 0x20B2, 0x2901
 NOUVEAU = "/etc/modprobe.d/kubexpu-nouveau.conf"
 
 UBUNTU = {"nvidia-cuda-toolkit": "12.0", "cuda": "13.0"}
@@ -79,6 +79,28 @@ def test_from_bare_to_done_and_back(machine):
     assert len(machine.calls("update-initramfs")) == 2
 
 
+@pytest.mark.parametrize("name", ["ubuntu", "rocky"])
+def test_undo_takes_no_package_along_that_came_later(machine, name):
+    with_gpu(machine, name)
+    machine.setup("--yes")
+    machine.write("/dependents", "zfs-dkms\n")
+    assert "zfs-dkms would go with them" in machine.setup("undo", "--yes")
+    assert "gcc" in installed(machine)
+
+
+def test_display_cards_and_cards_for_virtual_machines_decide_nothing(machine):
+    distribution(machine, "ubuntu", UBUNTU)
+    (machine.card(0x10DE, V100, 0x030200) / "driver").symlink_to("../../drivers/vfio-pci")
+    assert "Nothing to change" in machine.setup()
+    machine.card(0x10DE, 0x128B, 0x030000)
+    machine.card(0x10DE, A100, 0x030200)
+    assert "nvidia-headless-590-server-open" in machine.setup("--yes")
+    boot(machine, "590.48.01")
+    machine.setup("--yes")
+    (machine / "/sys/module/nouveau").mkdir(parents=True)
+    assert "Nothing to change" in machine.setup()
+
+
 def test_an_upgrade_takes_fabric_manager_along_and_can_be_undone(machine):
     with_gpu(machine, nvswitch=True)
     machine.setup("--nvidia-driver=535", "--yes")
@@ -111,6 +133,7 @@ def test_an_installed_driver_that_is_not_running_is_mended_and_not_replaced(mach
     [
         ("ubuntu", A100, ["--nvidia-driver=470"], "offers the server branches 535, 580, 590"),
         ("ubuntu", V100, ["--nvidia-driver=590"], "older than Turing"),
+        ("debian", K80, [], "older than Maxwell need branch 470 or an earlier one, and not 535"),
         ("debian", A100, ["--nvidia-driver=580"], "offers only driver 535.261.03"),
         ("debian", A100, ["--fabric-manager"], "add NVIDIA's CUDA repository"),
     ],

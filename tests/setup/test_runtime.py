@@ -177,6 +177,55 @@ def test_docker_gets_a_default_and_kubelets_cgroup_driver(root):
     assert "Nothing to change" in root.setup("runtime", "--yes")
 
 
+def test_a_plan_shows_no_password_of_a_line_that_is_laid_out_anew(root):
+    root.write(DAEMON, '{"proxies": {"https-proxy": "http://me:hunter2@proxy:3128"}}')
+    for options in ([], ["--json"]):
+        assert "hunter2" not in root.setup("runtime", "--dry-run", *options)
+    root.setup("runtime", "--yes")
+    assert "me:hunter2@" in root.read(DAEMON)
+
+
+def test_a_node_that_has_not_joined_is_told_of_kubeadms_cgroups(root):
+    root.write(CONFIG, "")
+    assert "no kubelet yet" in root.setup("runtime", "--dry-run")
+    assert "no kubelet yet" not in root.setup("runtime", "--yes", "--cgroup-driver=systemd")
+    assert "no kubelet yet" not in root.setup("runtime")
+
+
+@pytest.mark.parametrize(
+    ("path", "head", "source"),
+    [
+        ("/var/snap/microk8s/7/args/containerd.toml", "", "args/containerd-template.toml:"),
+        ("/etc/k0s/containerd.toml", "# k0s_managed=true\n", "/etc/k0s/containerd.d:"),
+    ],
+)
+def test_a_file_that_its_distribution_would_overwrite_is_left(root, path, head, source):
+    root.write(path, head + COMMENTED)
+    root.write("/var/snap/microk8s/7/args/containerd-template.toml", "")
+    root.process("containerd", "--config", path)
+    refusal = root.setup("runtime", "--yes", status=1)
+    assert source in refusal
+    assert f'BinaryName = "{WRAPPER}"' in refusal
+    assert (root.read(path), root.host.exists(WRAPPER)) == (head + COMMENTED, True)
+
+
+@pytest.mark.parametrize("path", [f"{K3S}/config.toml.tmpl", "/opt/imported.toml"])
+def test_any_file_that_an_engine_reads_brings_the_wrapper_that_it_names(root, path):
+    root.write(f"{K3S}/config.toml", COMMENTED)
+    root.write(CONFIG, 'version = 2\nimports = ["/opt/imported.toml"]')
+    root.write("/opt/imported.toml", COMMENTED)
+    root.setup("runtime", "--config", root.write(path, COMMENTED))
+    assert WRAPPER in root.read(path)
+    assert root.host.exists(WRAPPER)
+
+
+def test_a_file_that_only_lies_near_an_engines_does_not_stand_for_it(root):
+    root.write(CONFIG, COMMENTED)
+    hosts = root.write("/etc/containerd/certs.d/docker.io/hosts.toml", 'server = "https://a"')
+    assert "no configuration of containerd" in root.setup("runtime", "--config", hosts, status=1)
+    assert root.read(CONFIG) == COMMENTED
+
+
 def test_a_setting_that_dockerd_has_as_a_flag_is_not_repeated(root):
     root.process("dockerd", "--add-runtime", "other=/opt/other")
     assert "runs with --add-runtime" in root.setup("runtime", "--yes", status=1)
@@ -214,7 +263,7 @@ def test_crio_is_edited_where_each_table_is_and_gets_a_drop_in_for_the_rest(root
 
 def test_k3s_gets_a_template_and_its_generated_file_is_left(root):
     root.write(f"{K3S}/config.toml", COMMENTED)
-    root.setup("runtime", "--yes")
+    assert "hunter2" not in root.setup("runtime", "--yes")
     assert root.read(f"{K3S}/config.toml") == COMMENTED
     assert binaries(in_effect(root, config=f"{K3S}/config.toml.tmpl"))["ascend"] == WRAPPER
     assert (root / f"{K3S}/config.toml.tmpl").stat().st_mode & 0o077 == 0

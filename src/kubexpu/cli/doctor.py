@@ -56,8 +56,8 @@ def doctor(
     """
     if context.invoked_subcommand:
         return
-    if bundle and not os.access(bundle.parent, os.W_OK):
-        raise UsageError(f"cannot write in {bundle.parent}; give --bundle another place")
+    if bundle:
+        _check_place(bundle)
     of_host, of_cluster = local or host_root is not None, refresh or kubeconfig is not None
     unnamed = not (of_host or of_cluster or log)
     reports, node, survey = _logs(log or []), None, None
@@ -79,6 +79,16 @@ def doctor(
         write_bundle(bundle, reports, node, survey)
         typer.echo(f"Wrote the support bundle {printable(str(bundle))}", err=True)
     conclude(reports, as_json)
+
+
+def _check_place(bundle: Path) -> None:
+    """It takes the place of what is there, which might be a log or a device."""
+    if not os.access(bundle.parent, os.W_OK):
+        raise UsageError(f"cannot write in {bundle.parent}; give --bundle another place")
+    from kubexpu.host.doctor.bundle import is_bundle
+
+    if os.path.lexists(bundle) and not is_bundle(bundle):
+        raise UsageError(f"{bundle} exists, and is no support bundle; give --bundle a new name")
 
 
 def _logs(names: list[str]) -> "list[Report]":

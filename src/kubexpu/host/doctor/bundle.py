@@ -16,12 +16,13 @@ from kubexpu.host.doctor.cluster import card_resources
 from kubexpu.host.doctor.layers.versions import known_versions
 from kubexpu.host.doctor.node import Node
 from kubexpu.host.doctor.report import Report, as_document, as_lines
-from kubexpu.host.doctor.scrubbing import scrub
 from kubexpu.host.doctor.survey import Survey
+from kubexpu.host.scrubbing import scrub
 from kubexpu.kube.api import Json
 from kubexpu.kube.nodes import read_node
 from kubexpu.vendors.patience import unless_hung
 
+_DIRECTORY = "kubexpu-doctor"
 _NODE_INFO = (
     "architecture",
     "containerRuntimeVersion",
@@ -29,6 +30,18 @@ _NODE_INFO = (
     "kubeletVersion",
     "osImage",
 )
+
+
+def is_bundle(path: Path) -> bool:
+    """An empty file counts, such as one from mktemp."""
+    if not path.is_file():
+        return False
+    try:
+        with tarfile.open(path, "r:gz") as archive:
+            first = archive.next()
+    except (OSError, EOFError, tarfile.TarError):
+        return path.stat().st_size == 0
+    return first is not None and first.name.startswith(f"{_DIRECTORY}/")
 
 
 def write_bundle(
@@ -50,7 +63,7 @@ def write_bundle(
     content = io.BytesIO()
     with tarfile.open(fileobj=content, mode="w:gz") as archive:
         for name, text in texts.items():
-            member = tarfile.TarInfo(f"kubexpu-doctor/{name}")
+            member = tarfile.TarInfo(f"{_DIRECTORY}/{name}")
             member.size = len(encoded := f"{text}\n".encode(errors="replace"))
             archive.addfile(member, io.BytesIO(encoded))
     write_atomically(path, content.getvalue(), mode=0o600)

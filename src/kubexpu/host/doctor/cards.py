@@ -1,6 +1,5 @@
 """The cards on a host's PCI bus, and what the kernel has made of each."""
 
-import posixpath
 from typing import NamedTuple
 
 from kubexpu.host.doctor.files import head
@@ -8,10 +7,7 @@ from kubexpu.host.pci import cards_on_bus
 from kubexpu.model.chips import Vendor
 from kubexpu.vendors.hostfiles import HostFiles, pci_directory
 
-BUS = "/sys/bus/pci/devices"
 NO_CARDS = "no NVIDIA or Ascend card"
-
-_LENT = ("vfio-pci", "pci-stub")
 
 
 class Card(NamedTuple):
@@ -23,14 +19,8 @@ class Card(NamedTuple):
 
 
 def read_cards(host: HostFiles) -> list[Card]:
-    """Less those that are set aside for virtual machines."""
     cards = []
     for card in cards_on_bus(host):
-        home = pci_directory(card.address)
-        bound = posixpath.basename(host.resolve(f"{home}/driver"))
-        if bound not in _LENT:
-            is_dead = head(host, f"{home}/config", 2) == b"\xff\xff"
-            cards.append(
-                Card(card.address, card.vendor, None if bound == "driver" else bound, is_dead)
-            )
+        is_dead = head(host, f"{pci_directory(card.address)}/config", 2) == b"\xff\xff"
+        cards.append(Card(card.address, card.vendor, card.kernel_driver, is_dead))
     return cards

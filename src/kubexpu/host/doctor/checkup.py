@@ -11,7 +11,7 @@ from kubexpu.host.doctor.examination import examine_host
 from kubexpu.host.doctor.failures import HOST_LAYERS
 from kubexpu.host.doctor.node import Node
 from kubexpu.host.doctor.report import Step
-from kubexpu.host.doctor.scrubbing import scrub
+from kubexpu.host.scrubbing import scrub
 from kubexpu.kube.checkups import MOST_BYTES, Examination
 from kubexpu.vendors.hostfiles import HostFiles
 

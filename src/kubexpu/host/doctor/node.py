@@ -10,13 +10,14 @@ from kubexpu.host.doctor.answers import Answer, ask_driver
 from kubexpu.host.doctor.cards import Card, read_cards
 from kubexpu.host.doctor.containers import Contained, contained
 from kubexpu.host.doctor.files import is_listening
-from kubexpu.host.doctor.kernel import Kernel
 from kubexpu.host.doctor.programs import Outcome, run_briefly
+from kubexpu.host.drivers import OPERATOR_ROOT
 from kubexpu.host.engines.finding import find_engines, kubelets_engine
-from kubexpu.host.engines.kubelet import Kubelet, find_kubelet
+from kubexpu.host.engines.kubelet import PLUGINS, Kubelet, find_kubelet
 from kubexpu.host.engines.model import Configuration, Engine, Version, parse_version
 from kubexpu.host.engines.processes import Process, running
 from kubexpu.host.engines.reading import read_configuration
+from kubexpu.host.kernel import Kernel
 from kubexpu.model.chips import Vendor
 from kubexpu.vendors.ascend.installation import Installation
 from kubexpu.vendors.hostfiles import HostFiles
@@ -25,11 +26,7 @@ from kubexpu.vendors.patience import in_background
 
 PATIENCE_SECONDS = 25
 """Enough for the driver's own wait for one hung chip."""
-OPERATOR_ROOT = "/run/nvidia/driver"
-"""Where GPU Operator's container puts the driver."""
-ASCEND_INFO = "/etc/ascend_install.info"
 TOOLKIT_CONFIG = "/etc/nvidia-container-runtime/config.toml"
-PLUGINS = "/var/lib/kubelet/device-plugins"
 
 
 class Node:
@@ -64,12 +61,6 @@ class Node:
     @cached_property
     def ascend(self) -> Installation:
         return Installation(self.host)
-
-    @property
-    def ascend_home(self) -> str:
-        return (
-            self.host.settings(ASCEND_INFO).get("Driver_Install_Path_Param") or "/usr/local/Ascend"
-        )
 
     @cached_property
     def libraries(self) -> dict[Vendor, str]:

@@ -14,11 +14,9 @@ import msgspec
 
 from kubexpu.host.doctor.answers import Answer, ChipAnswer
 from kubexpu.model.chips import Chip, Vendor
-from kubexpu.vendors.ascend.driver import open_ascend
 from kubexpu.vendors.driver import Driver, DriverError
 from kubexpu.vendors.faults import NO_ANSWER, Effect, Reading
 from kubexpu.vendors.hostfiles import HostFiles
-from kubexpu.vendors.nvidia.driver import open_nvidia
 from kubexpu.vendors.patience import in_background
 from kubexpu.vendors.profile_file import ProfileError
 
@@ -29,10 +27,7 @@ def ask(host: HostFiles, vendor: Vendor) -> Answer:
     remarks = BufferingHandler(capacity=1000)
     logging.basicConfig(level=logging.WARNING, handlers=[remarks])
     try:
-        if vendor is Vendor.NVIDIA:
-            driver = open_nvidia(host, None)
-        else:
-            driver = open_ascend(host, None, cce_names=False)
+        driver = _open(host, vendor)
     except ProfileError as error:
         return Answer(error=str(error), blames="profile")
     except (DriverError, OSError) as error:
@@ -43,6 +38,17 @@ def ask(host: HostFiles, vendor: Vendor) -> Answer:
         chips=_examine(driver) if driver else (),
         remarks=tuple(text for each in remarks.buffer if "left out" in (text := each.getMessage())),
     )
+
+
+def _open(host: HostFiles, vendor: Vendor) -> Driver | None:
+    """Imports take most of this process's time."""
+    if vendor is Vendor.NVIDIA:
+        from kubexpu.vendors.nvidia.driver import open_nvidia
+
+        return open_nvidia(host, None)
+    from kubexpu.vendors.ascend.driver import open_ascend
+
+    return open_ascend(host, None, cce_names=False)
 
 
 def _examine(driver: Driver) -> tuple[ChipAnswer, ...]:

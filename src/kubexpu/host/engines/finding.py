@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from kubexpu.host.engines.documents import parse_toml, read_text, value_at
-from kubexpu.host.engines.kubelet import DOCKER_SOCKET, Kubelet
+from kubexpu.host.engines.kubelet import CONTAINERD_SOCKET, DOCKER_SOCKET, Kubelet
 from kubexpu.host.engines.model import ConfigError, Engine, Kind
 from kubexpu.host.engines.processes import PROGRAM_DIRS, Process, running
 from kubexpu.vendors.hostfiles import HostFiles
@@ -15,7 +15,7 @@ USUAL = {
     "containerd": Engine(
         kind=Kind.CONTAINERD,
         config="/etc/containerd/config.toml",
-        socket="/run/containerd/containerd.sock",
+        socket=CONTAINERD_SOCKET,
         unit="containerd",
     ),
     "dockerd": Engine(
@@ -38,7 +38,7 @@ def find_engines(host: HostFiles) -> list[Engine]:
     found = [_of_process(host, each) for each in running(host) if each.name in USUAL]
     for engine in (*found, *_installed(host)):
         # Left to itself, dockerd starts a containerd of its own with a file that it generates.
-        if "/docker/containerd/" not in engine.config:
+        if not re.search(r"[/.]docker/containerd/", engine.config):
             engines.setdefault(engine.config, engine)
     return list(engines.values())
 

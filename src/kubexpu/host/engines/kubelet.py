@@ -12,6 +12,8 @@ from kubexpu.host.engines.processes import PROGRAM_DIRS, Process, running
 from kubexpu.vendors.hostfiles import HostFiles
 
 DOCKER_SOCKET = "/run/docker.sock"
+CONTAINERD_SOCKET = "/run/containerd/containerd.sock"
+PLUGINS = "/var/lib/kubelet/device-plugins"
 
 _KUBEADM_CONFIG = "/var/lib/kubelet/config.yaml"
 _KUBEADM_KUBECONFIG = "/etc/kubernetes/kubelet.conf"
@@ -45,6 +47,12 @@ def find_kubelet(host: HostFiles) -> Kubelet | None:
         return command.flag(flag) or value_at("kubelet's configuration", settings, str, key)
 
     endpoint = setting("--container-runtime-endpoint", "containerRuntimeEndpoint") or ""
+    # Until 1.23 the default is Docker, with flags and a socket of its own.
+    has_shim = command.flag("--network-plugin") or host.find(
+        "dockershim.sock", ("/run", "/var/run")
+    )
+    if process and not (endpoint or has_shim) and host.exists(CONTAINERD_SOCKET):
+        endpoint = CONTAINERD_SOCKET
     uses_docker = command.flag("--container-runtime") == "docker" or any(
         name in endpoint for name in ("dockershim", "cri-dockerd")
     )

@@ -59,6 +59,10 @@ class Handler:
     """The last file with a say in it; None for one that is built in."""
 
     @property
+    def cgroup_driver(self) -> str:
+        return "systemd" if self.systemd_cgroup else "cgroupfs"
+
+    @property
     def is_like_runc(self) -> bool:
         """Unlike a virtual machine or gVisor, whose shims run no program of our choice."""
         return self.shim in ("", OCI, LEGACY_SHIM) or self.shim.startswith("io.containerd.runc.")

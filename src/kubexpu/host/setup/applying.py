@@ -13,7 +13,7 @@ from kubexpu.host.setup.ascend import match_firmware
 from kubexpu.host.setup.drain import drain, uncordon
 from kubexpu.host.setup.journal import Journal, write_journal
 from kubexpu.host.setup.machine import STATE_DIR, Machine
-from kubexpu.host.setup.packages import Packages, removal
+from kubexpu.host.setup.packages import Packages
 from kubexpu.host.setup.puts import ChangedMeanwhile, make_put
 from kubexpu.host.setup.runtime.restarting import reconfigure
 from kubexpu.host.setup.steps import Action, Step
@@ -98,6 +98,8 @@ class Applier:
                 self._run(action, remember)
             case steps.Install():
                 self._install(action, remember)
+            case steps.Remove():
+                self._remove(action)
             case steps.MatchFirmware():
                 self.remarks += filter(None, [match_firmware(machine, action)])
             case steps.MatchFabricManager():
@@ -134,7 +136,18 @@ class Applier:
             self._machine.run(action.command)
         finally:
             if added := packages.installed() - before:
-                remember(removal(action.manager, added))
+                remember(steps.Remove(action.manager, tuple(sorted(added))))
+
+    def _remove(self, action: steps.Remove) -> None:
+        packages = Packages(self._machine)
+        if not (names := tuple(sorted(packages.installed() & {*action.packages}))):
+            return
+        if others := packages.dependents(names):
+            self.remarks.append(
+                f"{' '.join(names)} stay, for {' '.join(others)} would go with them"
+            )
+        else:
+            self._machine.run(structs.replace(action, packages=names).command)
 
     def _reconfigure(self, action: steps.Reconfigure, remember: Callable[[Action], None]) -> None:
         """The way back is noted first, for a process that is killed in the restart."""

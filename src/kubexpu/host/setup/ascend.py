@@ -7,6 +7,7 @@ import tempfile
 from pathlib import Path
 
 from kubexpu.errors import KubexpuError, UsageError
+from kubexpu.host.drivers import RUN_USER, ascend_home, ascend_info
 from kubexpu.host.setup.machine import Machine
 from kubexpu.host.setup.packages import Packages
 from kubexpu.host.setup.request import Request
@@ -14,14 +15,12 @@ from kubexpu.host.setup.steps import MatchFirmware, Plan, Reboot, Remark, Run
 from kubexpu.host.versions import disagreement
 from kubexpu.vendors.hostfiles import HostFiles
 
-RUN_USER = "HwHiAiUser"
-
 _NAME = re.compile(r"(driver|firmware)_(\d[\w.]*?)(?:_linux)?(?:[-_](aarch64|x86[-_]64))?\.run$")
 
 
 def add_ascend(plan: Plan, machine: Machine, request: Request) -> None:
     host = machine.files
-    old = {part: _installed(host, part).get("Version") for part in ("driver", "firmware")}
+    old = {part: ascend_info(host, part).get("Version") for part in ("driver", "firmware")}
     given = {"driver": request.ascend_driver, "firmware": request.ascend_firmware}
     new = {part: _version_of(host, path, part) for part, path in given.items() if path}
     files = {
@@ -43,7 +42,7 @@ def add_ascend(plan: Plan, machine: Machine, request: Request) -> None:
             "--ascend-driver and --ascend-firmware"
         )
     if not files:
-        if mismatch := disagreement(_installed(host, "driver"), _installed(host, "firmware")):
+        if mismatch := disagreement(ascend_info(host, "driver"), ascend_info(host, "firmware")):
             plan.notes.append(f"{mismatch}; give installers that match")
         return
 
@@ -73,7 +72,7 @@ def add_ascend(plan: Plan, machine: Machine, request: Request) -> None:
 def match_firmware(machine: Machine, check: MatchFirmware) -> str | None:
     """Raises if they do not go together. Returns a remark if the driver does not say."""
     host = machine.files
-    driver = _packed(machine, check.installer) if check.installer else _installed(host, "driver")
+    driver = _packed(machine, check.installer) if check.installer else ascend_info(host, "driver")
     if "compatible_version_fw" not in driver:
         return "the driver does not say which firmware it takes; see the vendor's release notes"
     if mismatch := disagreement(driver, {"Version": check.firmware}):
@@ -98,7 +97,8 @@ def _add_installer(
     elif old:
         plan.add("driver", f"Install Ascend's {part} {new} again", run, undo=())
     else:
-        remove = Run(("bash", f"{_home(machine.files)}/{part}/script/uninstall.sh", "--quiet"))
+        script = f"{ascend_home(machine.files, part)}/{part}/script/uninstall.sh"
+        remove = Run(("bash", script, "--quiet"))
         plan.add("driver", f"Install Ascend's {part} {new}", run, undo=(remove,))
 
 
@@ -134,15 +134,6 @@ def _version_of(host: HostFiles, path: str, part: str) -> str:
     if name[3] and name[3].replace("-", "_") != os.uname().machine:
         raise UsageError(f"{path} is for {name[3]}, and this host is {os.uname().machine}")
     return name[2]
-
-
-def _home(host: HostFiles) -> str:
-    settings = host.settings("/etc/ascend_install.info")
-    return settings.get("Driver_Install_Path_Param") or "/usr/local/Ascend"
-
-
-def _installed(host: HostFiles, part: str) -> dict[str, str]:
-    return host.settings(f"{_home(host)}/{part}/version.info")
 
 
 def _packed(machine: Machine, installer: str) -> dict[str, str]:

@@ -1,8 +1,8 @@
 """Plans what NVIDIA's cards need on a node."""
 
-import re
-
 from kubexpu.errors import KubexpuError
+from kubexpu.host.drivers import OPERATOR_ROOT, RUN_FILE_TRACE, nvidia_module_version
+from kubexpu.host.kernel import Kernel
 from kubexpu.host.pci import PciCard, has_nvswitch
 from kubexpu.host.setup.machine import Machine
 from kubexpu.host.setup.nvidia_packages import Catalogue, Choice, branch_of
@@ -34,7 +34,7 @@ _FABRIC_SERVICE = "nvidia-fabricmanager"
 def add_nvidia(plan: Plan, machine: Machine, request: Request, gpus: list[PciCard]) -> None:
     host, packages = machine.files, Packages(machine)
     catalogue, installed = Catalogue(machine, packages, gpus), installed_version(host)
-    if installed is None and host.exists("/run/nvidia/driver/usr"):
+    if installed is None and host.exists(f"{OPERATOR_ROOT}/usr"):
         plan.notes.append("NVIDIA's driver runs in the GPU Operator's container, and is left to it")
         return
 
@@ -77,7 +77,7 @@ def _add_driver(
     fabric: bool,
 ) -> None:
     host = machine.files
-    if host.exists("/usr/bin/nvidia-uninstall"):
+    if host.exists(RUN_FILE_TRACE):
         raise KubexpuError(
             "NVIDIA's driver came from a .run file, whose files would mix with the packages'; "
             "drain the node and run `nvidia-uninstall` first"
@@ -106,7 +106,7 @@ def _add_driver(
                 plan.notes.append(f"driver {installed} is no longer offered: there is no way back")
         title = f"Replace NVIDIA's driver {installed} with {name}"
         plan.add("driver", title, *actions, undo=tuple(undo))
-    if _has_secure_boot(machine):
+    if Kernel(host).secure_boot:
         plan.notes.append(
             "Secure Boot is on: the module loads only once DKMS's key is enrolled with "
             "`mokutil --import`, which is confirmed at the console during the reboot"
@@ -117,13 +117,14 @@ def _add_driver(
 def _add_repairs(plan: Plan, machine: Machine, packages: Packages, installed: str) -> None:
     """For a driver that is installed, and is not the one that runs."""
     host = machine.files
-    loaded = re.search(r"\s(\d+\.\d+[\d.]*)\s", host.text("/proc/driver/nvidia/version"))
-    if host.exists("/sys/module/nouveau"):
+    loaded = nvidia_module_version(host)
+    # Beside a driver that works, nouveau may drive a display card.
+    if not loaded and host.exists("/sys/module/nouveau"):
         _add_no_nouveau(plan, machine)
         _add_reboot(plan)
-    elif loaded and loaded[1] != installed:
+    elif loaded and loaded != installed:
         plan.replaces_driver = True
-        plan.notes.append(f"driver {installed} is installed, and {loaded[1]} is still loaded")
+        plan.notes.append(f"driver {installed} is installed, and {loaded} is still loaded")
         _add_reboot(plan)
     elif not loaded and not host.exists("/dev/nvidiactl"):
         build = [Run(("dkms", "autoinstall"))] if machine.program("dkms") else []
@@ -153,8 +154,3 @@ def _add_check(plan: Plan) -> None:
 
 def _enable_fabric(*flags: str) -> Run:
     return Run(("systemctl", "enable", *flags, _FABRIC_SERVICE))
-
-
-def _has_secure_boot(machine: Machine) -> bool:
-    variables = machine.files.glob("/sys/firmware/efi/efivars", "SecureBoot-*")
-    return any(machine.files.text(path).endswith("\x01") for path in variables)

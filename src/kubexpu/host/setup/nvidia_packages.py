@@ -9,10 +9,11 @@ from kubexpu.host.setup.machine import Machine
 from kubexpu.host.setup.packages import Packages
 from kubexpu.host.setup.steps import Action, Run
 
-_FIRST_TURING, _FIRST_BLACKWELL = 0x1E00, 0x2900
+_FIRST_MAXWELL, _FIRST_TURING, _FIRST_BLACKWELL = 0x1340, 0x1E00, 0x2900
 """PCI device ids, which rise with the generation."""
 _FIRST_BRANCH_OPEN_BY_DEFAULT = 560
-_LAST_BRANCH_BEFORE_TURING = 580
+_LAST_BRANCHES = {_FIRST_MAXWELL: ("Maxwell", 470), _FIRST_TURING: ("Turing", 580)}
+"""For the cards before each of these generations."""
 _FIRST_BRANCH_WITH_ONE_FABRIC_NAME = 580
 
 
@@ -33,15 +34,17 @@ class Catalogue:
     def __init__(self, machine: Machine, packages: Packages, gpus: list[PciCard]) -> None:
         self._machine = machine
         self._packages = packages
-        self._has_old_gpus = any(gpu.device < _FIRST_TURING for gpu in gpus)
+        # An old display card must not hold back cards that its last branch would not know.
+        modern = [gpu.device for gpu in gpus if gpu.device >= _FIRST_MAXWELL]
+        oldest = min(modern or [gpu.device for gpu in gpus])
+        limits = (limit for first, limit in _LAST_BRANCHES.items() if oldest < first)
+        self._next_generation, last_branch = next(limits, ("", 0))
+        self._last_branch = last_branch or None
         self._needs_open_modules = any(gpu.device >= _FIRST_BLACKWELL for gpu in gpus)
 
     def driver(self, branch: int | None, installed: str | None) -> Choice:
         """Of that branch, or else of the newest that knows these cards."""
-        if branch and self._has_old_gpus and branch > _LAST_BRANCH_BEFORE_TURING:
-            raise KubexpuError(
-                f"GPUs older than Turing need branch {_LAST_BRANCH_BEFORE_TURING} or an earlier one"
-            )
+        self._check(branch)
         if self._packages.manager == "dnf":
             return self._for_rhel(branch, installed)
         if self._packages.manager == "yum":
@@ -64,10 +67,17 @@ class Catalogue:
         """Never `cuda`, which brings a driver of its own."""
         return self._offered(("cuda-toolkit", "nvidia-cuda-toolkit"), "the CUDA toolkit")
 
+    def _check(self, branch: int | None) -> None:
+        if branch and self._last_branch and branch > self._last_branch:
+            raise KubexpuError(
+                f"GPUs older than {self._next_generation} need branch {self._last_branch} or an "
+                f"earlier one, and not {branch}"
+            )
+
     def _for_ubuntu(self, branch: int | None) -> Choice:
         names = " ".join(self._packages.names("nvidia-utils-"))
         offered = sorted(set(map(int, re.findall(r"-(\d+)-server\b", names))))
-        usable = [n for n in offered if n <= _LAST_BRANCH_BEFORE_TURING or not self._has_old_gpus]
+        usable = [n for n in offered if n <= (self._last_branch or n)]
         if not usable or (branch and branch not in usable):
             raise KubexpuError(
                 f"apt offers the server branches {', '.join(map(str, usable)) or '(none)'}; for "
@@ -87,12 +97,13 @@ class Catalogue:
             )
         if branch and branch != branch_of(version):
             raise KubexpuError(f"apt offers only driver {version}, which is not of branch {branch}")
+        self._check(branch_of(version))
         modules = "-open" if self._uses_open_modules(branch_of(version)) else ""
         packages = (f"nvidia{modules}-kernel-dkms", "libcuda1", "nvidia-smi", "nvidia-modprobe")
         return Choice(packages, version, branch_of(version))
 
     def _for_rhel(self, branch: int | None, installed: str | None) -> Choice:
-        branch = branch or (_LAST_BRANCH_BEFORE_TURING if self._has_old_gpus else None)
+        branch = branch or self._last_branch
         is_open = self._uses_open_modules(branch)
         packages = ("nvidia-driver-cuda", f"kmod-nvidia-{'open' if is_open else 'latest'}-dkms")
         stays_in_branch = installed is not None and branch == branch_of(installed)
@@ -117,7 +128,7 @@ class Catalogue:
 
     def _uses_open_modules(self, branch: int | None) -> bool:
         by_default = branch is None or branch >= _FIRST_BRANCH_OPEN_BY_DEFAULT
-        return self._needs_open_modules or (by_default and not self._has_old_gpus)
+        return self._needs_open_modules or (by_default and not self._last_branch)
 
     def _offered(self, names: tuple[str, ...], what: str) -> str:
         if found := next(filter(self._packages.candidate, names), None):

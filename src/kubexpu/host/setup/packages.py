@@ -51,6 +51,16 @@ class Packages:
     def install(self, *names: str, may_replace: bool = False) -> list[Action]:
         return [Install(self.manager, names, may_replace)] if names else []
 
+    def dependents(self, names: tuple[str, ...]) -> list[str]:
+        """The other packages that would go with these."""
+        if self.manager == "apt-get":
+            _, text = self._machine.ask("apt-get", "--simulate", "purge", *names)
+            going = re.findall(r"^(?:Purg|Remv) ([^\s:]+)", text, re.MULTILINE)
+        else:
+            _, text = self._machine.ask("rpm", "--erase", "--test", *names)
+            going = re.findall(r"is needed by \(installed\) (\S+)", text)
+        return sorted({*going} - {*names})
+
     def refresh(self) -> list[Action]:
         """Stale lists name files that the mirror has dropped."""
         return [Run(("apt-get", "update"))] if self.manager == "apt-get" else []
@@ -63,7 +73,3 @@ class Packages:
             stem = "linux-headers" if self.manager == "apt-get" else "kernel-devel"
             missing.append(f"{stem}-{kernel}")
         return missing
-
-
-def removal(manager: Manager, names: set[str]) -> Run:
-    return Run((manager, "purge" if manager == "apt-get" else "remove", "-y", *sorted(names)))

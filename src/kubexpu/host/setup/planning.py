@@ -4,7 +4,7 @@ from typing import get_args
 
 from kubexpu.errors import KubexpuError, UsageError
 from kubexpu.host.engines.kubelet import find_kubelet, host_name
-from kubexpu.host.pci import cards_on_bus
+from kubexpu.host.pci import cards_on_bus, lent_cards
 from kubexpu.host.setup.ascend import add_ascend
 from kubexpu.host.setup.journal import Journal
 from kubexpu.host.setup.machine import Machine
@@ -83,7 +83,10 @@ def _add_drivers(plan: Plan, machine: Machine, request: Request) -> None:
         add_ascend(plan, machine, request)
     elif request.ascend_driver or request.ascend_firmware:
         raise UsageError("this host's PCI bus has no Ascend chip")
-    if not cards:
+    if lent := lent_cards(machine.files):
+        addresses = " ".join(card.address for card in lent)
+        plan.notes.append(f"these cards are set aside for virtual machines: {addresses}")
+    elif not cards:
         plan.notes.append("this host's PCI bus has no NVIDIA GPU and no Ascend chip")
 
 

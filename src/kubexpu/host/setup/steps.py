@@ -7,6 +7,7 @@ from typing import Literal
 from msgspec import Struct, structs
 
 from kubexpu.host.engines.model import Kind
+from kubexpu.host.scrubbing import hide_secrets
 
 Manager = Literal["apt-get", "dnf", "yum"]
 
@@ -34,8 +35,8 @@ class Put(_Action, frozen=True):
         if self.new is None:
             return [f"remove {self.path}"]
         old, new = (self.old or "").splitlines(), self.new.splitlines()
-        # Without the lines around a change, among which are registries' passwords.
-        changes = list(difflib.unified_diff(old, new, n=0, lineterm=""))[2:]
+        # These files hold the passwords of registries and proxies, and plans end up in logs.
+        changes = list(map(hide_secrets, difflib.unified_diff(old, new, n=0, lineterm="")))[2:]
         kept = f", keeping the old one as {self.backup}" if self.backup else ""
         heading = f"{'write' if self.old is None else 'edit'} {self.path}{kept}"
         return [heading, *(f"  {line}" for line in changes if line[0] != "@" and line[1:])]
@@ -90,6 +91,21 @@ class Install(_Action, frozen=True):
         return [f"$ {shlex.join(self.command)}"]
 
 
+class Remove(_Action, frozen=True):
+    """Unless that would take other packages along."""
+
+    manager: Manager
+    packages: tuple[str, ...]
+
+    @property
+    def command(self) -> tuple[str, ...]:
+        verb = "purge" if self.manager == "apt-get" else "remove"
+        return self.manager, verb, "-y", *self.packages
+
+    def lines(self) -> list[str]:
+        return [f"$ {shlex.join(self.command)}"]
+
+
 class MatchFirmware(_Action, frozen=True):
     """Asks a driver's installer, or else the installed driver, whether it takes this firmware."""
 
@@ -132,6 +148,7 @@ Action = (
     | Reconfigure
     | Run
     | Install
+    | Remove
     | MatchFirmware
     | MatchFabricManager
     | Drain

@@ -13,11 +13,11 @@ import pynvml
 from kubexpu.host.doctor.failures import Layer, found
 from kubexpu.host.doctor.files import status_of
 from kubexpu.host.doctor.layers.module import CONTROL_NODES, DCMI_OCCUPIED, is_shut
-from kubexpu.host.doctor.node import ASCEND_INFO, Node
+from kubexpu.host.doctor.node import Node
 from kubexpu.host.doctor.report import Finding, Step, judged
+from kubexpu.host.drivers import ASCEND_INFO, RUN_USER
 from kubexpu.model.chips import Vendor
 
-_RUN_USER = "HwHiAiUser"
 _VISIBLE = "ASCEND_RT_VISIBLE_DEVICES"
 
 
@@ -50,7 +50,7 @@ def _ascend(node: Node) -> Iterator[Finding]:
         yield from found(
             "N19",
             f"this user may not open {CONTROL_NODES[Vendor.ASCEND]}",
-            fix=f"Run `usermod -aG {_RUN_USER} USER` and log in again, or work as root.",
+            fix=f"Run `usermod -aG {RUN_USER} USER` and log in again, or work as root.",
         )
     yield from found("N29", *_loose_paths(node))
     if answer.code == DCMI_OCCUPIED:
@@ -68,7 +68,7 @@ def _missing_accounts(node: Node) -> Iterator[str]:
         ("UserName", "/etc/passwd", pwd.getpwnam),
         ("UserGroup", "/etc/group", grp.getgrnam),
     ):
-        wanted = info.get(key, _RUN_USER)
+        wanted = info.get(key, RUN_USER)
         names = [line.partition(":")[0] for line in node.host.lines(path)]
         if not names or wanted in names:
             continue

@@ -4,11 +4,13 @@ import re
 from collections.abc import Iterator
 
 from kubexpu.host.doctor.failures import found
+from kubexpu.host.doctor.files import is_listening
 from kubexpu.host.doctor.layers.module import is_loaded
 from kubexpu.host.doctor.node import TOOLKIT_CONFIG, Node
 from kubexpu.host.doctor.report import Finding
 from kubexpu.host.engines.model import Configuration, Engine, Handler, Kind
 from kubexpu.host.engines.processes import PROGRAM_DIRS
+from kubexpu.host.setup.runtime.trust import TRUST_FILE, vendors_sockets
 from kubexpu.model.chips import Vendor
 
 NVIDIA_RUNTIME = "nvidia-container-runtime"
@@ -44,6 +46,16 @@ def findings(
         mounts = node.host.lines(_ASCEND_MOUNTS)
         if not any(re.search(r"/driver(/lib64.*)?/?$", line) for line in mounts):
             yield from found("N21", f"{_ASCEND_MOUNTS} does not name the driver's lib64")
+    if runs(default, OWN_RUNTIME) and not node.host.exists(TRUST_FILE):
+        yield from found(
+            "no-card-runtime",
+            *(
+                f"{socket} names a pod's chips in variables that {OWN_RUNTIME} clears"
+                for socket in vendors_sockets(node.host)
+                if is_listening(node.host, socket)
+            ),
+            fix="Run `kubexpu setup runtime` again, which lets that plugin's pods have theirs.",
+        )
     if node.vendors and not explained:
         yield from _no_way(node, engine, config)
 

@@ -7,6 +7,7 @@ from kubexpu.host.doctor.files import head
 from kubexpu.host.doctor.layers.module import is_loaded
 from kubexpu.host.doctor.node import TOOLKIT_CONFIG, Node, find_nvml
 from kubexpu.host.doctor.report import Finding, Step, judged
+from kubexpu.host.drivers import ascend_home
 from kubexpu.model.chips import Vendor
 from kubexpu.model.units import MIB
 from kubexpu.vendors.hostfiles import HostFiles
@@ -27,7 +28,7 @@ def check(node: Node) -> Step:
     for vendor in node.vendors:
         if is_loaded(node, vendor):
             findings += found(_NEEDED[vendor][0], *_missing(node, vendor))
-    toolkit = f"{node.ascend_home}/ascend-toolkit/latest/lib64"
+    toolkit = f"{ascend_home(node.host)}/ascend-toolkit/latest/lib64"
     if node.host.exists(toolkit) and not node.host.exists(f"{toolkit}/libhccl.so"):
         findings += found("N22", f"{toolkit} has no libhccl.so")
     return judged(Layer.LIBRARIES, [*findings, *_preloads(node.host)])

@@ -6,8 +6,9 @@ from collections.abc import Iterator
 import pynvml
 
 from kubexpu.host.doctor.failures import Layer, found
-from kubexpu.host.doctor.node import ASCEND_INFO, Node
+from kubexpu.host.doctor.node import Node
 from kubexpu.host.doctor.report import Finding, Step, judged
+from kubexpu.host.drivers import ASCEND_INFO
 from kubexpu.model.chips import Vendor
 
 DCMI_CANNOT_OPEN, DCMI_OCCUPIED = -8005, -8020

@@ -7,6 +7,7 @@ from kubexpu.host.doctor.answers import ChipAnswer
 from kubexpu.host.doctor.failures import Layer, found
 from kubexpu.host.doctor.node import Node
 from kubexpu.host.doctor.report import Step, judged, not_checked
+from kubexpu.host.drivers import ascend_home
 from kubexpu.model.chips import Vendor
 from kubexpu.vendors.patience import in_background
 
@@ -43,7 +44,7 @@ def check(node: Node) -> Step:
 def _is_up(node: Node, chip: ChipAnswer) -> bool | None:
     if chip.link_down:
         return False
-    tool = node.host.find("hccn_tool", (f"{node.ascend_home}/driver/tools", "/usr/bin"))
+    tool = node.host.find("hccn_tool", (f"{ascend_home(node.host)}/driver/tools", "/usr/bin"))
     output = node.run(tool, "-i", str(chip.index), "-link", "-g").output if tool else ""
     status = re.search(r"link status: *(UP|DOWN)", output)
     return status[1] == "UP" if status else None

@@ -3,10 +3,11 @@
 from collections import Counter
 from collections.abc import Iterator
 
-from kubexpu.host.doctor.cards import BUS, NO_CARDS
+from kubexpu.host.doctor.cards import NO_CARDS
 from kubexpu.host.doctor.failures import Layer, found
 from kubexpu.host.doctor.node import Node
 from kubexpu.host.doctor.report import Finding, Step, judged, not_checked
+from kubexpu.host.pci import BUS, lent_cards
 from kubexpu.model.chips import Vendor
 
 _SILENCE = {Vendor.NVIDIA: "N14", Vendor.ASCEND: "chip-silent"}
@@ -22,7 +23,8 @@ def check(node: Node) -> Step:
 
 def _chips(node: Node, vendor: Vendor) -> Iterator[Finding]:
     answer = node.answers[vendor]
-    if vendor in node.libraries and vendor not in node.vendors:
+    lends = any(card.vendor is vendor for card in lent_cards(node.host))
+    if vendor in node.libraries and vendor not in node.vendors and not lends:
         yield from found("no-card", f"{node.libraries[vendor]} exists, and {BUS} has no such card")
 
     # A display card may be left to nouveau while the others work.

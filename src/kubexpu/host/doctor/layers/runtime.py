@@ -11,11 +11,10 @@ from kubexpu.host.doctor.layers import injection
 from kubexpu.host.doctor.layers.injection import is_for_cards
 from kubexpu.host.doctor.node import Node
 from kubexpu.host.doctor.report import Finding, Step, judged, not_checked
+from kubexpu.host.engines.cgroups import kubelets_driver
 from kubexpu.host.engines.model import LEGACY_SHIM, ConfigError, Configuration, Engine, Kind
 from kubexpu.host.engines.processes import PROGRAM_DIRS
 from kubexpu.host.engines.reading import read_configuration
-
-_KUBELET_ASKS_FOR_CGROUP_DRIVER = (1, 31)
 
 
 def check(node: Node) -> Step:
@@ -47,7 +46,8 @@ def check(node: Node) -> Step:
 
 def _cri(node: Node, engine: Engine, config: Configuration) -> Iterator[Finding]:
     """Docker's containerd has CRI off, and rightly so."""
-    if engine.kind is not Kind.CONTAINERD:
+    is_dockers = not node.in_cluster and any(each.kind is Kind.DOCKER for each in node.engines)
+    if engine.kind is not Kind.CONTAINERD or is_dockers:
         return
     if config.cri_disabled_in:
         yield from found("N31", f"{config.cri_disabled_in} has CRI in disabled_plugins")
@@ -108,20 +108,10 @@ def _missing_programs(node: Node, config: Configuration) -> Iterator[str]:
 
 
 def _cgroup_drivers(node: Node, engine: Engine, config: Configuration) -> Iterator[str]:
-    drivers = {
-        name: "systemd" if handler.systemd_cgroup else "cgroupfs"
-        for name, handler in config.handlers.items()
-        if handler.is_like_runc and (name == config.default or is_for_cards(handler))
-    }
-    kubelet = node.kubelet
-    if kubelet is None or set(drivers.values()) <= {kubelet.cgroup_driver}:
+    if node.kubelet is None:
         return
-    wanted = kubelet.cgroup_driver
-    engine_tells = engine.kind is Kind.CRIO or (
-        engine.kind is Kind.CONTAINERD and (engine.version or (1,)) >= (2,)
-    )
-    if engine_tells and (node.version_of(kubelet.program) or ()) >= _KUBELET_ASKS_FOR_CGROUP_DRIVER:
-        wanted = drivers.get(config.default, wanted)
-    for name, driver in drivers.items():
-        if driver != wanted:
-            yield f"kubelet uses {wanted}, and the runtime {name} uses {driver}"
+    wanted = kubelets_driver(node.kubelet, engine, config, node.version_of)
+    for name, handler in config.handlers.items():
+        is_used = handler.is_like_runc and (name == config.default or is_for_cards(handler))
+        if is_used and handler.cgroup_driver != wanted:
+            yield f"kubelet uses {wanted}, and the runtime {name} uses {handler.cgroup_driver}"

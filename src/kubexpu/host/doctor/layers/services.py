@@ -5,8 +5,9 @@ from collections.abc import Iterator
 
 from kubexpu.host.doctor.failures import Layer, found
 from kubexpu.host.doctor.layers.injection import NVIDIA_RUNTIME, card_plugins, runs
-from kubexpu.host.doctor.node import PLUGINS, Node
+from kubexpu.host.doctor.node import Node
 from kubexpu.host.doctor.report import Step, judged, not_checked
+from kubexpu.host.engines.kubelet import PLUGINS
 from kubexpu.host.engines.model import Kind
 
 NEEDS_CLUSTER = "only the cluster can tell; give --kubeconfig"

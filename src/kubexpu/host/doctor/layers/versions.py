@@ -6,16 +6,21 @@ from collections.abc import Iterator
 import pynvml
 
 from kubexpu.host.doctor.failures import Layer, found
-from kubexpu.host.doctor.node import ASCEND_INFO, Node
+from kubexpu.host.doctor.node import Node
 from kubexpu.host.doctor.report import Finding, Step, judged
+from kubexpu.host.drivers import (
+    ASCEND_INFO,
+    NVIDIA_MODULE_INFO,
+    NVIDIA_VERSION,
+    RUN_FILE_TRACE,
+    ascend_info,
+    nvidia_module_version,
+)
 from kubexpu.host.pci import has_nvswitch
 from kubexpu.host.versions import disagreement
 from kubexpu.model.chips import Vendor
 from kubexpu.vendors.nvidia.installation import installed_version
 
-_MODULE_VERSION = "/proc/driver/nvidia/version"
-_RUN_FILE_TRACE = "/usr/bin/nvidia-uninstall"
-_NUMBER = r"\d{3,4}\.\d+(?:\.\d+)?"
 _DRIVER_PACKAGE = r"nvidia-(?:driver|utils|dkms|kernel-dkms)(?:-\d+)?(?:-server)?(?:-open)?"
 _FABRIC_PACKAGE = r"nvidia-fabricmanager(?:-\d+)?"
 
@@ -32,12 +37,11 @@ def check(node: Node) -> Step:
 
 
 def known_versions(node: Node) -> dict[str, str]:
-    module = re.search(_NUMBER, node.host.text(_MODULE_VERSION).partition("\n")[0])
     versions = {
-        "nvidia module": module and module[0],
+        "nvidia module": nvidia_module_version(node.host),
         "nvidia driver": installed_version(node.nvidia_files),
-        "ascend driver": _ascend_info(node, "driver").get("Version"),
-        "ascend firmware": _ascend_info(node, "firmware").get("Version"),
+        "ascend driver": ascend_info(node.host, "driver").get("Version"),
+        "ascend firmware": ascend_info(node.host, "firmware").get("Version"),
     }
     return {name: version for name, version in versions.items() if version}
 
@@ -45,14 +49,14 @@ def known_versions(node: Node) -> dict[str, str]:
 def _nvidia(node: Node, module: str | None, libraries: str | None) -> Iterator[Finding]:
     answer = node.answers[Vendor.NVIDIA]
     if module and libraries and module != libraries:
-        yield from found("N2", f"{_MODULE_VERSION} has {module}, and the libraries {libraries}")
+        yield from found("N2", f"{NVIDIA_MODULE_INFO} has {module}, and the libraries {libraries}")
     elif answer.code == pynvml.NVML_ERROR_LIB_RM_VERSION_MISMATCH:
         yield from found("N2", str(answer.error))
 
     packages = _packages(node, _DRIVER_PACKAGE)
     sources = [f"the package {name} is at {version}" for name, version in packages.items()]
-    if packages and node.host.exists(_RUN_FILE_TRACE):
-        yield from found("N15", f"{_RUN_FILE_TRACE} is from a .run installer", *sources)
+    if packages and node.host.exists(RUN_FILE_TRACE):
+        yield from found("N15", f"{RUN_FILE_TRACE} is from a .run installer", *sources)
     elif len(set(packages.values())) > 1:
         yield from found("N15", *sources)
 
@@ -76,7 +80,7 @@ def _packages(node: Node, names: str) -> dict[str, str]:
         if (name := re.match(rf"Package: ({names})\n", entry))
         and "\nStatus: install ok installed" in entry.replace("hold ok", "install ok")
         and "transitional" not in entry.lower()
-        and (version := re.search(rf"\nVersion: (?:\d:)?({_NUMBER})", entry))
+        and (version := re.search(rf"\nVersion: (?:\d:)?({NVIDIA_VERSION})", entry))
     }
 
 
@@ -84,10 +88,5 @@ def _ascend(node: Node) -> Iterator[Finding]:
     status = node.host.settings(ASCEND_INFO).get("Driver_Install_Status", "complete")
     if status != "complete":
         yield from found("firmware", f"{ASCEND_INFO} says that the install is not complete")
-    if reason := disagreement(_ascend_info(node, "driver"), _ascend_info(node, "firmware")):
+    if reason := disagreement(ascend_info(node.host, "driver"), ascend_info(node.host, "firmware")):
         yield from found("firmware", reason)
-
-
-def _ascend_info(node: Node, part: str) -> dict[str, str]:
-    home = node.host.settings(ASCEND_INFO).get(f"{part.title()}_Install_Path_Param")
-    return node.host.settings(f"{home or node.ascend_home}/{part}/version.info")

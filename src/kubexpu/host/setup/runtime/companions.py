@@ -3,18 +3,16 @@
 import shlex
 import sys
 
-from kubexpu.host.engines.documents import read_text
 from kubexpu.host.engines.model import Engine, Kind
 from kubexpu.host.pci import cards_on_bus
 from kubexpu.host.setup.machine import Machine
 from kubexpu.host.setup.puts import puts_for
 from kubexpu.host.setup.runtime.wrapping import SETTINGS_DIR, WRAPPER, Wrapping
-from kubexpu.host.setup.steps import Action, InstallWrapper, Plan, Put
+from kubexpu.host.setup.steps import Action, InstallWrapper, Plan
 from kubexpu.model.chips import Vendor
 from kubexpu.native import native_path
 
 PLAIN_CARDS = f"{SETTINGS_DIR}/plain-cards"
-TRUST_FILE = f"{SETTINGS_DIR}/trust-environment"
 GPUS_HOOK = "/usr/local/bin/nvidia-container-runtime-hook"
 
 _REAL_HOOK = "/usr/bin/nvidia-container-runtime-hook"
@@ -24,8 +22,6 @@ _HOOK_SCRIPT = f"""#!/bin/sh
 echo "kubexpu: --gpus needs Docker's default runtime; leave out --runtime" >&2
 exit 1
 """
-_TRUST_TEXT = "A vendor's device plugin runs here. Once it is gone, run `kubexpu setup runtime`.\n"
-_PLUGIN_SOCKETS = ("nvidia-*.sock", "nvidia.sock", "Ascend*.sock", "npu-core.sock")
 
 
 def add_wrapper(plan: Plan, machine: Machine, wrapping: Wrapping) -> None:
@@ -54,18 +50,3 @@ def add_plain_containers(plan: Plan, machine: Machine, engines: list[Engine]) ->
         scripts[GPUS_HOOK] = _HOOK_SCRIPT
     plan.add("runtime", "Give cards to containers outside pods", *puts_for(host, scripts, 0o755))
     return GPUS_HOOK in scripts
-
-
-def add_trust(plan: Plan, machine: Machine) -> None:
-    """A vendor's plugin names a pod's chips in the very variables that the wrapper clears."""
-    host, text = machine.files, read_text(machine.files, TRUST_FILE)
-    directory = "/var/lib/kubelet/device-plugins"
-    sockets = [path for pattern in _PLUGIN_SOCKETS for path in host.glob(directory, pattern)]
-    if sockets and text is None:
-        plan.add("runtime", "Keep the vendor's plugin working", Put(TRUST_FILE, None, _TRUST_TEXT))
-        plan.notes.append(
-            f"{sockets[0]} is a vendor's device plugin. While it runs, any pod here can name "
-            "chips in its environment, as it can today"
-        )
-    elif not sockets and text == _TRUST_TEXT:
-        plan.add("runtime", "Stop pods from naming their own chips", Put(TRUST_FILE, text, None))

@@ -3,14 +3,16 @@
 import posixpath
 import re
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 from msgspec import structs
 
 from kubexpu.errors import KubexpuError, UsageError
+from kubexpu.host.engines.cgroups import kubelets_driver
 from kubexpu.host.engines.documents import BOM, parse_toml, read_text
 from kubexpu.host.engines.finding import USUAL, find_engines, kubelets_engine
-from kubexpu.host.engines.kubelet import Kubelet, find_kubelet
+from kubexpu.host.engines.kubelet import find_kubelet
 from kubexpu.host.engines.model import ConfigError, Engine, Kind, Version, parse_version
 from kubexpu.host.engines.reading import read_configuration
 from kubexpu.host.setup.machine import Machine
@@ -19,14 +21,13 @@ from kubexpu.host.setup.runtime import companions
 from kubexpu.host.setup.runtime.containerd import edit_containerd
 from kubexpu.host.setup.runtime.crio import edit_crio
 from kubexpu.host.setup.runtime.docker import edit_docker
-from kubexpu.host.setup.runtime.rancher import TemplateError, edit_rancher
+from kubexpu.host.setup.runtime.generated import TemplateError, edit_rancher, refuse_generated
+from kubexpu.host.setup.runtime.trust import add_trust
 from kubexpu.host.setup.runtime.wrapping import WRAPPER, Wrapping
 from kubexpu.host.setup.steps import Plan, Put, Reconfigure
 from kubexpu.vendors.hostfiles import HostFiles
 
 _EDITORS = {Kind.CONTAINERD: edit_containerd, Kind.DOCKER: edit_docker, Kind.CRIO: edit_crio}
-_FIRST_TO_TELL_KUBELET = {Kind.CONTAINERD: (2,), Kind.CRIO: (1, 28)}
-_FIRST_KUBELET_TO_ASK = (1, 31)
 
 
 def engines_to_set_up(machine: Machine) -> list[Engine]:
@@ -46,14 +47,20 @@ def add_runtime(
     for engine in engines:
         driver = cgroup_driver
         if driver is None and kubelet and used and used.config == engine.config:
-            driver = _kubelets_driver(machine, kubelet, engine)
+            configuration = read_configuration(host, engine)
+            driver = kubelets_driver(kubelet, engine, configuration, partial(_version, machine))
         try:
             changes.append((engine, _puts(host, engine, wrapping, driver, plan.notes)))
         except TemplateError as error:
             plan.by_hand = str(error)
 
+    if kubelet is None and cgroup_driver is None and _has_only_cgroupfs(host, engines):
+        plan.notes.append(
+            "there is no kubelet yet, and kubeadm's will use systemd's cgroups; "
+            "give --cgroup-driver systemd, or run this again once the node has joined"
+        )
     companions.add_wrapper(plan, machine, wrapping)
-    companions.add_trust(plan, machine)
+    add_trust(plan, host)
     adds_hook = companions.add_plain_containers(plan, machine, engines)
     for engine, puts in changes:
         name = engine.distribution or engine.kind
@@ -100,14 +107,26 @@ def plan_for_file(machine: Machine, file: Path, cgroup_driver: str | None) -> tu
 
 
 def _engine_reading(machine: Machine, path: str) -> Engine | None:
-    """The engine that has this as its file, or the directory of its file above it."""
-    host = machine.files
-    for engine in (*find_engines(host), *USUAL.values()):
-        is_main = host.resolve(path) == host.resolve(engine.config)
-        is_drop_in = path.startswith(posixpath.dirname(engine.config) + "/") and ".d/" in path
-        if is_main or is_drop_in:
-            return replace(engine, version=_version(machine, engine.program))
+    """The engine that has this as its file, as one that it imports, or as its template."""
+    host, real = machine.files, machine.files.resolve(path)
+    for found in (*find_engines(host), *USUAL.values()):
+        engine = replace(found, version=_version(machine, found.program))
+        files = [engine.config]
+        try:
+            files += _files_of(host, engine)
+        except ConfigError:  # Another engine's bad file is no obstacle.
+            if path.startswith(f"{posixpath.dirname(engine.config)}/"):
+                raise
+        if real in map(host.resolve, files):
+            if path.endswith(".tmpl"):  # Go's is refused before anything is installed.
+                parse_toml(path, read_text(host, path) or "")
+            return engine
     return None
+
+
+def _files_of(host: HostFiles, engine: Engine) -> list[str]:
+    templates = host.glob(posixpath.dirname(engine.config), "*.tmpl") if engine.distribution else []
+    return [*read_configuration(host, engine).files, *templates]
 
 
 def _kind_of(host: HostFiles, path: str) -> Kind:
@@ -128,6 +147,8 @@ def _puts(
 ) -> tuple[Put, ...]:
     editor = edit_rancher if engine.distribution else _EDITORS[engine.kind]
     texts = editor(host, engine, wrapping, driver == "systemd" if driver else None, notes)
+    if engine.kind is Kind.CONTAINERD and not engine.distribution:
+        refuse_generated(host, texts)
     # A template is a copy of the generated file, with its registries' passwords.
     puts = puts_for(host, texts, 0o600 if engine.distribution else 0o644)
     return tuple(
@@ -138,15 +159,12 @@ def _puts(
     )
 
 
-def _kubelets_driver(machine: Machine, kubelet: Kubelet, engine: Engine) -> str:
-    """A new kubelet takes that of a new engine, whatever its own file says."""
-    first = _FIRST_TO_TELL_KUBELET.get(engine.kind)
-    engine_tells = first is not None and (engine.version or ()) >= first
-    if engine_tells and (_version(machine, kubelet.program) or ()) >= _FIRST_KUBELET_TO_ASK:
-        configuration = read_configuration(machine.files, engine)
-        if default := configuration.handlers.get(configuration.default):
-            return "systemd" if default.systemd_cgroup else "cgroupfs"
-    return kubelet.cgroup_driver
+def _has_only_cgroupfs(host: HostFiles, engines: list[Engine]) -> bool:
+    """k3s and RKE2 match their kubelet by themselves."""
+    handlers = (h for each in engines for h in read_configuration(host, each).handlers.values())
+    return not any(each.distribution for each in engines) and not any(
+        handler.systemd_cgroup for handler in handlers
+    )
 
 
 def _version(machine: Machine, program: str | None) -> Version | None:
@@ -161,7 +179,4 @@ def _is_behind(host: HostFiles, engine: Engine) -> bool:
     if not host.exists(made_at_start):
         return False
     started = host.locate(made_at_start).stat().st_mtime
-    files = [*read_configuration(host, engine).files]
-    if engine.distribution:
-        files += host.glob(posixpath.dirname(engine.config), "*.tmpl")
-    return any(host.locate(path).stat().st_mtime > started for path in files)
+    return any(host.locate(path).stat().st_mtime > started for path in _files_of(host, engine))

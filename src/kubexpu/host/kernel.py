@@ -2,7 +2,6 @@
 
 import re
 
-from kubexpu.host.doctor.files import head
 from kubexpu.vendors.hostfiles import HostFiles
 
 _SECURE_BOOT = "/sys/firmware/efi/efivars/SecureBoot-8be4df61-93ca-11d2-aa0d-00e098032b8c"
@@ -30,4 +29,4 @@ class Kernel:
     @property
     def secure_boot(self) -> bool:
         # The variable's value follows four bytes of attributes.
-        return head(self._host, _SECURE_BOOT, 5)[4:] == b"\x01"
+        return self._host.text(_SECURE_BOOT).endswith("\x01")

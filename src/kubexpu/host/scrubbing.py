@@ -9,7 +9,9 @@ _SECRETS = [
         r"(://)[^/\s]{1,500}(?=@)",
         r"(https?://[^\s?\"]{1,500}\?)[^\s\"]+",
         r"(\b(?:bearer|basic) )[\w.+/=-]{12,}",
-        r"((?:token|password|passwd|secret|api[_-]?key)[\"']? ?[=:] ?[\"']?)[^\s\"',]+",
+        r"((?:token|password|passwd|secret|api[_-]?key|\bauth|authorization)"
+        r"[\"']?\s{0,20}[=:]\s{0,20})"
+        r"""(?:\[[^\]]*\]?|"(?:\\.|[^"\\])*"?|'[^']*'?|[^\s"',]+)""",
         r"()\beyJ[\w-]{8,}(?:\.[\w-]+)*",
         r"(?s)()-----BEGIN .*",
     )
@@ -22,7 +24,10 @@ def scrub(value: object) -> object:
         return {key: scrub(each) for key, each in value.items()}
     if isinstance(value, list | tuple):
         return [scrub(each) for each in value]
-    if isinstance(value, str):
-        for pattern in _SECRETS:
-            value = pattern.sub(rf"\1{_HIDDEN}", value)
-    return value
+    return hide_secrets(value) if isinstance(value, str) else value
+
+
+def hide_secrets(text: str) -> str:
+    for pattern in _SECRETS:
+        text = pattern.sub(rf"\1{_HIDDEN}", text)
+    return text

@@ -1,4 +1,4 @@
-"""k3s and RKE2 write containerd's file anew at each start, so edits must go elsewhere."""
+"""Some distributions write containerd's file anew at each start, so edits must go elsewhere."""
 
 import posixpath
 from dataclasses import replace
@@ -28,10 +28,7 @@ def edit_rancher(
     def edit(config: str) -> tuple[dict[str, str], Settings]:
         """The texts of the other files, and what changes in this one."""
         texts = edit_containerd(host, replace(engine, config=config), wrapping, None, notes)
-        old = parse_toml(config, read_text(host, config) or "")
-        return texts, _differences(
-            old, parse_toml(config, texts[config])
-        ) if config in texts else {}
+        return texts, _changes(host, config, texts[config]) if config in texts else {}
 
     imports = strings_at(engine.config, document, "imports")
     if Containerd(host, engine).merges and f"{stem}.d/*.toml" in imports:
@@ -64,6 +61,25 @@ def edit_rancher(
         cause = f"this is a Go template, not TOML; have it produce these:\n{as_toml(settings)}"
         raise TemplateError(source, cause, line)
     return texts
+
+
+def refuse_generated(host: HostFiles, texts: dict[str, str]) -> None:
+    """For the distributions whose sources only their operator can edit."""
+    for path, text in texts.items():
+        template = f"{posixpath.dirname(path)}/containerd-template.toml"
+        if path != template and host.exists(template):
+            maker, source = "MicroK8s", template
+        elif path.startswith("/run/k0s/") or "k0s_managed=true" in text:
+            maker, source = "k0s", "a file in /etc/k0s/containerd.d"
+        else:
+            continue
+        if settings := _changes(host, path, text):
+            cause = f"{maker} writes it anew at each start; put these in {source}"
+            raise TemplateError(path, f"{cause}:\n{as_toml(settings)}")
+
+
+def _changes(host: HostFiles, path: str, text: str) -> Settings:
+    return _differences(parse_toml(path, read_text(host, path) or ""), parse_toml(path, text))
 
 
 def _differences(old: Table, new: Table, keys: Keys = ()) -> Settings:
