@@ -6,6 +6,7 @@ from typing import NamedTuple
 import msgspec
 
 from kubexpu.kube.api import Json
+from kubexpu.kube.init_amounts import revealed
 from kubexpu.kube.keys import ASSIGNMENT, RANK
 from kubexpu.kube.redaction import is_read
 from kubexpu.kube.resources import read_demand
@@ -32,7 +33,7 @@ class Needs(NamedTuple):
 
 def read_needs(item: Json) -> Needs:
     """The readers see the gist alone, so two pods with one gist cannot differ."""
-    metadata, spec, status = item["metadata"], item["spec"], item.get("status", {})
+    metadata, spec, status = item["metadata"], revealed(item["spec"]), item.get("status", {})
     resizes = [each for each in status.get("conditions", ()) if each["type"] == "PodResizePending"]
     gist = msgspec.json.encode(
         (

@@ -1,5 +1,6 @@
 """Reads a Node object into the model, and writes an agent's report."""
 
+import re
 from collections.abc import Iterator
 
 import msgspec
@@ -41,7 +42,13 @@ def read_node(item: Json) -> Node:
         allocatable=allocatable,
         report=_with_foreign_partitions(report, allocatable),
         invalid=invalid,
+        kubelet_minor=_kubelet_minor(item.get("status", {})),
     )
+
+
+def _kubelet_minor(status: Json) -> int | None:
+    version = re.match(r"v1\.(\d{1,3})", status.get("nodeInfo", {}).get("kubeletVersion", ""))
+    return int(version[1]) if version else None
 
 
 def report_annotation(report: NodeReport) -> dict[str, str]:

@@ -8,6 +8,7 @@ from typing import Any
 
 from kubexpu.kube.api import Json
 from kubexpu.kube.cordons import CORDONS
+from kubexpu.kube.init_amounts import revealed
 from kubexpu.kube.keys import NODE_REPORT
 from kubexpu.kube.mounts import IN_TREE
 
@@ -99,7 +100,7 @@ def redact_node(node: Json) -> Json:
 
 
 def redact_pod(pod: Json) -> Json:
-    kept: Json = redact(pod, _POD)
+    kept: Json = redact(pod | {"spec": revealed(pod["spec"])}, _POD)
     annotations = pod["metadata"].get("annotations", {})
     if read := {key: text for key, text in annotations.items() if is_read(key)}:
         kept["metadata"]["annotations"] = read

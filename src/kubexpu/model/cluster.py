@@ -175,6 +175,7 @@ class Node(Struct, frozen=True, kw_only=True):
     report: NodeReport = NodeReport()
     invalid: str | None = None
     """Why its report cannot be read."""
+    kubelet_minor: int | None = None
 
 
 def chips_of(pod: Pod) -> int:

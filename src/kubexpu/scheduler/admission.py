@@ -4,6 +4,7 @@ from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
 from kubexpu.errors import KubexpuError
+from kubexpu.kube import init_amounts
 from kubexpu.kube.api import Json
 from kubexpu.kube.ascend_marks import CONFIGURATION
 from kubexpu.kube.declarations import declared, gang_problems, is_member
@@ -26,6 +27,7 @@ from kubexpu.model.dialects import InvalidRequest, rewrite, vet
 from kubexpu.model.dialects.containers import GROUPS, SIDES
 from kubexpu.model.dialects.hard_split import TEMPLATE_KEYS
 from kubexpu.model.dialects.marks import marks
+from kubexpu.model.dialects.rewriting import ResourceChange
 from kubexpu.model.dialects.soft_split import SCHEDULE_POLICY
 from kubexpu.model.request import Request
 from kubexpu.placement.chips import refuse_count
@@ -71,7 +73,7 @@ class Admission:
         _check_gang({"kind": "Pod", "metadata": final}, template)
         if all(_is_foreign(request, nodes) for request in requests) and not is_member(final):
             return []
-        patch = list(_rewrite_resources(metadata, spec, Advertised(nodes)))
+        patch = list(_rewrite_resources(metadata, spec, nodes))
         if _scheduler_of(spec) == DEFAULT_SCHEDULER and not spec.get("nodeName"):
             patch.append({"op": "add", "path": "/spec/schedulerName", "value": SCHEDULER_NAME})
         if FRAMEWORK in marks_of(final) and not spec.get("nodeName"):
@@ -181,17 +183,31 @@ def _scheduler_of(spec: Json) -> str:
     return spec.get("schedulerName") or DEFAULT_SCHEDULER
 
 
-def _rewrite_resources(metadata: Json, spec: Json, advertised: Advertised) -> Iterator[Json]:
-    changes = rewrite(metadata, spec, advertised=advertised)
+def _rewrite_resources(metadata: Json, spec: Json, nodes: Sequence[Node]) -> Iterator[Json]:
+    changes = rewrite(metadata, spec, advertised=Advertised(nodes))
     for group in GROUPS:
         for position, container in enumerate(spec.get(group, ())):
-            if not (own := [each for each in changes if each.container == container["name"]]):
-                continue
-            for side in SIDES:
-                amounts = dict(container["resources"].get(side, {}))
-                for change in own:
-                    amounts.pop(change.resource, None)
-                    if change.amount is not None:
-                        amounts[change.resource] = str(change.amount)
-                path = f"/spec/{group}/{position}/resources/{side}"
-                yield {"op": "add", "path": path, "value": amounts}
+            own = [each for each in changes if each.container == container["name"]]
+            changed = _with_changes(container, own) if own else container
+            if group == "initContainers" and any(map(_has_old_kubelet, nodes)):
+                changed = init_amounts.hidden(changed, Advertised(nodes))
+            for key in ("resources", "env"):
+                if changed.get(key) != container.get(key):
+                    path = f"/spec/{group}/{position}/{key}"
+                    yield {"op": "add", "path": path, "value": changed[key]}
+
+
+def _with_changes(container: Json, changes: Sequence[ResourceChange]) -> Json:
+    resources = dict(container["resources"])
+    for side in SIDES:
+        resources[side] = amounts = dict(resources.get(side, {}))
+        for change in changes:
+            amounts.pop(change.resource, None)
+            if change.amount is not None:
+                amounts[change.resource] = str(change.amount)
+    return container | {"resources": resources}
+
+
+def _has_old_kubelet(node: Node) -> bool:
+    minor = node.kubelet_minor
+    return bool(node.report.inventories and minor and minor < init_amounts.FIRST_SOUND_KUBELET)
