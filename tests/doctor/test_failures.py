@@ -32,6 +32,7 @@ def case(kinds, model, says):
         is_repeat = any(each.values[1] == expected for each in CASES)
         name, marks = f"{expected[0]}-{damage.__name__}", [pytest.mark.slow] * is_repeat
         CASES.append(pytest.param(damage, expected, model, says, id=name, marks=marks))
+        return damage
 
     return register
 
@@ -127,6 +128,12 @@ def docker_without_the_toolkit(host):
     host.remove(host.kubelet, "/var/lib/kubelet")
     host.program("/usr/bin/dockerd", "echo Docker version 20.10.24")
     host.process("/usr/bin/dockerd")
+
+
+@case("N7", "2080ti", "CDI has no spec")
+def a_docker_that_has_cdi_on_by_itself(host):
+    docker_without_the_toolkit(host)
+    host.program("/usr/bin/dockerd", "echo Docker version 28.5.1")
 
 
 @case("N8", "2080ti", "that of /etc/containerd/conf.d/mirror.toml replaces it whole")

@@ -224,6 +224,7 @@ def test_no_secret_reaches_a_bundle(make_host, tmp_path):
         f"Authorization: Bearer {SECRET}",
         f'"api_key": "{SECRET}"',
         f'password = "two words, {SECRET}"',
+        f"password = '''{SECRET}'''",
         f"auth  = '{SECRET}'",
         f'authorization = ["Custom {SECRET}"]',
         f"eyJhbGciOiJSUzI1NiJ9.{SECRET}.c2ln",

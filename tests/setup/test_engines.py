@@ -85,6 +85,7 @@ def test_crios_last_drop_in_wins_whatever_its_name(root):
         ("containerd", "version = 2\n# é".encode("latin-1"), "line 2: this is not UTF-8"),
         ("containerd", 'version = "2"', "version must be a number"),
         ("containerd", 'imports = ["gone.toml"]', "imports /etc/containerd/gone.toml, which does"),
+        ("containerd", r'imports = ["a\u0000"]', "imports holds a NUL"),
         ("containerd", "#" * 2**21, "larger than 1 MiB"),
         ("dockerd", '{\n"a": 1,\n}', "line [23]: this is not JSON"),
         ("dockerd", '{"runtimes": {},\n"runtimes": {}}', 'line 2: "runtimes" is given twice'),

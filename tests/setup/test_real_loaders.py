@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 from kubexpu.host.engines.containerd import CRI_PLUGINS
-from kubexpu.host.engines.model import Engine, Kind, parse_version
+from kubexpu.host.engines.model import ConfigError, Engine, Kind, parse_version
 from kubexpu.host.engines.reading import read_configuration
 from kubexpu.host.setup.runtime.wrapping import WRAPPER
 from kubexpu.sandbox.fetching import DEBIAN_12, DEBIAN_13, cached, from_debian
@@ -80,8 +80,12 @@ def as_we_read(version, file):
 
 def check(root, containerd, file, name):
     program, version = containerd
-    if name.startswith("v1" if version >= (2,) else "v3"):
-        return  # This containerd does not know that version.
+    if name.startswith("v1") and version >= (2,):
+        pytest.skip("containerd 2 does not read version 1")
+    if name.startswith("v3") and version < (2,):
+        with pytest.raises(ConfigError, match="needs containerd 2"):
+            as_we_read(version, file)
+        return
     assert as_we_read(version, file) == dumped(program, file)
     root.setup("runtime", "--config", file)
     default, runtimes = dumped(program, file)
@@ -98,6 +102,7 @@ def test_own_files(root, tmp_path, containerd, name):
     check(root, containerd, file, name)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", SAMPLES)
 def test_samples(root, tmp_path, shared, containerd, name):
     sample = shared / f"samples/runtime-config/containerd-{name}.toml"

@@ -185,6 +185,29 @@ def test_a_plan_shows_no_password_of_a_line_that_is_laid_out_anew(root):
     assert "me:hunter2@" in root.read(DAEMON)
 
 
+def test_added_handlers_run_the_runc_that_pods_run(root):
+    root.write(
+        CONFIG, f'version = 2\n[{CRI}.containerd.runtimes.runc.options]\nBinaryName = "/o/runc"'
+    )
+    root.setup("runtime", "--yes")
+    assert set(binaries(in_effect(root)).values()) == {f"{WRAPPER}-runc"}
+    assert root.read("/etc/kubexpu/next-runtime-runc") == "/o/runc\n"
+
+
+def test_dockers_gvisor_and_its_escapes_are_left_alone(root):
+    old = {"runtimes": {"g": {"path": "/usr/bin/runsc"}}, "default-runtime": "g", "x": "\ud800"}
+    root.write(DAEMON, json.dumps(old))
+    root.setup("runtime", "--yes")
+    assert binaries(in_effect(root, "dockerd"))["g"] == "/usr/bin/runsc"
+    assert json.loads(root.read(DAEMON))["x"] == old["x"]
+
+
+def test_a_new_version_line_follows_no_header_that_is_commented_out(root):
+    root.write(CONFIG, 'disabled_plugins = ["cri"]\n#[grpc]\n#  uid = 0\n')
+    root.setup("runtime", "--yes")
+    assert tomllib.loads(root.read(CONFIG).replace("#", ""))["version"] == 2
+
+
 def test_a_node_that_has_not_joined_is_told_of_kubeadms_cgroups(root):
     root.write(CONFIG, "")
     assert "no kubelet yet" in root.setup("runtime", "--dry-run")

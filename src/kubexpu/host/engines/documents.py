@@ -87,6 +87,7 @@ def value_at(path: str, table: Table, kind: type[T], *keys: str) -> T | None:
         expected = kind if depth == len(keys) else dict
         if type(value) is not expected:
             raise ConfigError(path, f"{'.'.join(keys[:depth])} must be {_KINDS[expected]}")
+    _refuse_nul(path, keys[-1], value)
     found: T = value
     return found
 
@@ -100,3 +101,10 @@ def strings_at(path: str, table: Table, key: str) -> list[str]:
     if not all(isinstance(each, str) for each in values):
         raise ConfigError(path, f"{key} must be a list of strings")
     return values
+
+
+def _refuse_nul(path: str, key: str, value: object) -> None:
+    """Most of what is asked for is a path, which cannot hold one."""
+    values = value if isinstance(value, list) else [value]
+    if any(isinstance(each, str) and "\0" in each for each in values):
+        raise ConfigError(path, f"{key} holds a NUL character")

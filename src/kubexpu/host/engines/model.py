@@ -64,7 +64,9 @@ class Handler:
 
     @property
     def is_like_runc(self) -> bool:
-        """Unlike a virtual machine or gVisor, whose shims run no program of our choice."""
+        """Unlike a virtual machine or gVisor, in which the host's devices mean nothing."""
+        if (self.binary or "").rpartition("/")[2].startswith(("runsc", "kata-")):
+            return False
         return self.shim in ("", OCI, LEGACY_SHIM) or self.shim.startswith("io.containerd.runc.")
 
 

@@ -63,9 +63,14 @@ def findings(
 def _no_way(node: Node, engine: Engine, config: Configuration) -> list[Finding]:
     agent_runs = any(name.startswith("kubexpu-") for name in node.plugins)
     default = config.handlers.get(config.default)
-    if config.cdi or runs(default, OWN_RUNTIME):
+    # Outside Kubernetes, nothing writes a spec as a container starts.
+    lacks_spec = Vendor.NVIDIA in node.vendors and not node.in_cluster and not _gpu_specs(node)
+    if (config.cdi and not (lacks_spec and engine.kind is Kind.DOCKER)) or runs(
+        default, OWN_RUNTIME
+    ):
         return []
-    seen = f"in {engine.config}, CDI is off and the default runtime is {config.default}"
+    cdi = "has no spec" if config.cdi else "is off"
+    seen = f"in {engine.config}, CDI {cdi} and the default runtime is {config.default}"
     if agent_runs:
         return found("no-card-runtime", f"kubexpu's agent runs; {seen}")
     # A vendor's plugin may pass device nodes by itself, and Docker's --gpus needs only a hook.
@@ -88,10 +93,14 @@ def card_plugins(node: Node) -> list[str]:
     return [name for name in node.plugins if re.search(words, name, re.IGNORECASE)]
 
 
-def _stale_specs(node: Node) -> Iterator[str]:
+def _gpu_specs(node: Node) -> dict[str, str]:
     paths = {node.host.resolve(p) for place in _CDI_DIRS for p in node.host.glob(place, "*.*")}
     texts = {path: node.host.text(path) for path in sorted(paths) if re.search("yaml$|json$", path)}
-    specs = {path: text for path, text in texts.items() if "nvidia.com/gpu" in text}
+    return {path: text for path, text in texts.items() if "nvidia.com/gpu" in text}
+
+
+def _stale_specs(node: Node) -> Iterator[str]:
+    specs = _gpu_specs(node)
     for path, text in specs.items():
         mounted = re.findall(r"hostPath\W{1,4}(/[\w./+-]+\.so[\d.]*)[\s\"']", text + "\n")
         if gone := next((each for each in mounted if not node.host.exists(each)), None):

@@ -14,7 +14,7 @@ from kubexpu.host.engines.model import (
     Handler,
 )
 from kubexpu.host.setup.runtime.editing import Keys, Settings, edit_toml
-from kubexpu.host.setup.runtime.wrapping import CLASSES, Wrapping, check_default, to_wrap
+from kubexpu.host.setup.runtime.wrapping import CLASSES, Wrapping, check_default, to_wrap, vendor_of
 from kubexpu.vendors.hostfiles import HostFiles
 
 
@@ -129,7 +129,7 @@ class _Settings:
             self._match_cgroups(handler)
 
     def _add(self, name: str, like: Handler | None) -> None:
-        handler = Handler(name=name)
+        handler = Handler(name=name, binary=self._plain_binary())
         model = self._table(like) if like else {}
         # These shape every container, whichever handler starts it.
         for key in ("base_runtime_spec", "snapshotter", "cgroup_writable"):
@@ -138,6 +138,13 @@ class _Settings:
         if table_at("", model, "options").get("NoPivotRoot"):
             self._set_option(handler, "NoPivotRoot", True)
         self._wrap(handler)
+
+    def _plain_binary(self) -> str | None:
+        """That of ordinary pods. Where it has a path, the PATH may have no runc at all."""
+        handlers = self._configuration.handlers
+        usual = (handlers.get(name) for name in (self._configuration.default, "runc"))
+        binaries = (each.binary for each in usual if each and each.is_like_runc)
+        return next((each for each in binaries if not vendor_of(each)), None)
 
     def _match_cgroups(self, handler: Handler) -> None:
         if self._systemd is not None and self._systemd != bool(handler.systemd_cgroup):

@@ -6,7 +6,7 @@ from kubexpu.host.engines.crio import RUNTIME_KEYS, drop_in_directory, read_crio
 from kubexpu.host.engines.documents import read_text
 from kubexpu.host.engines.model import OCI, Engine
 from kubexpu.host.setup.runtime.editing import Keys, Settings, edit_toml
-from kubexpu.host.setup.runtime.wrapping import CLASSES, Wrapping, to_wrap
+from kubexpu.host.setup.runtime.wrapping import CLASSES, Wrapping, to_wrap, vendor_of
 from kubexpu.vendors.hostfiles import HostFiles
 
 
@@ -43,7 +43,9 @@ def edit_crio(
             add(handler.name, handler.name)
             put(last_with("default_runtime"), ("default_runtime",), handler.name)
     # CRI-O's packages bring their own runc and crun, which are on no PATH.
-    plain = default.binary or default.name if default and default.name not in CLASSES else None
+    usual = (each for each in (default, *configuration.handlers.values()) if each)
+    binaries = (each.binary or each.name for each in usual if each.is_like_runc)
+    plain = next((each for each in binaries if not vendor_of(each)), None)
     for name in CLASSES:
         if name not in configuration.handlers:
             add(name, plain)

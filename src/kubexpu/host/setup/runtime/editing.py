@@ -23,7 +23,8 @@ def edit_json(path: str, text: str, settings: Settings) -> str:
         return text
     indent = re.search(r'^([ \t]+)"', text, re.MULTILINE)
     edited = json.dumps(new, indent=indent[1] if indent else "  ", ensure_ascii=False) + "\n"
-    return _with_line_ends_of(text, edited)
+    # Half a surrogate pair can only be written as it was, escaped.
+    return _with_line_ends_of(text, edited.encode(errors="backslashreplace").decode())
 
 
 def edit_toml(path: str, text: str, settings: Settings) -> str:
@@ -36,7 +37,10 @@ def edit_toml(path: str, text: str, settings: Settings) -> str:
         edited = edited.replace("\r\n", "\n")
     tables: dict[Keys, Table] = {}
     for keys, value in settings.items():
-        if _at(old, keys) != value:
+        if len(keys) == 1 and keys[0] not in old:
+            # Further down, it might follow a header that is commented out.
+            edited = tomlkit.dumps({keys[0]: value}) + edited
+        elif _at(old, keys) != value:
             tables.setdefault(keys[:-1], {})[keys[-1]] = value
     try:
         for keys, values in tables.items():
