@@ -14,6 +14,7 @@ from datetime import datetime
 from pathlib import Path
 
 from benchmarks._sandbox import running_sandbox
+from kubexpu.errors import KubexpuError
 from kubexpu.kube.api import Api, Json, connect
 from kubexpu.kube.mirror import Mirror
 from kubexpu.kube.nodes import read_node
@@ -35,7 +36,7 @@ SETTLING_SECONDS, IDLE_SECONDS = 20, 60
 TARGETS = {"later_percent": 10, "cpu_percent": 1, "memory_mib": 100, "writes": 0}
 
 _WRITE = re.compile(
-    r'^apiserver_request_total\{.*,resource="(?:nodes|pods|events)",.*subresource="(?:eviction)?",'
+    r'^apiserver_request_total\{.*,resource="(?:nodes|pods)",.*subresource="(?:eviction)?",'
     r'verb="(?:POST|PUT|PATCH|APPLY|DELETE)".*\} (\S+)$',
     re.MULTILINE,
 )
@@ -75,9 +76,10 @@ class Stage:
         await wait_until(obstacle, seconds=600)
 
     async def writes(self) -> float:
-        """By anyone, to nodes, pods and events. Kubelet's own go to `status`."""
+        """Its events, and anyone's writes to nodes and pods. Kubelet's own go to `status`."""
         metrics = await self.api.read("/metrics", 2**26)
-        return sum(float(count) for count in _WRITE.findall(metrics.decode()))
+        events = await self.api.get("/api/v1/events", fieldSelector="source=kubexpu-agent")
+        return len(events["items"]) + sum(float(each) for each in _WRITE.findall(metrics.decode()))
 
     async def _first_output(self, name: str) -> float:
         log = await self.api.read(f"{PODS}/{name}/log?timestamps=true", 64)
@@ -128,6 +130,8 @@ async def measure_idling(stage: Stage, layout: Layout) -> Figures:
     await stage.start("slice", SLICES, "cardprobe ascend alloc 64 hold")
     await asyncio.sleep(SETTLING_SECONDS)
     pids = {name: _pid_of(layout, name) for name in ("agent", "kubelet")}
+    if not await stage.writes():
+        raise KubexpuError("the API server's count of writes was not understood")
     writes, before = await stage.writes(), {name: _cpu_seconds(pid) for name, pid in pids.items()}
     await asyncio.sleep(IDLE_SECONDS)
     figures = {

@@ -35,7 +35,8 @@ PRE_START_SECONDS = 20
 """Kubelet gives up at 30."""
 FRESH_LIST_SECONDS = 2
 UNSETTLED_SECONDS = 0.25
-SETTLED_SECONDS = 10
+SETTLED_SECONDS = 30
+REST_SECONDS_A_POD = 0.005
 
 log = logging.getLogger(__name__)
 
@@ -70,6 +71,8 @@ class Allocator:
         self.pod_followers: list[Callable[[], None]] = []
         """Each is called after any change to a pod."""
         self._withheld: frozenset[str] = frozenset()
+        self._offer: object = None
+        """What `_devices` was made from."""
         self._devices: dict[str, list[pb.Device]] = {}
         self._devices_changed = asyncio.Event()
         self._resource_followers: list[Callable[[Collection[str]], None]] = []
@@ -163,8 +166,11 @@ class Allocator:
                 pause = SETTLED_SECONDS if await self._reconcile_once() else UNSETTLED_SECONDS
             except (KubexpuError, OSError) as error:
                 log.warning("reconciling: %s", error)
+            # A round costs as much as the node has pods, and in a burst each changes many times.
+            rest = min(len(self.pods.items) * REST_SECONDS_A_POD, UNSETTLED_SECONDS)
+            await asyncio.sleep(rest)
             with suppress(TimeoutError):
-                await asyncio.wait_for(self._stirred.wait(), pause)
+                await asyncio.wait_for(self._stirred.wait(), pause - rest)
 
     async def _open(self, uid: str, container: str, allocated: Mapping[str, Allocated]) -> None:
         grant = self._books.grant_to(uid, container, allocated)
@@ -250,8 +256,10 @@ class Allocator:
     def _update_devices(self) -> None:
         self._offers.refresh()
         self._withheld = self._books.withheld()
-        devices = advertised_devices(self._offers.all, self._withheld, self._offers.slots())
-        if devices != self._devices:
+        if (offer := (self._offers.all, self._withheld, self._offers.slots())) == self._offer:
+            return
+        self._offer = offer
+        if (devices := advertised_devices(*offer)) != self._devices:
             self._devices = devices
             self._devices_changed.set()
             self._devices_changed = asyncio.Event()
