@@ -92,11 +92,40 @@ def test_a_terminal_gets_what_fits_it_and_its_screen_back(bare, api):
     assert watching.returncode == 0
 
 
+def view_at(url):
+    opener = urllib.request.build_opener(urllib.request.ProxyHandler({}))
+    with opener.open(f"{url}api/view") as response:
+        return json.load(response)["view"]
+
+
+def test_a_scheduler_whose_lease_is_old_is_said_to_be_down(bare, api):
+    add_nodes(api, 1)
+    leases = "/apis/coordination.k8s.io/v1/namespaces/kubexpu/leases"
+    spec = {"holderIdentity": "gone", "renewTime": "2020-01-01T00:00:00.000000Z"}
+    api.call("POST", leases, {"metadata": {"name": "kubexpu-scheduler"}, "spec": spec})
+    assert gaps_of(view_of(api))["scheduler"] == ["kubexpu/kubexpu-scheduler"]
+    api.call("DELETE", leases)
+    bare.start_kubexpu()
+    eventually(lambda: api.call("GET", leases)["items"])
+    assert "scheduler" not in gaps_of(view_of(api))
+
+
+def test_the_dashboard_keeps_answering_and_says_so_while_the_api_server_is_frozen(bare, api):
+    add_nodes(api, 1)
+    server = bare.pid_of("kube-apiserver")
+    with serving_command("dashboard", f"--kubeconfig={api.layout.kubeconfig}") as (url, _):
+        os.kill(server, signal.SIGSTOP)
+        try:
+            stale = eventually(lambda: "stale" in gaps_of(seen := view_at(url)) and seen, 25)
+        finally:
+            os.kill(server, signal.SIGCONT)
+        assert stale["totals"]["nodes"] == 1
+        eventually(lambda: "stale" not in gaps_of(view_at(url)))
+
+
 def test_the_dashboard_says_when_the_api_server_is_away_and_catches_up(bare, api):
     def view():
-        opener = urllib.request.build_opener(urllib.request.ProxyHandler({}))
-        with opener.open(f"{url}api/view") as response:
-            return json.load(response)["view"]
+        return view_at(url)
 
     add_nodes(api, 1)
     with serving_command("dashboard", f"--kubeconfig={api.layout.kubeconfig}") as (url, _):

@@ -76,19 +76,41 @@ class Mirror(Generic[T]):
         items, _, version = await self._list()
         return items, version
 
+    async def list_once(self) -> str:
+        """With `watch_once` and `clear`, for a caller that deals with errors itself, in place of
+        `run`. Returns the version to watch from."""
+        self._path = await served_path(self._api, self._wanted_path)
+        items, versions, version = await self._list()
+        self._replace(items, versions)
+        return version
+
+    async def watch_once(self, version: str) -> str:
+        """Until the API server ends the watch. Returns the version to go on from."""
+        async for kind, item in self._api.watch(self._path, resourceVersion=version, **self._query):
+            version, uid = item["metadata"]["resourceVersion"], item["metadata"].get("uid")
+            if kind == "DELETED":
+                self.versions.pop(uid, None)
+                self._set(uid, None)
+            elif kind != "BOOKMARK":
+                self.versions[uid] = version
+                self._set(uid, self._read_or_keep(item))
+        return version
+
+    def clear(self) -> None:
+        self._replace({}, {})
+
     async def _list_and_follow(self) -> NoReturn:
         while True:
             try:
-                self._path = await served_path(self._api, self._wanted_path)
-                version = await self._replace_all()
+                version = await self.list_once()
                 for watches in itertools.count(1):
-                    version = await self._follow(version)
+                    version = await self.watch_once(version)
                     # Listing again now and then bounds how long a missed event could mislead us.
                     if watches >= WATCHES_BETWEEN_LISTS and len(self.versions) <= FEW_OBJECTS:
                         break
             except ApiError as error:
                 if self._optional and error.status == HTTPStatus.NOT_FOUND:
-                    self._replace({}, {})
+                    self.clear()
                     await asyncio.sleep(UNDEFINED_KIND_SECONDS)
                 elif error.status != HTTPStatus.GONE:
                     log.warning("watching %s: %s", self._path, error)
@@ -110,11 +132,6 @@ class Mirror(Generic[T]):
                     items[uid] = found
         return items, versions, page["metadata"]["resourceVersion"]
 
-    async def _replace_all(self) -> str:
-        items, versions, version = await self._list()
-        self._replace(items, versions)
-        return version
-
     def _replace(self, items: dict[str, T], versions: dict[str, str]) -> None:
         self.versions = versions
         for uid in self.items.keys() - items.keys():
@@ -125,17 +142,6 @@ class Mirror(Generic[T]):
         # Whoever asked while this list was on its way needs the next one.
         while self._catching_up and not self._interrupt.is_set():
             self._catching_up.pop().set()
-
-    async def _follow(self, version: str) -> str:
-        async for kind, item in self._api.watch(self._path, resourceVersion=version, **self._query):
-            version, uid = item["metadata"]["resourceVersion"], item["metadata"].get("uid")
-            if kind == "DELETED":
-                self.versions.pop(uid, None)
-                self._set(uid, None)
-            elif kind != "BOOKMARK":
-                self.versions[uid] = version
-                self._set(uid, self._read_or_keep(item))
-        return version
 
     def _read_or_keep(self, item: Json) -> T | None:
         try:

@@ -24,12 +24,12 @@ class Feed(Mirror[T]):
 
     async def load(self) -> None:
         try:
-            self._version, self.error = await self._replace_all(), None
+            self._version, self.error = await self.list_once(), None
         except ApiError as error:
             undefined = self._optional and error.status == HTTPStatus.NOT_FOUND
             self._version, self.error = None, None if undefined else error
             if not error.transient and error.status != HTTPStatus.GONE:
-                self._replace({}, {})
+                self.clear()
 
     async def run(self) -> NoReturn:
         """Goes on from `load`."""
@@ -37,7 +37,7 @@ class Feed(Mirror[T]):
             error = self.error
             try:
                 while self._version:
-                    self._version = await self._follow(self._version)
+                    self._version = await self.watch_once(self._version)
             except ApiError as ending:
                 error = ending
             passing = error and (error.transient or error.status == HTTPStatus.GONE)

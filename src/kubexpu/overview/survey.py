@@ -17,7 +17,7 @@ from kubexpu.model.cluster import Namespace
 from kubexpu.model.groups import GROUP_MODELS
 from kubexpu.overview.agents import Agents
 from kubexpu.overview.facts import Facts, Sighting, read_sighting
-from kubexpu.overview.feed import POLL_SECONDS, Feed
+from kubexpu.overview.feed import Feed
 from kubexpu.overview.view import Gap, Lack
 from kubexpu.placement.jobs.roster import Roster, Terms
 from kubexpu.scheduler.terms import read_terms
@@ -26,6 +26,8 @@ T = TypeVar("T")
 
 MOST_NAMESPACES = 100
 """Those that are tried one by one, for a user who may not list the pods of all."""
+PULSE_SECONDS = 5
+"""Between requests that show whether the API server answers, and the time that each is given."""
 SILENT_LEASE_SECONDS = 60
 """Generous, because the user's clock is compared with the scheduler's."""
 SHOWN_KINDS = ("nodes", "pods", "podgroups", "queues")
@@ -65,8 +67,8 @@ class Survey:
             for _, feed in self._feeds:
                 tasks.create_task(feed.run())
             while True:
-                await asyncio.sleep(POLL_SECONDS)
-                await self._read_lease()
+                await asyncio.sleep(PULSE_SECONDS)
+                await self._take_pulse()
 
     def node_names(self, namespace: str | None = None) -> set[str]:
         """Those with cards, or those on which a namespace has some."""
@@ -125,8 +127,15 @@ class Survey:
         else:
             self._roster.remove(old)
 
+    async def _take_pulse(self) -> None:
+        """The watches of a frozen API server hang in silence."""
+        try:
+            async with asyncio.timeout(PULSE_SECONDS):
+                await self._read_lease()
+        except TimeoutError:
+            self._unanswered = f"the API server gave no answer in {PULSE_SECONDS} s"
+
     async def _read_lease(self) -> Json:
-        """This is also the pulse of the API server, whose watches would hang in silence."""
         try:
             lease = await self._api.get(lease_path(*self._lease_name))
         except ApiError as error:
