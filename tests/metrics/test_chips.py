@@ -36,6 +36,8 @@ def test_a_gpus_figures_are_in_base_units_and_in_dcgms(node):
         "DCGM_FI_DRIVER_VERSION": "580.95.05",
     }
     assert "# TYPE DCGM_FI_DEV_PCIE_REPLAY_COUNTER counter\n" in page.text
+    assert page.find("hami_host_gpu_memory_controller_utilization_ratio", zone="vGPU")
+    assert "hami_vgpu_memory_buffer_bytes" in page.unsupported()
     assert not page.find("machine_npu_nums")
     assert page.complaints() == []
 
@@ -110,6 +112,8 @@ def test_a_hung_or_lost_gpu_has_no_figures_and_stops_no_other(node):
     page = node.until(
         lambda page: (
             page.chip("reading_fresh") == page.chip("reading_fresh", 1) == 0
+            and page.chip("reading_fresh", 3) == page.chip("reading_fresh", 4) == 1
+            and page.chip("links_down", 3) > 0
             and page.chip("ecc_uncorrected_errors_total", 2) == 1
             and page.value("DCGM_FI_DEV_XID_ERRORS", gpu=2, err_code=48) == 48
         )
@@ -117,8 +121,9 @@ def test_a_hung_or_lost_gpu_has_no_figures_and_stops_no_other(node):
     for index in (0, 1):
         assert page.chip("temperature_celsius", index) is None
         assert page.value("DCGM_FI_DEV_GPU_UTIL", gpu=index) is None
-    assert page.chip("reading_age_seconds") > 0.9
-    assert page.chip("links_down", 3) > 0
+    assert page.value("DCGM_FI_DEV_XID_ERRORS", gpu=0) is None
+    assert page.value("DCGM_FI_DEV_XID_ERRORS", gpu=4) == 0
+    assert page.chip("reading_age_seconds") >= 0.9
     hung, lost, *_ = node.readings().chips
     assert "has not answered" in hung.problem
     assert "NVML returned" in lost.problem

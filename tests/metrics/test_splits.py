@@ -47,3 +47,4 @@ def test_a_partitions_tenant_has_its_part_of_the_chip(tmp_path, model, small, ha
         assert lacking <= page.unsupported()
         assert page.value("DCGM_FI_DEV_FB_USED", GPU_I_PROFILE=half, pod="p") > 1000
         assert page.value("DCGM_FI_DEV_FB_USED", GPU_I_PROFILE=small) < 100
+        assert page.value("hami_mig_device_info", pod="p", mig_uuid=own.id, profile=half) == 1

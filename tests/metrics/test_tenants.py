@@ -87,7 +87,7 @@ def test_ascend_tenants_without_a_share_are_told_apart_and_never_held(node):
 
 
 @pytest.mark.parametrize("node", ["910b"], indirect=True)
-def test_a_usage_file_that_is_scribbled_on_or_old_spoils_only_its_own_figures(node):
+def test_a_usage_file_that_is_scribbled_on_or_old_spoils_no_timed_neighbours_figures(node):
     hosted = node.host(old=Tenant(10, BUSY), liar=Tenant(10, BUSY), honest=Tenant(30, BUSY))
     # The length that a limiter without totals gives it.
     os.truncate(hosted["old"].directory / USAGE_NAME, 8 * (3 + 64 + 64 * 1024))

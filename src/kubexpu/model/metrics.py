@@ -10,6 +10,8 @@ METRICS_PATH = "/metrics"
 CONTENT_TYPE = "text/plain; version=0.0.4; charset=utf-8"
 FOREIGN_NAMES = ("dcgm", "npu", "xpu", "hami")
 """The other exporters whose names can be served too."""
+HAMI_ZONE = "vGPU"
+"""The label `zone` of all of HAMi's series."""
 
 Kind = Literal["gauge", "counter", "histogram"]
 

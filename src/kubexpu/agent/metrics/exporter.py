@@ -124,7 +124,7 @@ class Exporter:
         self, chip: Chip, sampler: ChipSampler, *, is_fresh: bool
     ) -> Iterator[TenantView]:
         splits = sampler.last.splits if sampler.last else None
-        for tenant in self._tenants.on(chip):
+        for tenant in self._tenants.named_on(chip):
             if tenant.split and splits and splits.cores:
                 tenant = replace(tenant, share=round(tenant.split_cores / splits.cores, 4))
             account = sampler.accounts.by_claim.get(tenant.reference, _UNSEEN)

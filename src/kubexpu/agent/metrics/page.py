@@ -48,12 +48,12 @@ def in_unit(value: float | None, unit: float) -> float | None:
     return value if value is None or unit == 1 else round(value / unit, 2)
 
 
+@lru_cache(maxsize=8192, typed=True)
 def labels(*common: str, **values: object) -> str:
-    """`common` are results of earlier calls."""
+    """`common` are results of earlier calls. Nearly all are the same as at the last scrape."""
     return ",".join((*common, *map(_pair, values.keys(), values.values())))
 
 
-@lru_cache(maxsize=8192, typed=True)
 def _pair(name: str, value: object) -> str:
     escaped = str(value).replace("\\", r"\\").replace('"', r"\"").replace("\n", r"\n")
     return f'{name}="{escaped}"'

@@ -1,7 +1,7 @@
 """The containers that have booked each chip, as the ledger has them."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 
 from msgspec import Struct
 
@@ -61,6 +61,16 @@ class Tenants:
             holders = self._grants.get(chip.id, ())
             self._known[chip] = [each for grant in holders for each in self._of(grant, chip)]
         return self._known[chip]
+
+    def named_on(self, chip: Chip) -> Collection[Tenant]:
+        """A pod that is made again may come while its namesake still holds the chip. Their series
+        would have the same labels, so the one that the API server knows stands for the name."""
+        named: dict[tuple[str, str, str], Tenant] = {}
+        for each in self.on(chip):
+            name = each.namespace, each.pod, each.container
+            if name not in named or named[name].pod_uid not in self._pods:
+                named[name] = each
+        return named.values()
 
     def _of(self, grant: Grant, chip: Chip) -> Iterator[Tenant]:
         local = self._pods.get(grant.pod_uid)

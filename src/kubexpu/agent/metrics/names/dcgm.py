@@ -100,8 +100,11 @@ def _owner(tenant: Tenant | None) -> dict[str, str]:
 
 def _write_xid(page: Page, view: ChipView, common: str) -> None:
     meanings = {each.code: each.meaning for each in view.diagnoses}
-    codes = (*(code for code, _ in view.fault_counts), *meanings)
-    last = next((code for code in reversed(codes) if code.startswith(_XID_PREFIX)), None)
+    # The worst that it has at present, or else the newest kind that it has had.
+    codes = (*meanings, *reversed([code for code, _ in view.fault_counts]))
+    last = next((code for code in codes if code.startswith(_XID_PREFIX)), None)
+    if not (last or view.sample):
+        return
     number = int(last.removeprefix(_XID_PREFIX)) if last else 0
     message = meanings.get(last, last) if last else "No Error"
     page.add(_XID, labels(common, err_code=number, err_msg=message), number)

@@ -76,7 +76,8 @@ def write(page: Page, node: NodeView) -> None:
         return
     page.add(_VERSION, labels(exporterVersion=node.version), 1)
     page.add(_CHIPS, "", len(views))
-    page.add(_CARDS, "", len({view.nameplate.card for view in views} - {None}))
+    cards = {view.nameplate.card for view in views}
+    page.add(_CARDS, "", None if None in cards else len(cards))
     for status, metric in _BY_HEALTH.items():
         page.add(metric, "", sum(_health(view) == status for view in views))
     for view in views:

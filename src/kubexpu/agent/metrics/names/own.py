@@ -61,7 +61,7 @@ def _write_measures(page: Page, view: ChipView, common: str) -> None:
     page.add_figures(GAUGES, common, view.figures)
     if sample := view.sample:
         page.add(CHIP["attribution_working"], common, sample.is_attributable)
-        if sample.processes is not None:
+        if sample.is_attributable:
             loose = sum(process.memory_bytes for process in sample.strangers())
             page.add(CHIP["unattributed_memory_bytes"], common, loose)
 
