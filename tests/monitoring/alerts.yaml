@@ -249,5 +249,5 @@ tests:
     exp_alerts:
     - exp_labels: {severity: warning}
       exp_annotations:
-        summary: A gang holds cards while some of its members have none.
+        summary: A gang holds cards with fewer members than it needs.
         description: "`kubexpu top` lists the members that wait."

@@ -9,7 +9,7 @@ from kubexpu.model.queues import Queue
 from kubexpu.overview.facts import Facts, Sighting
 from kubexpu.overview.view import GangView, Outlook, QueueView, Waiting
 from kubexpu.placement.jobs.account import Account, account_for
-from kubexpu.placement.jobs.gang import Quorum
+from kubexpu.placement.jobs.gang import Quorum, state_of_gang
 from kubexpu.placement.jobs.job import job_key, seconds_of
 from kubexpu.placement.jobs.judge import Judge
 from kubexpu.placement.jobs.roster import Roster
@@ -78,12 +78,11 @@ def gangs_of(roster: Roster, namespace: str | None) -> Iterator[GangView]:
         pod, running = job.sample, list(job.running())
         if pod.gang and namespace in (None, pod.namespace) and (running or job.waiting):
             quorum = Quorum.of(job, roster.cluster)
-            whole = quorum.is_met_by(job.counted()) if quorum else not job.waiting
             yield GangView(
                 namespace=pod.namespace,
                 name=pod.gang.name,
                 queue=job.queue,
-                state="waiting" if not running else "running" if whole else "partial",
+                state=state_of_gang(job, roster.cluster),
                 minimum=quorum.members if quorum else None,
                 placed=len(running),
                 waiting=len(job.waiting),

@@ -130,5 +130,5 @@ groups:
     for: 15m
     labels: {severity: warning}
     annotations:
-      summary: A gang holds cards while some of its members have none.
+      summary: A gang holds cards with fewer members than it needs.
       description: "`kubexpu top` lists the members that wait."

@@ -4,7 +4,7 @@ import dataclasses
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from typing import Self
+from typing import Literal, Self
 
 from msgspec.structs import replace
 
@@ -48,6 +48,15 @@ class Quorum:
     @property
     def missing(self) -> int:
         return max(self.members, self.tasks.total())
+
+
+def state_of_gang(job: Job, cluster: Cluster) -> Literal["waiting", "partial", "running"]:
+    """One that has its minimum runs, though further members may wait."""
+    if not any(job.running()):
+        return "waiting"
+    quorum = Quorum.of(job, cluster)
+    is_whole = quorum.is_met_by(job.counted()) if quorum else not job.waiting
+    return "running" if is_whole else "partial"
 
 
 @dataclass(frozen=True, slots=True)

@@ -1,5 +1,6 @@
 """How many of the cluster's chips are free, and how scattered the free room is."""
 
+import asyncio
 from collections import Counter, defaultdict
 from collections.abc import Iterable
 
@@ -8,6 +9,7 @@ from kubexpu.model.usage import IDLE
 from kubexpu.placement.load import NodeLoad
 
 STATES = ("free", "partial", "full", "out")
+NODES_PER_TURN = 50
 
 Model = tuple[str, str]
 """A vendor, and a chip's model."""
@@ -20,6 +22,12 @@ class Stocktaker:
 
     def __init__(self) -> None:
         self._known: dict[NodeLoad, Stock] = {}
+
+    async def catch_up(self, loads: Iterable[NodeLoad]) -> None:
+        for number, load in enumerate([each for each in loads if each not in self._known], 1):
+            self._known[load] = _stock_of(load)
+            if number % NODES_PER_TURN == 0:
+                await asyncio.sleep(0)
 
     def count(self, loads: Iterable[NodeLoad]) -> Stock:
         known = self._known

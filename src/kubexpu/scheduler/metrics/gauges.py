@@ -9,9 +9,10 @@ from prometheus_client.core import GaugeMetricFamily
 
 from kubexpu.model.gangs import DEFAULT_QUEUE
 from kubexpu.model.meters import Amount, Limit, limit_on
-from kubexpu.model.metrics import SCHEDULER, Metric
+from kubexpu.model.metrics import HAMI_ZONE, SCHEDULER, Metric
 from kubexpu.model.quotas import Quota, resource_in
 from kubexpu.placement.cards import Cards
+from kubexpu.placement.jobs.gang import state_of_gang
 from kubexpu.placement.jobs.job import Job, seconds_of
 from kubexpu.placement.jobs.roster import Roster
 from kubexpu.placement.quotas import Quotas
@@ -19,7 +20,10 @@ from kubexpu.placement.stock import all_chip_types
 from kubexpu.scheduler.metrics.chips import STATES, Stocktaker, fragmentation
 from kubexpu.scheduler.metrics.reasons import UNDECIDED, Reason
 
-_QUOTA_LABELS = ("namespace", "quota_name")
+NO_SUCH_QUEUE = "(undefined)"
+"""A pod can name any queue, and must not be able to add series by that."""
+
+_QUOTA_LABELS = ("namespace", "quota_name", "zone")
 _QUOTA_USED = Metric("hami_resource_quota_used", "Use of a quota's line.", _QUOTA_LABELS)
 _QUOTA_LIMIT = Metric("hami_resource_quota_limit", "The line's limit.", _QUOTA_LABELS)
 
@@ -30,6 +34,10 @@ class ClusterGauges:
         self._roster = roster
         self._hami_names = hami_names
         self._stocktaker = Stocktaker()
+
+    async def prepare(self) -> None:
+        """Does the long part of `collect` beforehand, and lets the scheduler run meanwhile."""
+        await self._stocktaker.catch_up(self._roster.cluster.loads)
 
     def collect(self) -> Iterator[GaugeMetricFamily]:
         yield from self._jobs()
@@ -42,16 +50,16 @@ class ClusterGauges:
         roster, now = self._roster, self._roster.clock()
         waiting = Counter({(DEFAULT_QUEUE, *Reason(Cards.name)): 0})
         gangs = Counter(waiting=0, partial=0, running=0)
-        oldest = dict.fromkeys(roster.shares.tree.queues, "")
+        queues = {DEFAULT_QUEUE, *roster.shares.tree.queues}
+        oldest = dict.fromkeys(sorted(queues), "")
         for job in roster.jobs.values():
             if job.waiting:
-                waiting[job.queue, *self.reasons.get(job, UNDECIDED)] += len(job.waiting)
+                queue = job.queue if job.queue in queues else NO_SUCH_QUEUE
+                waiting[queue, *self.reasons.get(job, UNDECIDED)] += len(job.waiting)
                 created = min(pod.created for pod in job.waiting.values())
-                oldest[job.queue] = min(oldest.get(job.queue) or created, created)
-            if job.sample.gang and any(job.running()):
-                gangs["partial" if job.waiting else "running"] += 1
-            elif job.sample.gang and job.waiting:
-                gangs["waiting"] += 1
+                oldest[queue] = min(oldest.get(queue) or created, created)
+            if job.sample.gang and (job.waiting or any(job.running())):
+                gangs[state_of_gang(job, roster.cluster)] += 1
         ages = {(queue,): max(now - seconds_of(at), 0) if at else 0 for queue, at in oldest.items()}
         yield _gauge(SCHEDULER["waiting_pods"], waiting)
         yield _gauge(SCHEDULER["longest_wait_seconds"], ages)
@@ -93,14 +101,12 @@ class ClusterGauges:
     def _quotas(self) -> Iterator[GaugeMetricFamily]:
         """HAMi names a line by its resource alone, so of a namespace's quotas the least counts."""
         cluster = self._roster.cluster
-        used: dict[tuple[str, str], float] = {}
-        limits: dict[tuple[str, str], float] = {}
+        used: dict[tuple[str, ...], float] = {}
+        limits: dict[tuple[str, ...], float] = {}
         for quota in cluster.objects(Quota).values():
             for limit in quota.limits:
-                key, amount = (
-                    (quota.namespace, resource_in(limit.name)),
-                    _in_units(limit, limit.amount),
-                )
+                key = quota.namespace, resource_in(limit.name), HAMI_ZONE
+                amount = _in_units(limit, limit.amount)
                 if amount <= limits.get(key, amount):
                     limits[key] = amount
                     used[key] = _in_units(limit, cluster.index(Quotas).used(quota, limit.meter))

@@ -59,6 +59,8 @@ class Recorder(Collector):
 
     def app(self) -> web.Application:
         async def metrics(_: web.Request) -> web.Response:
+            if self.is_leading:
+                await self._gauges.prepare()
             return web.Response(body=self.page(), headers={"Content-Type": CONTENT_TYPE})
 
         app = web.Application()
