@@ -12,7 +12,7 @@ MIB = 1 << 20
 FETCH = """
 import http.client, sys
 connection = http.client.HTTPConnection("127.0.0.1", int(sys.argv[1]))
-connection.request("GET", "/metrics")
+connection.request("GET", sys.argv[2])
 sys.stdout.buffer.write(connection.getresponse().read())
 """
 
@@ -78,9 +78,14 @@ def node_page_where(sandbox, node, holds):
     return eventually(check, 45)
 
 
-def scheduler_page(pid, port=9401):
+def fetch_beside(pid, port, path):
     """From the loopback of a process in the sandbox's hub."""
-    command = ["nsenter", f"--net=/proc/{pid}/ns/net", sys.executable, "-ISc", FETCH, str(port)]
+    python = [sys.executable, "-ISc", FETCH, str(port), path]
+    command = ["nsenter", f"--net=/proc/{pid}/ns/net", *python]
     result = subprocess.run(command, capture_output=True, text=True)
     assert result.returncode == 0, result.stderr
-    return Page(result.stdout)
+    return result.stdout
+
+
+def scheduler_page(pid, port=9401):
+    return Page(fetch_beside(pid, port, "/metrics"))

@@ -4,6 +4,7 @@ import msgspec
 import pytest
 from builders import MESH, RINGS
 from msgspec.structs import replace
+from placement.split_servers import B3
 from servers import HYBRID_MESH
 
 from benchmarks._objects import CARD_MIB, GPU, SLOTS, gpu_slice, gpus
@@ -94,6 +95,35 @@ def test_faults_and_holds_name_their_chips_and_the_pods_on_them():
     scene.node("n0", faults={"GPU-n0-1": xid}, holds={"GPU-n0-5": cordon})
     found = [(f.index, f.trouble.kind, f.trouble.code, f.pods) for f in scene.view().faults]
     assert found == [(1, "fault", "Xid 48", ("blue/whole",)), (5, "hold", "cordoned", ())]
+
+
+def test_the_terminal_tells_quarantine_and_a_stranger_from_a_fault():
+    scene = Scene()
+    holds = {
+        "GPU-n-0": Fault(code="quarantined", meaning="3 outages in 24 hours"),
+        "GPU-n-1": Fault(code="occupied", meaning="by python (pid 7)"),
+    }
+    scene.node("n", holds=holds, faults={"GPU-n-2": Fault(code="Xid 79", meaning="lost")})
+    assert [line.text for line in terminal.sections(scene.view(), 9)][1:] == [
+        "Faults",
+        "  n chip 0: quarantined (3 outages in 24 hours)",
+        "  n chip 1: occupied (by python (pid 7))",
+        "  n chip 2: fault Xid 79 (lost)",
+    ]
+
+
+def test_a_vnpu_on_demand_books_its_template_and_is_advised_a_smaller_one():
+    whole, scene = npus(MESH, 1), Scene()
+    chip = replace(whole.chips[0], memory_mib=B3.total.memory_mib, max_slices=0, regime=B3)
+    scene.node("n", replace(whole, chips=(chip,)))
+    scene.pod("red/cut", {"huawei.com/Ascend910-10c.3cpu.32g": 1}, "n", [0])
+    scene.measure("red/cut", 0, 3000, 4)
+    view = scene.view()
+    (tenant,) = view.nodes[0].chips[0].tenants
+    assert (tenant.holding, tenant.split) == ("split", "vir10_3c_32g")
+    assert tenant.use.memory_mib == Gauge(None, 30 * 1024, 3000)
+    assert tenant.use.core_percent == Gauge(None, 50, 4)
+    assert view.namespaces[0].idle[0].enough == {"huawei.com/Ascend910-5c.1cpu.16g": 1}
 
 
 def test_chips_carry_their_groups_and_links():

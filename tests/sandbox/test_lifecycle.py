@@ -6,11 +6,13 @@ import signal
 import socket
 import subprocess
 import sys
+import urllib.request
 from pathlib import Path
 
 import pytest
 from cluster.harness import GPU, Namespace, Sandbox, container, eventually, pod, require_sandbox
 
+from benchmarks._browser import serving_command
 from kubexpu.sandbox.node_root import KUBELET_TUNABLES
 
 HOST_PATHS = (
@@ -112,6 +114,25 @@ def test_the_demo_shows_who_got_which_card(sandbox):
     assert "Test PASSED" in rows["gpu-pod"]["seen"]
     assert "MiB (207001)" in rows["vnpu-half"]["seen"]
     assert rows["vnpu-half"]["chips"] == rows["vnpu-memory"]["chips"]
+
+
+@pytest.mark.slow
+def test_the_demo_stays_up_with_its_dashboard_until_interrupted(sandbox, monkeypatch):
+    monkeypatch.setenv("KUBEXPU_SANDBOX", str(sandbox.layout.directory))
+    opener = urllib.request.build_opener(urllib.request.ProxyHandler({}))
+
+    def shows_a_fault_and_use():
+        with opener.open(f"{url}api/view") as response:
+            sheet = json.load(response)
+        totals = sheet["view"]["totals"]
+        assert (sheet["simulated"], totals["nodes"], totals["faults"]) == (True, 4, 1)
+        return totals["use"]["memory_mib"]["used"]
+
+    before = host_state()["cgroups"]
+    with serving_command("demo", "--dashboard") as (url, demo):
+        eventually(shows_a_fault_and_use)
+    assert demo.returncode == 0
+    assert host_state()["cgroups"] == before
 
 
 def test_a_directory_with_other_files_is_left_alone(tmp_path):

@@ -9,8 +9,9 @@ from dataclasses import dataclass, field
 from kubexpu.host.doctor.metrics.exporters import AGENT, Exporter, Instance
 from kubexpu.host.doctor.metrics.servers import Server, Target, source_of
 from kubexpu.host.doctor.metrics.survey import Unseen
-from kubexpu.host.doctor.metrics.wording import counted, listed, merged
+from kubexpu.host.doctor.metrics.wording import listed, merged
 from kubexpu.host.doctor.report import Finding, Step, judged, not_checked
+from kubexpu.model.units import counted
 
 FIXES_BY_ERROR = {
     "limit": "Raise the limit in the monitor or job: sampleLimit, labelLimit or bodySizeLimit.",

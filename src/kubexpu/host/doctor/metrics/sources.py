@@ -12,10 +12,11 @@ from kubexpu.host.doctor.metrics.survey import (
     is_refusal,
     unseen,
 )
-from kubexpu.host.doctor.metrics.wording import counted, listed, merged
+from kubexpu.host.doctor.metrics.wording import listed, merged
 from kubexpu.host.doctor.report import Finding, Step, judged, not_checked
 from kubexpu.kube.api import Api, ApiError
 from kubexpu.model.metrics import METRICS_PATH
+from kubexpu.model.units import counted
 
 READ_AT_MOST = 32
 READ_SECONDS = 10

@@ -20,10 +20,6 @@ def listed(names: Iterable[object]) -> str:
     return ", ".join(every[:NAMED_AT_MOST]) + (f" and {more} more" if more > 0 else "")
 
 
-def counted(number: int, noun: str) -> str:
-    return f"{number} {noun}{'' if number == 1 else 's'}"
-
-
 def merged(findings: Iterable[Finding]) -> list[Finding]:
     """One for each problem, as the same is often on every node. It has the first one's fix."""
     alike = defaultdict(list)
