@@ -8,6 +8,7 @@ import sys
 import urllib.request
 from contextlib import closing
 
+import pytest
 from cluster.harness import eventually
 from overview.users import User, gaps_of, top, view_of
 
@@ -110,6 +111,7 @@ def test_a_scheduler_whose_lease_is_old_is_said_to_be_down(bare, api):
     assert "scheduler" not in gaps_of(view_of(api))
 
 
+@pytest.mark.slow
 def test_the_dashboard_keeps_answering_and_says_so_while_the_api_server_is_frozen(bare, api):
     add_nodes(api, 1)
     server = bare.pid_of("kube-apiserver")
