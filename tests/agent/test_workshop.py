@@ -106,6 +106,21 @@ def test_measuring_leaves_nothing_behind_wherever_it_stops(tmp_path):
     assert quarter.takes.memory_mib == cutter.total.memory_mib // 4 < 16 * 1024
 
 
+@pytest.mark.parametrize(("model", "most"), [("310p", 7), ("910", 16), ("910b-box16", 6)])
+@isolated
+def test_a_chip_is_filled_with_ids_and_sizes_that_its_driver_has(tmp_path, model, most):
+    bench = Bench(tmp_path, model)
+    cutter = asyncio.run(bench.workshop().gauge())
+    smallest = cutter.cuts[0]
+    for n in range(most):
+        asyncio.run(bench.workshop().make(f"claim{n}", smallest.name))
+    made = cards.accounts(bench.state)[0].partitions
+    assert len(made) == most <= cutter.most
+    assert 0.9 < smallest.takes.memory_mib * MIB / made[0].memory_bytes <= 1
+    assert most * smallest.takes.memory_mib <= cutter.total.memory_mib <= 64 * 1024
+    assert most * smallest.takes.cpus <= cutter.total.cpus <= 7
+
+
 @isolated
 def test_what_an_operator_made_in_its_slot_after_a_reboot_is_not_taken_for_its_own(tmp_path):
     bench = Bench(tmp_path)

@@ -48,6 +48,12 @@ def test_what_does_not_fit_is_refused(make_host, model, fit, misfit):
     assert [template for _, template in vnpus(host)] == fit
 
 
+def test_a_310p_has_eight_ids(make_host):
+    host = make_host("310p")
+    codes = [smi(host, f"set -t create-vnpu -i 0 -c 0 -f vir01 -v {n}") for n in (107, 108)]
+    assert [each.returncode for each in codes] == [0, 1]
+
+
 def test_a_tenant_has_its_own_vnpu_and_keeps_it_from_being_destroyed(make_host):
     host = make_host("910b")
     assert create(host, "vir10_3c_32g")
@@ -66,7 +72,7 @@ def test_a_tenant_has_its_own_vnpu_and_keeps_it_from_being_destroyed(make_host):
         other, own = cards.accounts(host.state)[0].partitions
         assert (other.processes, [each.pid for each in own.processes]) == ([], [pid])
         cards.install(host.server, host.root, host.state, seed="test", plain=True)
-        assert "in use" in smi(host, "set -t destroy-vnpu -i 0 -c 0 -v 101").stdout
+        assert "refused" in smi(host, "set -t destroy-vnpu -i 0 -c 0 -v 101").stdout
     assert smi(host, "set -t destroy-vnpu -i 0 -c 0 -v 65535").returncode == 0
     assert vnpus(host) == []
 

@@ -11,6 +11,7 @@ from kubexpu.model.edits import DeviceNode
 from kubexpu.model.partitions import Capacity
 from kubexpu.sandbox import cards
 from kubexpu.vendors.ascend import vnpu_calls
+from kubexpu.vendors.ascend.dcmi import NOT_PERMITTED, DcmiError
 from kubexpu.vendors.discovery import find_drivers
 from kubexpu.vendors.driver import DriverError
 from kubexpu.vendors.nvidia.instances import nominal_gb
@@ -159,6 +160,29 @@ def test_sharing_gives_way_to_vnpus_only_when_both_dies_are_idle(tmp_path):
     node.cut("vir06_1c_16g", chip=1)
     with pytest.raises(DriverError, match="Ascend910-1 has a vNPU"):
         node.driver.enable_sharing(node.chips[0])
+
+
+@isolated
+def test_what_the_driver_keeps_for_the_hosts_root_is_left_as_it_is(tmp_path):
+    node = Node(tmp_path, "910b")
+    chip, dcmi = node.chips[0], node.cutter.dcmi
+    node.driver.enable_sharing(chip)
+
+    def refusing(code, call=dcmi.call):
+        def refuse(function, *arguments):
+            if function in ("dcmi_set_device_share_enable", "dcmi_get_device_info"):
+                raise DcmiError(function, code)
+            call(function, *arguments)
+
+        return refuse
+
+    dcmi.call = refusing(NOT_PERMITTED)
+    node.cutter.prepare(chip)
+    assert not node.cutter.is_split(chip)
+    dcmi.call = refusing(-8005)
+    for ask in (node.cutter.prepare, node.cutter.is_split):
+        with pytest.raises(DriverError, match="-8005"):
+            ask(chip)
 
 
 @isolated

@@ -41,7 +41,8 @@ static struct dcmi_computing_resource free_resources(const struct chip *chip) {
 }
 
 static int choose_slot(const struct chip *chip, uint32_t wanted_id, int *slot) {
-    for (*slot = 0; *slot < MAX_PARTITIONS; ++*slot)
+    int slots = server_has("eight-vnpu-ids") ? 8 : MAX_PARTITIONS;
+    for (*slot = 0; *slot < slots; ++*slot)
         if (!division_of(chip)->partitions[*slot].serial &&
             (wanted_id == DCMI_ANY_ID || wanted_id == (uint32_t)vnpu_id(chip, *slot)))
             return DCMI_OK;
@@ -68,7 +69,7 @@ EXPORT int dcmi_create_vdevice(int card, int position, struct dcmi_create_vdev_r
     TRY(choose_slot(chip, wanted->vdev_id, &slot));
     struct dcmi_computing_resource left = free_resources(chip);
     if (plan.cores > left.aic || plan.cpus > left.device_aicpu)
-        return DCMI_INNER_ERROR;
+        return DCMI_INVALID_PARAMETER;
     if (!seats_close(chip))
         return DCMI_RESOURCE_OCCUPIED;
     partition_add(chip, slot, &plan);
@@ -90,16 +91,27 @@ EXPORT int dcmi_set_destroy_vdevice(int card, int position, unsigned id) {
     FOR_EACH_PARTITION(slot, chip) {
         if ((id == DCMI_EVERY_VNPU || id == (unsigned)vnpu_id(chip, slot)) &&
             !partition_remove_idle(partition_at(chip, slot, NO_COMPUTE)))
-            return DCMI_RESOURCE_OCCUPIED;
+            return DCMI_INVALID_PARAMETER;
     }
     return DCMI_OK;
+}
+
+// The driver fills its answer with ones, and then writes only what it knows.
+static void tell_computing(struct dcmi_computing_resource *told, float cores, uint64_t memory_mib,
+                           unsigned cpus) {
+    memset(told, 0xff, sizeof *told);
+    told->aic = cores;
+    if (server_has("vnpu-cores-only"))
+        return;
+    told->memory_size = memory_mib;
+    told->device_aicpu = cpus;
 }
 
 static int describe_vnpu(const struct chip *chip, bool with_activity,
                          struct dcmi_vdev_query_stru *query) {
     const struct chip *part = find_vnpu(chip, query->vdev_id);
     if (!part)
-        return DCMI_DEVICE_NOT_EXIST;
+        return DCMI_INVALID_PARAMETER;
     struct reading reading = chip_read(part);
     struct dcmi_vdev_query_info *info = &query->query_info;
     *info = (struct dcmi_vdev_query_info){0};
@@ -114,19 +126,23 @@ static int describe_vnpu(const struct chip *chip, bool with_activity,
     info->container_id = info->is_container_used ? reading.processes[0].container : 0;
     info->vfid = part->slot + 1;
     info->vfg_id = info->base.vfg_id = part->slot;
-    info->computing.aic = part->cores;
-    info->computing.memory_size = part->memory_mib;
-    info->computing.device_aicpu = record_of(part)->cpus;
+    tell_computing(&info->computing, part->cores, part->memory_mib, record_of(part)->cpus);
     return DCMI_OK;
 }
 
 static void describe_totals(const struct chip *chip, struct dcmi_soc_total_resource *total) {
-    *total = (struct dcmi_soc_total_resource){.computing = {.aic = server.cores,
-                                                            .memory_size = chip->memory_mib,
-                                                            .device_aicpu = server.ai_cpus}};
+    memset(total, 0xff, sizeof *total);
+    tell_computing(&total->computing, server.cores, chip->memory_mib, server.ai_cpus);
+    total->vdev_num = 0;
     FOR_EACH_PARTITION(slot, chip) {
         total->vdev_id[total->vdev_num++] = vnpu_id(chip, slot);
     }
+}
+
+static void describe_free(const struct chip *chip, struct dcmi_soc_free_resource *told) {
+    struct dcmi_computing_resource left = free_resources(chip);
+    memset(told, 0xff, sizeof *told);
+    tell_computing(&told->computing, left.aic, left.memory_size, left.device_aicpu);
 }
 
 int query_vnpus(const struct chip *chip, unsigned detail, void *buffer, unsigned size) {
@@ -147,8 +163,7 @@ int query_vnpus(const struct chip *chip, unsigned detail, void *buffer, unsigned
     case DCMI_VNPU_FREE:
         if (size != sizeof(struct dcmi_soc_free_resource))
             return DCMI_INVALID_PARAMETER;
-        *(struct dcmi_soc_free_resource *)buffer =
-            (struct dcmi_soc_free_resource){.computing = free_resources(chip)};
+        describe_free(chip, buffer);
         return DCMI_OK;
     default:
         return DCMI_NOT_SUPPORTED;

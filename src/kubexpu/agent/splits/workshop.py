@@ -17,6 +17,7 @@ from kubexpu.vendors.patience import in_background
 
 GAUGE = "gauge"
 """Stands for the claim of a vNPU that is made only to be measured."""
+NO_VNPUS = "the driver makes no vNPUs here, as on a 910 in SMP mode or in a virtual machine"
 
 T = TypeVar("T")
 
@@ -113,7 +114,7 @@ class Workshop:
             if any(intent.claim == GAUGE for intent in self._own()):
                 raise InUseError(f"a process has opened a vNPU on {self._chip.id}")
         if not cuts:
-            raise refusal if idle.shapes else DriverError("its profile has no vNPU templates")
+            raise refusal if idle.shapes else DriverError(NO_VNPUS)
         most = max(len(shape.slots) for shape in idle.shapes)
         return Cutter(total=idle.free, cuts=tuple(cuts), most=most)
 

@@ -41,7 +41,12 @@ class _Resources(ctypes.Structure):
     )
 
     def capacity(self) -> Capacity:
-        return Capacity(cores=round(self.ai_cores), memory_mib=self.memory_mib, cpus=self.ai_cpus)
+        """0 for a figure that the driver has left at all ones, as a first-generation 910 does."""
+        return Capacity(
+            cores=round(self.ai_cores),
+            memory_mib=0 if self.memory_mib == c_uint64(-1).value else self.memory_mib,
+            cpus=0 if self.ai_cpus == c_uint16(-1).value else self.ai_cpus,
+        )
 
 
 class _One(ctypes.Structure):

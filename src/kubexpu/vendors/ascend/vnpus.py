@@ -1,8 +1,9 @@
 """Cuts Ascend chips into vNPUs."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import TypeVar
 
 from msgspec.structs import replace
 
@@ -10,7 +11,7 @@ from kubexpu.model.chips import Chip, Inventory, Template
 from kubexpu.model.edits import ContainerEdits
 from kubexpu.model.partitions import Capacity, Division, Partition, Shape, Usage
 from kubexpu.vendors.ascend.chips import Npu, if_known, if_supported
-from kubexpu.vendors.ascend.dcmi import OCCUPIED, Address, Dcmi, DcmiError
+from kubexpu.vendors.ascend.dcmi import NOT_PERMITTED, OCCUPIED, Address, Dcmi, DcmiError
 from kubexpu.vendors.ascend.families import Family
 from kubexpu.vendors.ascend.vnpu_calls import Vnpu, VnpuCalls
 from kubexpu.vendors.driver import Driver, DriverError
@@ -18,6 +19,8 @@ from kubexpu.vendors.hostfiles import HostFiles
 from kubexpu.vendors.partitioning import UNDIVIDED, InUseError, NoRoomError, refuse_if_used
 
 _FIRST_ID, _IDS_PER_CHIP = 100, 16
+
+T = TypeVar("T")
 
 
 @dataclass(frozen=True)
@@ -34,16 +37,18 @@ class VnpuPartitioner:
         return bool(self._inventory.templates)
 
     def is_split(self, chip: Chip) -> bool:
-        return bool(self._ids(chip))
+        """A caller that may not ask, as in some virtual machines, cannot make vNPUs either."""
+        return bool(_if_permitted(self._ids, chip))
 
     def prepare(self, chip: Chip) -> None:
+        """Some drivers keep these settings for the host's root. Making a vNPU is then tried with
+        them as they are."""
         if not self.can_split(chip):
             raise DriverError(f"{chip.id} is an {chip.model}, which has no vNPU template")
         if if_known(self.dcmi.is_shared, self._address(chip)):
             for each in self.sharing_with(chip):
                 refuse_if_used(each, self.driver.process_memory(each))
-            self.dcmi.stop_sharing(self._address(chip))
-        # Some products tell the mode only to the host's root. They are then left as they are.
+            _if_permitted(self.dcmi.stop_sharing, self._address(chip))
         if if_known(self._calls.serves_containers) is False:
             self._calls.serve_containers()
 
@@ -57,9 +62,8 @@ class VnpuPartitioner:
             return UNDIVIDED
         total, ids = totals
         partitions = tuple(self._partition(chip, self._calls.describe(address, n)) for n in ids)
-        free = self._calls.free(address)
-        first = _FIRST_ID + _IDS_PER_CHIP * chip.index
-        slots = tuple(slot for slot in range(first, first + _IDS_PER_CHIP) if slot not in ids)
+        total, free = self._sized(chip, total), self._sized(chip, self._calls.free(address))
+        slots = tuple(slot for slot in self._usable_ids(chip, total) if slot not in ids)
         shapes = tuple(self._shape(chip, each, free, slots) for each in self._inventory.templates)
         return Division(total=total, free=free, shapes=shapes, partitions=partitions)
 
@@ -74,14 +78,14 @@ class VnpuPartitioner:
     def destroy(self, partition: Partition) -> None:
         if not (vnpu := self._find(partition)):
             return
-        # Whether the driver would refuse is not documented, so it is not put to the test.
-        if vnpu.in_use:
-            raise InUseError(f"a container is using {partition.id}")
+        # The driver is asked even if it marks the vNPU as used, for this call is what makes it let
+        # go of a container that has ended. It refuses for a live one, with no code of its own.
         try:
             self._calls.destroy(self._address(self._chip_of(partition)), vnpu.id)
         except DcmiError as error:
-            failure = InUseError if error.code == OCCUPIED else DriverError
-            raise failure(f"cannot destroy {partition.id}: {error}") from error
+            if error.code == OCCUPIED or self.in_use(partition):
+                raise InUseError(f"a container is using {partition.id}") from error
+            raise DriverError(f"cannot destroy {partition.id}: {error}") from error
 
     def in_use(self, partition: Partition) -> bool:
         vnpu = self._find(partition)
@@ -141,6 +145,19 @@ class VnpuPartitioner:
         totals = self._totals(chip)
         return totals[1] if totals else []
 
+    def _usable_ids(self, chip: Chip, total: Capacity) -> range:
+        """Not every model has all 16: a 310P has 8. Each has one for every vNPU that fits."""
+        most = total.cores // min(each.ai_cores for each in self._inventory.templates)
+        first = _FIRST_ID + _IDS_PER_CHIP * chip.index
+        return range(first, first + min(most, _IDS_PER_CHIP))
+
+    def _sized(self, chip: Chip, told: Capacity) -> Capacity:
+        """Where the driver tells of no memory, it has shared that out as the cores."""
+        if told.memory_mib or not told.cores:
+            return told
+        whole, _ = self._calls.totals(self._address(chip))
+        return replace(told, memory_mib=chip.memory_mib * told.cores // whole.cores)
+
     def _find(self, partition: Partition) -> Vnpu | None:
         """Another template in its slot is somebody else's."""
         chip = self._chip_of(partition)
@@ -150,7 +167,7 @@ class VnpuPartitioner:
         return vnpu if vnpu.template == partition.template else None
 
     def _partition(self, chip: Chip, vnpu: Vnpu) -> Partition:
-        self.charges[chip.index, vnpu.template] = vnpu.takes
+        takes = self.charges[chip.index, vnpu.template] = self._sized(chip, vnpu.takes)
         known = next((t for t in self._inventory.templates if t.name == vnpu.template), None)
         name = f"{self.family.resource}-{known.suffix if known else vnpu.template}"
         return Partition(
@@ -159,7 +176,7 @@ class VnpuPartitioner:
             template=vnpu.template,
             resource=name if known else None,
             slot=vnpu.id,
-            takes=vnpu.takes,
+            takes=takes,
         )
 
     def _shape(
@@ -196,6 +213,15 @@ class VnpuPartitioner:
         if slot is not None and slot not in shapes[template].slots:
             return NoRoomError(f"{failed}: the id {slot} is not free")
         return DriverError(f"{failed}: {error}")
+
+
+def _if_permitted(call: Callable[..., T], *arguments: object) -> T | None:
+    try:
+        return call(*arguments)
+    except DcmiError as error:
+        if error.code != NOT_PERMITTED:
+            raise
+        return None
 
 
 def _node(vnpu_id: int) -> str:

@@ -122,5 +122,5 @@ def _device_handles(gpu: Any) -> Iterator[Any]:
     for index in range(pynvml.nvmlDeviceGetMaxMigDeviceCount(gpu)):
         try:
             yield pynvml.nvmlDeviceGetMigDeviceHandleByIndex(gpu, index)
-        except pynvml.NVMLError_NotFound:
+        except (pynvml.NVMLError_NotFound, pynvml.NVMLError_InvalidArgument):
             continue
