@@ -29,7 +29,6 @@ from kubexpu.kube.pods import read_pod
 from kubexpu.kube.redaction import redact_pod
 from kubexpu.model.cluster import Fault
 from kubexpu.model.cuts import cut_for
-from kubexpu.model.dialects import InvalidRequest, read_requests, vet
 from kubexpu.model.dialects.hard_split import with_split_marks
 from kubexpu.model.regimes import PrivilegedSharing
 from kubexpu.model.usage import total
@@ -38,6 +37,7 @@ from kubexpu.placement.refusal import Refusal
 SLICE = "hw/vnpu-number: 1"
 QUARTER = "hw/Ascend910-5c.1cpu.16g: 1"
 PRIVILEGED = {"securityContext": {"privileged": True}}
+STATIC = divided(soft(), [("huawei.com/Ascend910-5c.1cpu.16g", 5, 15360)] * 2, whole=(20, 61440))
 DEAD = Fault(code="lost", meaning="it does not answer")
 
 
@@ -85,7 +85,9 @@ def test_a_request_is_rounded_up_by_what_templates_really_take(cutter, limits, m
         (hard(), "hw/npu-core: 7", 4, "needs the template vir10_3c_32g"),
         (hard(), "hw/npu-core: 11", 2, "larger than every template"),
         (hard(), "hw/npu-core: 21", 0, "asks for 21 AI cores, and a chip here has 20"),
-        (hard(), "hw/vnpu-number: 2, hw/vnpu-cores: 5", 0, "in hard mode a container gets one"),
+        (hard(), "hw/vnpu-number: 2, hw/vnpu-cores: 5", 0, "would get 2 vNPUs"),
+        (hard(), "hw/Ascend910-5c.1cpu.16g: 2", 0, "would get 2 vNPUs"),
+        (STATIC, "hw/Ascend910-5c.1cpu.16g: 2", 0, "the driver gives a container only one"),
         (hard(), "hw/vnpu-number: 2", 1, "2 chips to itself"),
         (hard(), "hw/Ascend910: 1", 2, "0 of 2 are free"),
         (hard(), "hw/Ascend910-6c.1cpu.16g: 1", 0, "make only huawei.com/Ascend910-5c"),
@@ -345,14 +347,37 @@ def test_a_snapshot_keeps_what_chooses_a_template():
 
 
 @pytest.mark.parametrize(
-    ("limits", "labels", "message"),
-    [
-        ("hw/Ascend310P-2c: 2", {}, "can have only one vNPU; write 1"),
-        ("hw/npu-core: 2", {"vnpu-level": "mid"}, "vnpu-level is 'mid'; write one of low, high"),
-        (SLICE, {"huawei.com/vnpu-mode": "Hard"}, "write one of soft, hard"),
-    ],
+    ("node", "limits"),
+    [(hard(), f"{SLICE}, hw/vnpu-cores: 5"), (hard(), "hw/npu-core: 5"), (STATIC, QUARTER)],
 )
-def test_a_new_pod_is_refused_with_the_fix_and_a_stored_one_stays_readable(limits, labels, message):
-    with pytest.raises(InvalidRequest, match=message):
-        vet({"labels": labels}, spec(limits))
-    assert read_requests({"labels": labels}, spec(limits))
+def test_a_privileged_container_gets_no_vnpu(node, limits):
+    placer = placer_of([node])
+    refusal = placer.place(asking(limits, containers=[container(limits, **PRIVILEGED)]))
+    assert "is privileged, so it would see the node's whole chips" in refusal.reason
+    assert placer.find(asking(limits))
+
+
+def test_a_slice_of_a_hard_chip_and_a_soft_one_keeps_its_limits():
+    (inventory,) = soft().report.inventories
+    first, second = inventory.chips
+    inventory = replace(inventory, chips=(replace(first, regime=B3, max_slices=0), second))
+    pod = asking("hw/vnpu-number: 2, hw/vnpu-cores: 60, hw/vnpu-memory.1Gi: 40")
+    name = pod.requests[0].container
+    slots = {name: Allocated("ref", frozenset(("slot-0", "slot-1")))}
+    chosen = {name: (first.id, second.id)}
+    grant = decide_grant(LocalPod(pod, {name: ()}), slots, chosen, [inventory], {})
+    assert {each.uuid: each.core_percent for each in grant.containers[name].limits}[
+        second.uuid
+    ] == 60
+
+
+def test_hamis_default_mode_runs_on_a_soft_node():
+    pod = marked(f"{SLICE}, hw/vnpu-cores: 5", "hw/vnpu-mode: template")
+    assert run(placer_of([soft()]), pod).node == "soft"
+
+
+def test_a_pod_that_wants_mig_on_demand_is_told_what_to_write():
+    metadata = {"uid": "u", "name": "p", "namespace": "n", "creationTimestamp": ""}
+    metadata["annotations"] = {"nvidia.com/vgpu-mode": "mig"}
+    pod = read_pod({"metadata": metadata, "spec": spec("nv/gpu: 1")})
+    assert "such as nvidia.com/mig-1g.10gb" in placer_of([mig()]).place(pod).reason

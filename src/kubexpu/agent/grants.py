@@ -177,7 +177,7 @@ def _assign(
 
 
 def _limits(request: Request, chips: Sequence[Chip]) -> tuple[CardLimit, ...]:
-    if not request.limited or any(chip.cutter or chip.part_of for chip in chips):
+    if not request.limited or all(chip.cutter or chip.part_of for chip in chips):
         return ()
     return tuple(
         CardLimit(

@@ -11,6 +11,7 @@ from kubexpu.kube.manifests import path_of, pod_templates
 from kubexpu.kube.strict_yaml import ManifestError
 from kubexpu.model.dialects import InvalidRequest, vet
 from kubexpu.model.dialects.containers import GROUPS, SIDES, Fields, section, vendor_of
+from kubexpu.model.dialects.hard_split import ignored_split_marks
 from kubexpu.model.dialects.problems import Keys
 from kubexpu.model.request import Request
 
@@ -29,7 +30,7 @@ class Finding(Struct, frozen=True, kw_only=True):
     object: str | None = None
     message: str
     refused: bool = True
-    """False for a note on something that could not be judged."""
+    """False for a note on something that could not be judged, or is ignored."""
 
 
 def check_file(file: BinaryIO) -> Iterator[Accepted | Finding]:
@@ -74,6 +75,9 @@ def _check_object(document: Document, at: Keys, value: object) -> Iterator[Accep
                 yield Finding(line=line, object=name, message=str(problem))
         else:
             yield from (Accepted(object=name, path=template.path, request=r) for r in requests)
+            for problem in ignored_split_marks(template.metadata, requests):
+                line = document.line_of((*at, *template.keys_of(problem.keys)))
+                yield Finding(line=line, object=name, message=str(problem), refused=False)
     # A key on the object itself is met once for each of its templates.
     for problem in dict.fromkeys(p for each in templates for p in gang_problems(fields, each)):
         yield Finding(

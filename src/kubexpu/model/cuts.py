@@ -2,7 +2,7 @@
 
 from functools import lru_cache
 
-from kubexpu.model.chips import Chip
+from kubexpu.model.chips import Chip, Vendor
 from kubexpu.model.regimes import Cut, Cutter, Divided, Part, SplitMode
 from kubexpu.model.request import WHOLE, Request
 
@@ -33,8 +33,8 @@ def cut_for(request: Request, cutter: Cutter) -> Cut | None:
 def suits(request: Request, chip: Chip) -> bool:
     """Whether the chip could serve the request if it were idle."""
     match chip.regime:
-        case Part(resource=resource):
-            return resource in request.names
+        case Part() as part:
+            return part.resource in request.names and not objection(request, part)
         case Divided():
             return False
         case Cutter() as cutter:
@@ -46,9 +46,20 @@ def can_cut(request: Request, cutter: Cutter, chip_mib: int) -> bool:
     if request.mode is SplitMode.SOFT:
         return False
     if cut_for(request, cutter):
-        return request.cards == 1  # The driver gives a container one vNPU.
+        return not objection(request, cutter)
     return (
         not request.names_a_template
         and request.ai_cores <= cutter.total.cores
         and (request.memory_mib or 0) <= chip_mib
     )
+
+
+def objection(request: Request, source: Cutter | Part) -> str | None:
+    """Why the container cannot have the vNPUs that it would get. Other plugins judge their own."""
+    if request.vendor is not Vendor.ASCEND or (isinstance(source, Part) and not source.chip_cores):
+        return None
+    if request.cards > 1:
+        return f"would get {request.cards} vNPUs, and the driver gives a container only one"
+    if request.privileged:
+        return "is privileged, so it would see the node's whole chips in place of its vNPU"
+    return None

@@ -191,6 +191,12 @@ def refuse_pod(pod: Pod) -> Refusal | None:
     """What no node could mend."""
     if pod.invalid:
         return Refusal(pod.invalid, lasting=True)
+    if mark := next((each for each in pod.unjudged if each.endswith("/vgpu-mode=mig")), None):
+        return Refusal(
+            f"{mark} is not served, since no MIG instance is made on demand. Remove it for a soft "
+            "slice, or remove it and ask for an instance by name, such as nvidia.com/mig-1g.10gb",
+            lasting=True,
+        )
     if pod.unjudged:
         return Refusal(
             f"kubexpu cannot judge {' or '.join(pod.unjudged)}, so it will not place this pod. "

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from kubexpu.model.chips import Chip
-from kubexpu.model.cuts import cut_for, suits
+from kubexpu.model.cuts import cut_for, objection, suits
 from kubexpu.model.regimes import Cutter, Divided, SplitMode
 from kubexpu.model.request import Request
 from kubexpu.model.units import counted, format_mib
@@ -18,6 +18,8 @@ def refuse_split(
     if len(fitting) >= request.cards or not accepted:
         return None
     if part := accepted[0].part_of:
+        if reason := objection(request, part):
+            return Refusal(reason, lasting=True)
         return Refusal(
             f"needs {request.cards} of {part.resource}; the node has "
             f"{counted(len(accepted), 'such partition')}, with {len(fitting)} free",
@@ -56,7 +58,7 @@ def _why_unsuited(request: Request, accepted: Sequence[Chip]) -> str | None:
     if request.mode is SplitMode.SOFT:
         return "asks for a soft slice, and this node is in hard mode"
     if cut_for(request, cutter):
-        return f"asks for slices of {request.cards} chips, and in hard mode a container gets one"
+        return objection(request, cutter)
     if request.names_a_template:
         names = ", ".join(cut.resource for cut in cutter.cuts)
         return f"asks for {request.partition}, and these chips make only {names}"

@@ -25,8 +25,9 @@ from kubexpu.model.chips import Vendor
 from kubexpu.model.cluster import Node
 from kubexpu.model.dialects import InvalidRequest, rewrite, vet
 from kubexpu.model.dialects.containers import GROUPS, SIDES
-from kubexpu.model.dialects.hard_split import TEMPLATE_KEYS
+from kubexpu.model.dialects.hard_split import TEMPLATE_KEYS, ignored_split_marks
 from kubexpu.model.dialects.marks import marks
+from kubexpu.model.dialects.reading import read_pod
 from kubexpu.model.dialects.rewriting import ResourceChange
 from kubexpu.model.dialects.soft_split import SCHEDULE_POLICY
 from kubexpu.model.request import Request
@@ -106,7 +107,8 @@ class Admission:
             raise Denied(f"{RANK} is written by kubexpu alone, when it places the pod; keep it")
         # The scheduler and the agent each work out the template, and must come to the same one.
         for key in TEMPLATE_KEYS if ASSIGNMENT in before else ():
-            if list(marks(old["metadata"], key)) != list(marks(pod["metadata"], key)):
+            is_edited = list(marks(old["metadata"], key)) != list(marks(pod["metadata"], key))
+            if is_edited and _template_wishes(old) != _template_wishes(pod):
                 raise Denied(f"{key} chose this pod's template; for another, create a new pod")
 
     def _serves(self, metadata: Json, spec: Json) -> bool:
@@ -119,6 +121,20 @@ def _vet(metadata: Json, spec: Json, nodes: Sequence[Node]) -> tuple[Request, ..
     for request in requests:
         _check_pairs(request, (node for node in nodes if _may_use(spec, node)))
     return requests
+
+
+def warnings_on(pod: Json) -> list[str]:
+    """For kubectl to print."""
+    return [str(each) for each in ignored_split_marks(pod.get("metadata", {}), _requests(pod))]
+
+
+def _requests(pod: Json) -> Iterator[Request]:
+    readings, _ = read_pod(pod.get("metadata", {}), pod["spec"])
+    yield from (reading.request for reading in readings)
+
+
+def _template_wishes(pod: Json) -> list[tuple[bool, bool | None]]:
+    return [(request.more_cpus, request.media) for request in _requests(pod)]
 
 
 def _is_foreign(request: Request, nodes: Sequence[Node]) -> bool:

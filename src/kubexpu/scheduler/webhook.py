@@ -13,7 +13,7 @@ from kubexpu.kube.api import LARGEST_OBJECT_BYTES, Json
 from kubexpu.kube.pods import read_pod
 from kubexpu.model.dialects import InvalidRequest
 from kubexpu.placement.cluster import Cluster
-from kubexpu.scheduler.admission import Admission, Denied
+from kubexpu.scheduler.admission import Admission, Denied, warnings_on
 from kubexpu.scheduler.quota_gate import QuotaGate
 
 LARGEST_REVIEW_BYTES = 2 * LARGEST_OBJECT_BYTES + 1024**2
@@ -44,12 +44,16 @@ def webhook_app(
             raise Denied(f"{refusal}; {NEVER_FITS if refusal.lasting else CANNOT_WAIT}")
 
     app = web.Application(client_max_size=LARGEST_REVIEW_BYTES)
-    app.router.add_post("/mutate", _reviewing(mutate, observe))
+    app.router.add_post("/mutate", _reviewing(mutate, observe, warnings_on))
     app.router.add_post("/validate", _reviewing(validate, observe))
     return app
 
 
-def _reviewing(decide: Callable[[Json], Awaitable[list[Json] | None]], observe: Observe) -> Handler:
+def _reviewing(
+    decide: Callable[[Json], Awaitable[list[Json] | None]],
+    observe: Observe,
+    warn: Callable[[Json], list[str]] = lambda _: [],
+) -> Handler:
     async def handle(request: web.Request) -> web.Response:
         began = time.perf_counter()
         try:
@@ -61,6 +65,8 @@ def _reviewing(decide: Callable[[Json], Awaitable[list[Json] | None]], observe: 
             if patch := await decide(review):
                 encoded = base64.b64encode(msgspec.json.encode(patch)).decode()
                 response |= {"patchType": "JSONPatch", "patch": encoded}
+                if warnings := warn(review["object"]):
+                    response["warnings"] = warnings
         except (InvalidRequest, Denied) as error:
             status = {"code": HTTPStatus.BAD_REQUEST, "message": str(error)}
             response |= {"allowed": False, "status": status}

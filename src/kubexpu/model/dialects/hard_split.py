@@ -1,6 +1,6 @@
 """The marks by which a pod says how it wants an Ascend chip split."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from typing import TypeVar
 
 from msgspec.structs import replace
@@ -21,7 +21,7 @@ _MODES = {
     "hard": SplitMode.HARD,
     "hami-core": SplitMode.SOFT,
     "enpu": SplitMode.SOFT,
-    "template": SplitMode.HARD,
+    "template": None,  # HAMi's default, which is served like a slice that names no mode.
 }
 _LEVEL_KEYS = ("huawei.com/vnpu-hard-aicpu-level", "vnpu-level")
 _LEVELS = {"low": False, "high": True}
@@ -33,7 +33,7 @@ TEMPLATE_KEYS = (*_LEVEL_KEYS, *_MEDIA_KEYS)
 
 
 def with_split_marks(request: Request, metadata: Fields) -> Request:
-    if request.vendor is not Vendor.ASCEND or not (request.limited or request.partition):
+    if not _heeds_marks(request):
         return request
     return replace(
         request,
@@ -43,11 +43,21 @@ def with_split_marks(request: Request, metadata: Fields) -> Request:
     )
 
 
-def unknown_split_marks(metadata: Fields) -> Iterator[Problem]:
-    for names, known in (((VNPU_MODE,), _MODES), (_LEVEL_KEYS, _LEVELS), (_MEDIA_KEYS, _MEDIA)):
-        for keys, value in marks(metadata, *names):
-            if value not in known:
-                yield unknown_value(keys, value, known)
+def ignored_split_marks(metadata: Fields, requests: Iterable[Request]) -> Iterator[Problem]:
+    """They are worth a warning, and no refusal: such a pod runs as if it had no such mark."""
+    tables = (((VNPU_MODE,), _MODES), (_LEVEL_KEYS, _LEVELS), (_MEDIA_KEYS, _MEDIA))
+    unknown = [
+        unknown_value(keys, value, known)
+        for names, known in tables
+        for keys, value in marks(metadata, *names)
+        if value not in known
+    ]
+    if unknown and any(map(_heeds_marks, requests)):
+        yield from (replace(each, cause=f"{each.cause}, which is ignored") for each in unknown)
+
+
+def _heeds_marks(request: Request) -> bool:
+    return request.vendor is Vendor.ASCEND and bool(request.limited or request.partition)
 
 
 def _meaning(metadata: Fields, names: tuple[str, ...], known: Mapping[str, T]) -> T | None:

@@ -14,7 +14,6 @@ from kubexpu.model.dialects.containers import (
     vendor_of,
 )
 from kubexpu.model.dialects.filters import overlong_lists
-from kubexpu.model.dialects.hard_split import unknown_split_marks
 from kubexpu.model.dialects.modes import unknown_strategy
 from kubexpu.model.dialects.packing import unknown_packings
 from kubexpu.model.dialects.problems import InvalidRequest, Problem
@@ -38,7 +37,6 @@ def vet(metadata: Fields, spec: Fields, *, advertised: Container[str] = ()) -> t
         problems += _misplaced_names(container)
     for reading in readings:
         problems += _broken_pairs(reading, metadata, spec)
-        problems += _several_vnpus(reading)
         problems += _mounts_over_the_limiter(reading.container)
     for vendor, kind in dict.fromkeys(
         (each.request.vendor, each.request.chips.kind) for each in readings
@@ -48,8 +46,6 @@ def vet(metadata: Fields, spec: Fields, *, advertised: Container[str] = ()) -> t
         problems += unknown_choices(metadata)
         problems += unknown_packings(metadata)
         problems += unknown_strategy(metadata)
-    if any(each.request.vendor is Vendor.ASCEND for each in readings):
-        problems += unknown_split_marks(metadata)
     problems += _kai_annotations(metadata)
     if problems:
         raise InvalidRequest(problems)
@@ -90,16 +86,6 @@ def _broken_pairs(reading: Reading, metadata: Fields, spec: Fields) -> Iterator[
             name,
             f"{name} is {request.cards}, but {evidence} means 910C, whose chips come in pairs",
             f"ask for 1 or an even number, such as {request.cards - 1} or {request.cards + 1}",
-        )
-
-
-def _several_vnpus(reading: Reading) -> Iterator[Problem]:
-    request = reading.request
-    if request.vendor is Vendor.ASCEND and request.partition and request.cards > 1:
-        yield reading.container.resource_problem(
-            request.partition,
-            f"{request.partition} is {request.cards}, but a container can have only one vNPU",
-            "write 1, or name a larger template",
         )
 
 
