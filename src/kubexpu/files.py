@@ -21,3 +21,9 @@ def write_atomically(path: Path, content: bytes, *, mode: int = 0o644) -> None:
     except BaseException:
         Path(draft).unlink(missing_ok=True)
         raise
+
+
+def remove_drafts(directory: Path) -> None:
+    """Those of a process that died in `write_atomically`. None may be writing there."""
+    for draft in directory.glob(".*.tmp"):
+        draft.unlink()

@@ -7,15 +7,18 @@ from simcard.rig import MIB, Host, background, isolated
 from simcard.runtimes import Cann, allocate
 
 from kubexpu.agent.cards import NodeCards
-from kubexpu.agent.ledger import Ledger
+from kubexpu.agent.ledger import ContainerGrant, Grant, Ledger
 from kubexpu.agent.settings import Settings
 from kubexpu.agent.sharing import read_sharing
 from kubexpu.agent.splits import keeper, modes
 from kubexpu.agent.splits.offers import Offers
-from kubexpu.model.cluster import NodeReport
+from kubexpu.agent.splits.workshop import Workshop
+from kubexpu.model.chips import Vendor
+from kubexpu.model.cluster import Fault, NodeReport
 from kubexpu.model.usage import Usage
 from kubexpu.sandbox import cards
 from kubexpu.vendors.discovery import find_drivers
+from kubexpu.vendors.driver import DriverError
 
 HARD = {"kubexpu.io/split-mode": "hard"}
 
@@ -24,7 +27,7 @@ class Node(Host):
     def __init__(self, directory, model):
         super().__init__(directory, model)
         keeper.QUIET_SECONDS = modes.QUIET_SECONDS = keeper.POLL_SECONDS = 0.02
-        keeper.UNSETTLED_SECONDS = 0.02
+        keeper.UNSETTLED_SECONDS, keeper.HELD_POLL_SECONDS = 0.02, 0.2
         (self.driver,) = find_drivers(self.root)
         self.cards, self.booked, self.warnings = NodeCards([self.driver], 20), {}, []
         settings = Settings(
@@ -37,7 +40,8 @@ class Node(Host):
             kubelet_dir=Path(),
             state_dir=directory,
         )
-        self.offers = Offers(settings, self.cards, Ledger(directory / "ledger"))
+        self.ledger = Ledger(directory / "ledger")
+        self.offers = Offers(settings, self.cards, self.ledger)
         self.offers.claims = set()
         self.keeper = keeper.SplitKeeper(
             self.cards,
@@ -96,6 +100,80 @@ def test_a_chip_that_cannot_be_measured_is_named_and_stays_whole(tmp_path):
     assert "a process is using the whole chip" in warning
     assert not node.hard()
     assert not node.offers.withheld()
+
+
+@isolated
+def test_a_chip_that_hangs_as_it_is_measured_keeps_no_other_soft(tmp_path):
+    node, gauge = Node(tmp_path, "910b"), Workshop.gauge
+
+    async def hang_once(_):
+        Workshop.gauge = gauge
+        (chip,) = (node.cards.chips[each] for each in node.offers.leaving())
+        node.cards.set_fault(chip, Fault(code="hung", meaning="it does not answer"))
+        await asyncio.Event().wait()
+
+    Workshop.gauge = hang_once
+    node.with_labels(HARD, lambda: len(node.hard()) == 7)
+    assert len(node.offers.leaving()) == 1
+
+
+@isolated
+def test_a_tenant_of_one_die_keeps_only_its_own_card_soft(tmp_path):
+    node = Node(tmp_path, "910c")
+    for chip in node.driver.inventory.chips:
+        node.driver.enable_sharing(chip)
+    node.booked = {f"Ascend910-{n}": Usage(whole=1) for n in range(16) if n != 1}
+    gauge = Workshop.gauge
+
+    async def then_free_the_others(workshop):
+        node.booked = {"Ascend910-0": Usage(whole=1)}
+        return await gauge(workshop)
+
+    Workshop.gauge = then_free_the_others
+    with background(lambda: allocate(Cann(node), MIB)):
+        node.with_labels(HARD, lambda: node.hard() == list(range(2, 16)))
+    assert not node.warnings
+
+
+@isolated
+def test_a_disk_that_takes_no_note_is_named(tmp_path):
+    node = Node(tmp_path, "910b")
+    (tmp_path / "made").touch()
+    node.with_labels(HARD, lambda: node.warnings)
+    assert node.warnings[0].startswith("HardModeUnavailable")
+    assert str(tmp_path / "made") in node.warnings[0]
+    assert not any(chip.partitions for chip in cards.accounts(node.state))
+
+
+@isolated
+def test_a_vnpu_that_will_not_go_keeps_no_neighbour_from_starting(tmp_path):
+    node = Node(tmp_path, "910b")
+    node.with_labels(HARD, lambda: len(node.hard()) == 8)
+    chip = node.offers.inventories[0].chips[0]
+
+    def refuse(*_):
+        raise DriverError("no")
+
+    type(node.driver.partitioner).destroy = refuse
+    for claim in ("ended", "next"):
+        node.offers.claims = {claim}
+        node.loop.run_until_complete(node.keeper.make(chip, claim, chip.cutter.cuts[0]))
+    assert node.offers.vnpu_of("next")
+    assert node.offers.leftovers()[chip.id].slices == 1
+
+
+@isolated
+def test_partitions_cut_under_a_pod_wait_for_it_to_end(tmp_path):
+    node = Node(tmp_path, "910b")
+    chip = node.driver.inventory.chips[0]
+    whole = {"main": ContainerGrant(reference="r", vendor=Vendor.ASCEND, chips=(chip.id,))}
+    node.ledger.record(Grant(pod_uid="u", pod="p", containers=whole, booking={}))
+    node.with_labels({}, lambda: True)
+    made = node.driver.partitioner.create(chip, "vir05_1c_16g")
+    node.with_labels({}, lambda: node.offers.static)
+    assert node.offers.barred() == {made.id}
+    node.ledger.release("u")
+    assert not node.offers.barred()
 
 
 @isolated

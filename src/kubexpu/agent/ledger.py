@@ -7,7 +7,7 @@ from typing import Literal
 
 import msgspec
 
-from kubexpu.files import write_atomically
+from kubexpu.files import remove_drafts, write_atomically
 from kubexpu.limiter import CardLimit
 from kubexpu.model.assignment import Assignment
 from kubexpu.model.chips import Vendor
@@ -70,8 +70,7 @@ class Ledger:
         directory.mkdir(parents=True, exist_ok=True)
         self._directory = directory
         self._grants: dict[str, Grant] = {}
-        for draft in directory.glob(".*.tmp"):  # The agent died while it wrote.
-            draft.unlink()
+        remove_drafts(directory)
         for path in directory.glob("*.json"):
             try:
                 grant = msgspec.json.decode(path.read_bytes(), type=Grant)

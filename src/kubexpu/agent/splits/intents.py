@@ -11,7 +11,7 @@ from typing import Literal
 import msgspec
 from msgspec import Struct
 
-from kubexpu.files import write_atomically
+from kubexpu.files import remove_drafts, write_atomically
 from kubexpu.model.partitions import Partition
 
 _NAME = re.compile(r"(?P<chip>\d+)-(?P<slot>\d+)-(?P<claim>\w+)\.json")
@@ -37,8 +37,7 @@ class Intent(Struct, frozen=True, kw_only=True):
 class Intents:
     def __init__(self, directory: Path) -> None:
         self._directory = directory
-        for draft in directory.glob(".*.tmp"):  # The agent died while it wrote.
-            draft.unlink()
+        remove_drafts(directory)
         self._intents = set(filter(None, map(_read, directory.glob("*.json"))))
 
     def __iter__(self) -> Iterator[Intent]:

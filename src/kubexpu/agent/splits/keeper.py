@@ -26,6 +26,8 @@ from kubexpu.model.usage import IDLE, Booking
 from kubexpu.vendors.driver import DriverError
 
 POLL_SECONDS = 5
+HELD_POLL_SECONDS = 60
+"""What an operator cuts under a pod is offered to nobody, so it need not be found soon."""
 UNSETTLED_SECONDS = 0.5
 PUBLISH_SECONDS = 10
 FIRST_SURVEY_SECONDS = 3
@@ -132,14 +134,17 @@ class SplitKeeper:
         return True
 
     async def _tend(self, chip_id: str) -> NoReturn:
+        due = 0.0
         while True:
             chip = self._cards.chips[chip_id]
             stirred = self._stirred[chip.uuid]
             stirred.clear()
             try:
-                async with self._locks[chip.uuid]:
-                    await self._offers.workshop(chip).sweep(self._offers.is_wanted)
-                    await self._survey(chip)
+                if time.monotonic() >= due or not self._is_held_uncut(chip):
+                    async with self._locks[chip.uuid]:
+                        await self._offers.workshop(chip).sweep(self._offers.is_wanted)
+                        await self._survey(chip)
+                    due = time.monotonic() + HELD_POLL_SECONDS
                 if chip.uuid in self._offers.closed:
                     await self._modes.change_over(chip)
             except (KubexpuError, OSError) as error:
@@ -155,7 +160,8 @@ class SplitKeeper:
     async def _make(self, chip: Chip, claim: str, cut: Cut) -> Partition:
         async with self._locks[chip.uuid]:
             workshop = self._offers.workshop(chip)
-            await workshop.sweep(self._offers.is_wanted)
+            with suppress(DriverError):  # One that will not go keeps no neighbour from starting.
+                await workshop.sweep(self._offers.is_wanted)
             made = await workshop.make(claim, cut.name)
             await self._survey(chip)
         self._learn(chip, made)
@@ -179,6 +185,9 @@ class SplitKeeper:
             await self._modes.share(chip)
         if survey != before:
             self._changed()
+
+    def _is_held_uncut(self, chip: Chip) -> bool:
+        return chip.uuid not in self._cards.split and chip.id in self._offers.held_uncut()
 
     def _is_idle(self, chip: Chip) -> bool:
         booked = self._booked()

@@ -13,6 +13,7 @@ from kubexpu.model.chips import Chip, Vendor
 from kubexpu.model.regimes import MigStrategy, SplitMode
 from kubexpu.model.usage import IDLE, Booking
 from kubexpu.vendors.driver import DriverError
+from kubexpu.vendors.partitioning import InUseError
 from kubexpu.vendors.patience import in_background
 
 QUIET_SECONDS = 2
@@ -41,6 +42,8 @@ class Modes:
         self._wanted: SplitMode | None = None
         self._closed_at: dict[str, float] = {}
         self._gauge_after: dict[str, float] = {}
+        self._gauging: dict[str, str] = {}
+        """The make of each chip that is being measured."""
         self._problems: dict[str, str | None] = {}
 
     def follow_labels(self, chips: Iterable[Chip]) -> list[Chip]:
@@ -93,24 +96,30 @@ class Modes:
         self._cards.set_shareable(chip, shareable)
 
     async def _gauge(self, chip: Chip) -> None:
-        """One chip is measured for all of its make."""
-        make = self._offers.make_of(chip)
-        due = time.monotonic() >= self._gauge_after.get(make, 0)
-        if not due or self._offers.survey(chip).divided or not self._may_change(chip):
+        """One chip is measured for all of its make. If it hangs or is in use, another is."""
+        make, outages = self._offers.make_of(chip), self._cards.outages
+        under_way = {each for chip_id, each in self._gauging.items() if chip_id not in outages}
+        if make in under_way or not self._may_gauge(chip):
             return
-        self._gauge_after[make] = float("inf")
-        again = 0.0
+        self._gauging[chip.id] = make
         try:
             async with self._vacated(chip.id) as idle:
                 if idle:
                     self._offers.set_cutter(chip, await self._offers.workshop(chip).gauge())
                     self._complain("HardModeUnavailable", None)
-        except DriverError as error:
-            again = time.monotonic() + GAUGE_AGAIN_SECONDS
+        except (DriverError, OSError) as error:
+            alike = [it for it in self._cards.chips.values() if self._offers.make_of(it) == make]
+            for each in [chip] if isinstance(error, InUseError) else alike:
+                self._gauge_after[each.uuid] = time.monotonic() + GAUGE_AGAIN_SECONDS
             problem = f"{chip.model} chips cannot go into hard mode, and take no slices: {error}"
-            self._complain("HardModeUnavailable", problem)
+            if not any(map(self._may_gauge, alike)):
+                self._complain("HardModeUnavailable", problem)
         finally:
-            self._gauge_after[make] = again
+            del self._gauging[chip.id]
+
+    def _may_gauge(self, chip: Chip) -> bool:
+        due = time.monotonic() >= self._gauge_after.get(chip.uuid, 0)
+        return due and not self._offers.survey(chip).divided and self._may_change(chip)
 
     def _may_change(self, chip: Chip) -> bool:
         """The driver sets both chips of a card at once, so the other's slices must be gone too."""

@@ -7,7 +7,7 @@ from typing import Any
 from msgspec.structs import replace
 
 from kubexpu.agent.cards import NodeCards
-from kubexpu.agent.ledger import Ledger
+from kubexpu.agent.ledger import ContainerGrant, Ledger
 from kubexpu.agent.settings import Settings
 from kubexpu.agent.splits.intents import Intents
 from kubexpu.agent.splits.notes import read_notes, write_notes
@@ -100,9 +100,17 @@ class Offers:
         )
 
     def barred(self) -> frozenset[str]:
-        """What no pod is newly given."""
+        """What no pod is newly given. An operator may have cut a chip under a pod that has it."""
         barred = self._cards.barred
-        return barred.union(key for key, each in self.static.items() if each.chip in barred)
+        if not self.static:
+            return barred
+        taken = barred | self.held_uncut()
+        return barred.union(key for key, each in self.static.items() if each.chip in taken)
+
+    def held_uncut(self) -> set[str]:
+        """The chips that containers have whole or in soft slices."""
+        uncut = (each for each in self._granted() if not (each.partitions or each.cut))
+        return {chip_id for each in uncut for chip_id in each.chips}
 
     def withheld(self) -> set[str]:
         """Chips that are not given whole. A name that stands for partitions means nothing else."""
@@ -182,6 +190,11 @@ class Offers:
             if each.resource
         }
 
+    def _granted(self) -> list[ContainerGrant]:
+        return [
+            each for grant in self._ledger.grants.values() for each in grant.containers.values()
+        ]
+
     def _is_overfull(self, inventory: Inventory) -> bool:
         limited = {chip.id: chip.max_slices for chip in inventory.chips if chip.max_slices == 1}
         usage = self._ledger.usage() if limited else {}
@@ -207,7 +220,7 @@ class Offers:
 
     def _partitions(self) -> Iterator[Inventory]:
         """A name does not change under a pod: neither a partition's, nor one of vNPUs on demand."""
-        granted = [each for g in self._ledger.grants.values() for each in g.containers.values()]
+        granted = self._granted()
         held = {part.id: each.resource for each in granted for part in each.partitions}
         on_demand = {each.resource for each in granted if each.cut}
         for inventory in self._cards.inventories:
