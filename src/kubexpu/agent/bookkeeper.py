@@ -39,8 +39,11 @@ class Bookkeeper:
         ledger: Ledger,
         claims: Claims,
         kubelet: KubeletRecords,
-        offers: Offers,
+        offers: Offers | None = None,
     ) -> None:
+        if offers is None:
+            offers = Offers(claims.settings, cards, ledger)
+            cards.follow(offers.refresh)
         self.roundings: list[tuple[Pod, str]] = []
         """What pods have yet to be told of their templates."""
         self._offers = offers

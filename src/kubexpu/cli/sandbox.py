@@ -31,10 +31,10 @@ def up(
             "one for all nodes, or one for each."
         ),
     ] = "containerd",
+    as_json: JsonOption = False,
     prometheus: Annotated[
         bool, typer.Option("--prometheus", help="Also start a Prometheus that scrapes kubexpu.")
     ] = False,
-    as_json: JsonOption = False,
 ) -> None:
     """Start a cluster, and return when its nodes offer their cards."""
     from kubexpu.cli.output import print_json, progress

@@ -23,10 +23,10 @@ from kubexpu.waiting import wait_until
 OWN_NAMESPACES = ["unshare", "--pid", "--fork", "--mount", "--mount-proc", "--uts", "--ipc"]
 
 
-def main(directory: str, *listener_fds: str) -> None:
+def main(directory: str, listener_fd: str, *further_fds: str) -> None:
     if os.getpid() != 1:
         sys.exit("the hub starts only in namespaces of its own; use `kubexpu sandbox up`")
-    listeners = [socket.socket(fileno=int(fd)) for fd in listener_fds]
+    listeners = [socket.socket(fileno=int(fd)) for fd in (listener_fd, *further_fds)]
     for listener in listeners:
         listener.set_inheritable(False)
     layout = Layout(Path(directory))

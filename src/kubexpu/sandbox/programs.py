@@ -19,6 +19,7 @@ from kubexpu.sandbox.fetching import (
 from kubexpu.sandbox.layout import Runtime
 
 SUPPORTING_PACKAGES = ("etcd 3.4.*", "runc 1.4.*", "cni-plugins 1.3.*")
+DEBIAN_WITH_CDI = DEBIAN_13
 
 # Each runtime's programs besides the common ones: Debian 12's package, a program, and its version.
 _CONTAINERD_1_6 = ("containerd", "containerd", "1.6")
@@ -74,7 +75,7 @@ def _version_of(program: Path) -> tuple[int, int]:
 def _fetch_containerd(target: Path) -> None:
     """Conda-forge has none, and Debian 12's has no CDI."""
     if shutil.which("apt-get"):
-        from_debian("containerd", DEBIAN_13, target)
+        from_debian("containerd", DEBIAN_WITH_CDI, target)
         return
     (directory := target / "usr/bin").mkdir(parents=True)
     for name in ("containerd", "containerd-shim-runc-v2", "ctr"):
