@@ -8,12 +8,14 @@ from pathlib import Path
 
 import msgspec
 import pytest
+from msgspec.structs import replace
 from servers import HYBRID_MESH, topology_of
 
-from kubexpu.model.chips import Inventory
+from kubexpu.model.chips import Inventory, Vendor
 from kubexpu.model.edits import ContainerEdits
 from kubexpu.sandbox import cards
 from kubexpu.vendors.discovery import find_drivers
+from kubexpu.vendors.survey import Survey
 
 LIBRARIES = f"/usr/lib/{platform.machine()}-linux-gnu"
 
@@ -249,5 +251,21 @@ def test_a_refusal_to_share_names_the_chip_and_the_cause(server):
         driver.enable_sharing(driver.inventory.chips[3])
     """)
     result = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
-    message = "DriverError: cannot turn on device sharing for Ascend910-3: dcmi_set_device_share"
+    message = "DriverError: cannot turn on device sharing for Ascend910-3: dcmi_"
     assert message in result.stderr
+    assert "returned -8012: the chip is not ready yet" in result.stderr
+
+
+def test_a_driver_in_gpu_operators_container_is_found_and_mounted_in_the_usual_places(server):
+    usual = server.describe("a100")
+    contained = server.root / "run/nvidia/driver"
+    contained.mkdir(parents=True)
+    (server.root / "usr").rename(contained / "usr")
+    (found,) = server.discover()
+    assert Survey(server.root).editions().keys() == {Vendor.NVIDIA}
+    assert (found.inventory, found.labels) == (usual.inventory, usual.labels)
+    assert replace(found.edits, files=usual.edits.files) == usual.edits
+    sources = {file.container_path: file.host_path for file in found.edits.files}
+    assert sources.keys() == {file.container_path for file in usual.edits.files}
+    assert sources["/usr/bin/nvidia-smi"] == "/run/nvidia/driver/usr/bin/nvidia-smi"
+    assert all((server.root / path[1:]).exists() for path in sources.values())

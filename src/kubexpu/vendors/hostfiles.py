@@ -24,7 +24,7 @@ class HostFiles:
         while pending:
             step = posixpath.normpath(posixpath.join(resolved, pending.pop(0)))
             try:
-                target = str((self._root / step[1:]).readlink())
+                target = os.readlink(f"{self._root}{step}")  # noqa: PTH115 - a Path is slower.
             except OSError:
                 resolved = step
                 continue

@@ -16,7 +16,7 @@ from kubexpu.vendors.ascend.installation import Installation
 from kubexpu.vendors.discovery import find_drivers
 from kubexpu.vendors.driver import DriverError
 from kubexpu.vendors.hostfiles import HostFiles, pci_directory
-from kubexpu.vendors.nvidia.installation import NVML, search_path
+from kubexpu.vendors.nvidia.installation import NVML, search_path, with_driver
 from kubexpu.vendors.patience import unless_hung
 
 ANSWER_SECONDS = 3
@@ -38,13 +38,17 @@ class Survey:
 
     def editions(self) -> dict[Vendor, Edition]:
         """For each driver that is installed, something that changes when it is replaced."""
-        host, ascend = self._host, Installation(self._host)
+        nvidia, ascend = with_driver(self._host), Installation(self._host)
         libraries = {
-            Vendor.NVIDIA: (host.find(NVML, search_path(host)), None),
-            Vendor.ASCEND: (host.find("libdcmi.so", ascend.search_path()), ascend.version()),
+            Vendor.NVIDIA: (nvidia, nvidia.find(NVML, search_path(nvidia)), None),
+            Vendor.ASCEND: (
+                self._host,
+                self._host.find("libdcmi.so", ascend.search_path()),
+                ascend.version(),
+            ),
         }
         editions: dict[Vendor, Edition] = {}
-        for vendor, (library, version) in libraries.items():
+        for vendor, (host, library, version) in libraries.items():
             with suppress(OSError):  # It is being removed.
                 if library:
                     status = (file := host.locate(library)).stat()

@@ -19,7 +19,7 @@ from kubexpu.vendors.hostfiles import HostFiles, pci_directory
 from kubexpu.vendors.labels import valid_labels
 from kubexpu.vendors.loader import load_library
 from kubexpu.vendors.nvidia.features import feature_labels
-from kubexpu.vendors.nvidia.gpus import Gpu, if_known, read_gpus
+from kubexpu.vendors.nvidia.gpus import Gpu, handle_of, if_known, read_gpus
 from kubexpu.vendors.nvidia.health import XidEvents, examine_gpu
 from kubexpu.vendors.nvidia.installation import (
     NVML,
@@ -27,6 +27,7 @@ from kubexpu.vendors.nvidia.installation import (
     installed_version,
     other_driver_files,
     search_path,
+    with_driver,
 )
 from kubexpu.vendors.nvidia.links import find_links
 from kubexpu.vendors.nvidia.mig import MigPartitioner
@@ -47,6 +48,7 @@ _OPTIONAL_DEVICES = (_UVM_DEVICE, "/dev/nvidia-uvm-tools", "/dev/nvidia-modeset"
 
 def open_nvidia(host: HostFiles, notes: Path | None) -> Driver | None:
     """None on a host without the driver, or without GPUs."""
+    host = with_driver(host)
     directories = search_path(host)
     library = host.find(NVML, directories)
     if library is None:
@@ -130,7 +132,7 @@ class NvidiaDriver:
 
     def process_memory(self, chip: Chip) -> dict[int, int]:
         try:
-            handle = pynvml.nvmlDeviceGetHandleByUUID(chip.uuid)
+            handle = handle_of(chip.uuid)
             processes = [
                 *pynvml.nvmlDeviceGetComputeRunningProcesses(handle),
                 *(if_known(pynvml.nvmlDeviceGetGraphicsRunningProcesses, handle) or ()),

@@ -19,6 +19,9 @@ from kubexpu.vendors.patience import unless_hung
 log = logging.getLogger(__name__)
 T = TypeVar("T")
 
+_handles: dict[str, Any] = {}
+"""By UUID. Like the library that gave them, they belong to the process."""
+
 
 class Gpu(Struct, frozen=True, kw_only=True):
     """A chip, with what only this vendor's code needs to know of it."""
@@ -47,6 +50,13 @@ def read_gpus(host: HostFiles, seconds: float) -> list[Gpu]:
     return gpus
 
 
+def handle_of(gpu_uuid: str) -> Any:
+    """NVML may refuse to look a UUID up while any GPU is lost, so a handle is kept once had."""
+    if gpu_uuid not in _handles:
+        _handles[gpu_uuid] = pynvml.nvmlDeviceGetHandleByUUID(gpu_uuid)
+    return _handles[gpu_uuid]
+
+
 def if_known(read: Callable[..., T], *arguments: object) -> T | None:
     """For details that a GPU can be used without."""
     try:
@@ -59,6 +69,7 @@ def if_known(read: Callable[..., T], *arguments: object) -> T | None:
 def _read_gpu(host: HostFiles, index: int) -> Gpu:
     handle = pynvml.nvmlDeviceGetHandleByIndex(index)
     gpu_uuid = pynvml.nvmlDeviceGetUUID(handle)
+    _handles[gpu_uuid] = handle
     total, reserved = _total_and_reserved(handle)
     pci = if_known(pynvml.nvmlDeviceGetPciInfo, handle)
     address = pci_address(pci.domain, pci.bus, pci.device, 0) if pci else None

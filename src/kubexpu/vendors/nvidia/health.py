@@ -11,6 +11,7 @@ import pynvml
 from kubexpu.vendors.codes import xid_code
 from kubexpu.vendors.driver import DriverError, Listener
 from kubexpu.vendors.faults import NO_CONTACT, Reading, Symptom
+from kubexpu.vendors.nvidia.gpus import handle_of
 
 _DOUBLE_BIT_ECC, _REMAP_PENDING, _REMAP_FAILED = 48, 63, 64
 _GONE = (
@@ -27,7 +28,7 @@ T = TypeVar("T")
 
 def examine_gpu(uuid: str) -> Reading:
     try:
-        handle = pynvml.nvmlDeviceGetHandleByUUID(uuid)
+        handle = handle_of(uuid)
         pynvml.nvmlDeviceGetMemoryInfo(handle)  # The one question that every GPU must answer.
         counter = (pynvml.NVML_MEMORY_ERROR_TYPE_UNCORRECTED, pynvml.NVML_VOLATILE_ECC)
         errors = _if_supported(pynvml.nvmlDeviceGetTotalEccErrors, handle, *counter)
@@ -54,7 +55,7 @@ class XidEvents:
         if uuid in self._covered:
             return
         try:
-            events = _subscribe(pynvml.nvmlDeviceGetHandleByUUID(uuid))
+            events = _subscribe(handle_of(uuid))
         except pynvml.NVMLError as error:
             if error.value in _UNSUPPORTED:
                 log.warning("%s sends no events, and is only polled", uuid)

@@ -8,6 +8,8 @@ from kubexpu.vendors.hostfiles import HostFiles
 
 NVML = "libnvidia-ml.so.1"
 _CUDA = "libcuda.so.1"
+OPERATOR_ROOT = "/run/nvidia/driver"
+"""Where GPU Operator's container shows its files."""
 
 _PROGRAM_DIRS = ("/usr/bin", "/usr/local/bin", "/usr/sbin", "/usr/local/nvidia/bin")
 _PROGRAMS = (
@@ -20,6 +22,27 @@ _PROGRAMS = (
     "nvidia-imex-ctl",
 )
 _SOCKETS = ("nvidia-persistenced/socket", "nvidia-fabricmanager/socket")
+
+
+class _ContainedDriver(HostFiles):
+    """The host's files, with those of a driver's container laid over them."""
+
+    def __init__(self, host: HostFiles) -> None:
+        super().__init__(host.locate("/"))
+        self._inner = HostFiles(host.locate(OPERATOR_ROOT))
+
+    def resolve(self, path: str) -> str:
+        path = path.removeprefix(OPERATOR_ROOT)
+        if path.startswith(("/sys/", "/proc/")) or not self._inner.exists(path):
+            return super().resolve(path)
+        return OPERATOR_ROOT + self._inner.resolve(path)
+
+
+def with_driver(host: HostFiles) -> HostFiles:
+    """The files among which the driver is found. The host's own comes before GPU Operator's."""
+    if not host.exists(OPERATOR_ROOT) or host.find(NVML, search_path(host)):
+        return host
+    return _ContainedDriver(host)
 
 
 def search_path(host: HostFiles) -> list[str]:
@@ -56,7 +79,7 @@ def driver_libraries(host: HostFiles, version: str) -> list[DriverFile]:
         # Compilers that run in the container, such as Triton's, link with -lcuda.
         if cuda := sources.get(f"{directory}/{_CUDA}"):
             sources[f"{directory}/libcuda.so"] = cuda
-    return [DriverFile(source, target) for target, source in sorted(sources.items())]
+    return [_mount(host, source, target) for target, source in sorted(sources.items())]
 
 
 def find_program(host: HostFiles, name: str) -> str | None:
@@ -65,13 +88,19 @@ def find_program(host: HostFiles, name: str) -> str | None:
 
 def other_driver_files(host: HostFiles, version: str) -> list[DriverFile]:
     programs = [
-        DriverFile(path, f"/usr/bin/{name}")
+        _mount(host, path, f"/usr/bin/{name}")
         for name in _PROGRAMS
         if (path := find_program(host, name))
     ]
     sockets = filter(None, (host.find(name, ("/run", "/var/run")) for name in _SOCKETS))
     firmware = host.glob(f"/lib/firmware/nvidia/{version}", "gsp*.bin")
-    return programs + [DriverFile(path, path) for path in (*sockets, *firmware)]
+    return programs + [_mount(host, path, path) for path in (*sockets, *firmware)]
+
+
+def _mount(host: HostFiles, source: str, target: str) -> DriverFile:
+    if isinstance(host, _ContainedDriver):
+        return DriverFile(host.resolve(source), target.removeprefix(OPERATOR_ROOT))
+    return DriverFile(source, target)
 
 
 def _library_dirs(host: HostFiles) -> list[str]:

@@ -13,7 +13,7 @@ import pynvml
 from kubexpu.model.topology import MOST_CHIPS, Links
 from kubexpu.vendors.driver import DriverError
 from kubexpu.vendors.hostfiles import pci_address
-from kubexpu.vendors.nvidia.gpus import Gpu, if_known
+from kubexpu.vendors.nvidia.gpus import Gpu, handle_of, if_known
 from kubexpu.vendors.patience import unless_hung
 from kubexpu.vendors.recall import BootNote
 
@@ -68,7 +68,7 @@ def _triangle(gpus: Sequence[Gpu], strengths: dict[tuple[int, int], int]) -> Lin
 
 
 def _strengths(gpus: Sequence[Gpu]) -> dict[tuple[int, int], int]:
-    handles = ((gpu, if_known(pynvml.nvmlDeviceGetHandleByUUID, gpu.chip.uuid)) for gpu in gpus)
+    handles = ((gpu, if_known(handle_of, gpu.chip.uuid)) for gpu in gpus)
     wired = [_Wired(gpu, handle, _far_ends(handle)) for gpu, handle in handles if handle]
     return {
         (one.gpu.chip.index, other.gpu.chip.index): _PER_NVLINK * _nvlinks(one, other)

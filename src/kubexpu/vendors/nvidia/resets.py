@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from kubexpu.model.chips import Chip, Inventory
 from kubexpu.vendors.driver import DriverError
 from kubexpu.vendors.hostfiles import HostFiles
-from kubexpu.vendors.nvidia.installation import NVML, find_program, search_path
+from kubexpu.vendors.nvidia.installation import NVML, find_program, search_path, with_driver
 from kubexpu.vendors.resets import ResetPlan
 
 RESET_SECONDS = 120
@@ -22,6 +22,7 @@ def plan_reset(inventory: Inventory, chip: Chip, capability: tuple[int, int] | N
 
 
 def reset_gpus(host: HostFiles, uuids: Sequence[str]) -> None:
+    host = with_driver(host)
     program, library = find_program(host, "nvidia-smi"), host.find(NVML, search_path(host))
     if not (program and library):
         raise DriverError("the host has no nvidia-smi")
