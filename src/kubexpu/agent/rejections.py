@@ -15,6 +15,7 @@ from kubexpu.kube.api import Api, ApiError
 from kubexpu.kube.events import Events
 from kubexpu.kube.pod_writes import evict_pod
 from kubexpu.kube.pods import pod_path
+from kubexpu.model.cluster import Pod
 
 EXPLANATION = "kubexpu.io/rejection"
 """An annotation, since the pod outlasts its events."""
@@ -25,6 +26,10 @@ _AGENT_AWAY = (
     "of either, or while its chips were out of service"
 )
 _TAKEN = "the cards that it was bound for were taken or withdrawn before kubelet admitted it"
+_WITHDRAWN = (
+    "kubelet admitted it again, as it does when it starts, while a chip that the pod held was "
+    "faulty, cordoned or otherwise withheld"
+)
 _SIGNS_OF_ABSENCE = (
     "unhealthy devices",
     "unregistered device",
@@ -35,10 +40,18 @@ _SIGNS_OF_ABSENCE = (
 log = logging.getLogger(__name__)
 
 
-def explain(rejection: str) -> str:
-    away = any(sign in rejection.lower() for sign in _SIGNS_OF_ABSENCE)
+def explain(rejection: str, pod: Pod) -> str | None:
+    """None if the pod's cards were not the cause: kubelet hands out other things too."""
+    words = rejection.lower()
+    names = {name.lower() for request in pod.requests for name in request.names}
+    names_none = "rpc error" in words  # Kubelet passes on a failed call as it is.
+    if not (pod.requests and (names_none or any(name in words for name in names))):
+        return None
+    cause = _AGENT_AWAY if any(sign in words for sign in _SIGNS_OF_ABSENCE) else _TAKEN
+    if "no longer healthy" in words:
+        cause = _WITHDRAWN
     return (
-        f"This pod has failed through no fault of its own: {_AGENT_AWAY if away else _TAKEN}. "
+        f"This pod has failed through no fault of its own: {cause}. "
         "Kubelet will not try it again. A controller replaces it; a bare pod must be made anew."
     )
 
@@ -63,10 +76,11 @@ class Rejections:
             await self._stirred.wait()
             self._stirred.clear()
             self._explained &= self._pods.keys()
-            for local in list(self._pods.values()):
+            # Where the agent serves no cards, they are another plugin's.
+            for local in list(self._pods.values()) if self._cards.chips else ():
                 try:
-                    if local.rejection and local.pod.requests:
-                        await self._attend(local, explain(local.rejection))
+                    if local.rejection and (why := explain(local.rejection, local.pod)):
+                        await self._attend(local, why)
                 except ApiError as error:
                     if error.status not in (HTTPStatus.NOT_FOUND, HTTPStatus.CONFLICT):
                         log.warning("attending to the rejected %s: %s", local.pod, error)
@@ -80,5 +94,5 @@ class Rejections:
             await self._api.patch(pod_path(pod), {"metadata": metadata})
             self._explained.add(pod.uid)
             await self._events.on_pod(pod, "RejectedByKubelet", explanation)
-        if self._cards.sharing.clears_rejected:
+        if self._cards.sharing.clears_rejected and not pod.terminating:
             await evict_pod(self._api, pod)  # No budget protects a pod that has failed.
