@@ -158,6 +158,8 @@ def test_a_note_is_void_after_a_reboot_or_damage(tmp_path):
     assert note.read() is None
     path.write_text('{"version": 1, "bo')
     assert note.read() is None
+    path.write_bytes(b'{"version": 1, "boot": "\xff", "content": [1]}')
+    assert note.read() is None
 
 
 @pytest.mark.parametrize("node", ["310p", "v100"], indirect=True)

@@ -1,5 +1,6 @@
 """Quarantine, cordons and the settings, without a cluster."""
 
+import fcntl
 import json
 import subprocess
 
@@ -9,7 +10,7 @@ from cluster.harness import eventually
 from msgspec.structs import replace
 
 from kubexpu.agent.cards import NodeCards
-from kubexpu.agent.health.holds import Holds
+from kubexpu.agent.health.holds import Holds, all_fell_silent
 from kubexpu.agent.health.policy import HealthPolicy, read_policy
 from kubexpu.errors import KubexpuError
 from kubexpu.kube.cordons import CORDONS, Cordons, without_pardons
@@ -58,6 +59,17 @@ def test_outages_are_counted_across_restarts(tmp_path, hours, policy, quarantine
     for hour in hours:
         Agent(tmp_path).outage(hour, **policy)
     assert Agent(tmp_path).codes() == ({"c3": "quarantined"} if quarantined else {})
+
+
+@pytest.mark.parametrize(
+    ("last", "excused"), [("lost", True), ("hung", True), ("80E01801", False), (None, False)]
+)
+def test_silence_is_excused_when_every_chip_shares_it(tmp_path, last, excused):
+    cards = Agent(tmp_path).cards
+    for chip in SERVER.chips:
+        cards.set_fault(chip, Fault(code="lost", meaning=""))
+    cards.set_fault(SERVER.chips[-1], last and Fault(code=last, meaning=""))
+    assert all_fell_silent(cards, CHIP) is excused
 
 
 def test_a_pardon_ends_the_quarantine_and_starts_the_count_anew(tmp_path):
@@ -142,6 +154,14 @@ def test_the_driver_is_never_both_in_use_and_handed_over(tmp_path):
         assert handover.is_wanted(tmp_path)
         assert handover.claim_driver(tmp_path) is None
     assert {path.stat().st_mode & 0o777 for path in tmp_path.iterdir()} == {0o600}
+
+
+def test_the_driver_stays_wanted_by_an_installer_whose_caller_was_killed(tmp_path):
+    with (tmp_path / handover.IN_USE).open("w") as installer:
+        fcntl.flock(installer, fcntl.LOCK_EX)
+        assert (handover.claim_driver(tmp_path), handover.is_wanted(tmp_path)) == (None, True)
+    assert not handover.is_wanted(tmp_path)
+    assert not handover.is_wanted(tmp_path / "removed")
 
 
 def test_flock_asks_for_the_driver_as_the_manual_says(tmp_path):

@@ -50,7 +50,7 @@ SHARED, VACANT = grants(here="c0", there="c1"), grants(there="c1")
 
 
 def accused(rounds, held):
-    lookout, pids = Lookout(CHIP, ["Xorg", "nv-*"]), []
+    lookout, pids = Lookout(CHIP, ["Xorg", "nv-*", "nvidia-cuda-mps-server"]), []
     for processes in rounds:
         lookout.observe(processes, held)
         pids.append(lookout.stranger and lookout.stranger.pid)
@@ -65,6 +65,8 @@ def accused(rounds, held):
         (GHOST, SHARED, None),
         (Process(pid=7, name="Xorg"), VACANT, None),
         (Process(pid=7, name="nv-hostengine"), VACANT, None),
+        (Process(pid=7, name="nvidia-cuda-mps"), VACANT, None),
+        (Process(pid=7, name="nvidia"), VACANT, 2),
         (HOST, SHARED, 2),
         (NEIGHBOUR, SHARED, 2),
         (OTHER_PLUGINS, VACANT, 2),

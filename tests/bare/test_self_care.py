@@ -1,6 +1,7 @@
 """An agent whose driver and chips come, go and are reset, with an API server and no kubelet."""
 
 import json
+import signal
 import subprocess
 import sys
 from pathlib import Path
@@ -163,6 +164,26 @@ def test_a_pod_that_is_bound_while_the_chips_are_withheld_stops_the_reset(host, 
 
 
 @pytest.mark.slow
+def test_silence_counts_against_a_chip_only_if_others_answer(host, api):
+    host.install("2080ti")
+    api.label("host", {"kubexpu.io/quarantine-after": "1"})
+    host.start()
+    host.serves(4)
+    # Stopped, the agent sees them all go at one moment, however slow this test is.
+    host.agent.send_signal(signal.SIGSTOP)
+    for chip in range(4):
+        cards.inject_fault(host.state, chip, "lost")
+    host.agent.send_signal(signal.SIGCONT)
+    eventually(lambda: len(host.report()["faults"]) == 4)
+    for chip in range(4):
+        cards.inject_fault(host.state, chip, "clear")
+    host.serves(4)
+    cards.inject_fault(host.state, 1, "lost")
+    host.told("ChipQuarantined: Chip 1")
+    assert node_events(api, "host").count("ChipQuarantined") == 1
+
+
+@pytest.mark.slow
 def test_a_lost_chip_is_reset_out_of_band(host, api):
     host.install("910b")
     api.label("host", {"kubexpu.io/reset-idle-chips": "true"})
@@ -186,6 +207,19 @@ def test_a_gpu_is_reset_only_on_request_and_its_xid_ends(host, api):
     host.told("ChipRecovered: Chip 3")
     host.serves(8)
     assert host.resets() == {3: 1}
+
+
+@pytest.mark.slow
+def test_no_gpu_is_reset_while_a_call_hangs(host, api):
+    host.install("a100")
+    host.start(healing_seconds=1)
+    host.serves(8)
+    cards.inject_fault(host.state, 5, "hang")
+    cards.inject_fault(host.state, 3, "119")
+    eventually(lambda: len(host.report()["faults"]) == 2)
+    api.label("host", {"kubexpu.io/reset-idle-chips": "true"})
+    eventually(lambda: node_events(api, "host").count("Now a call to chip 5 hangs") == 2)
+    assert (host.resets(), host.report()["holds"]) == ({}, {})
 
 
 @pytest.mark.slow

@@ -37,15 +37,24 @@ def driver_released(state_dir: Path, seconds: float = 60) -> Iterator[None]:
 
 
 def is_wanted(state_dir: Path) -> bool:
-    if lock := _try_lock(state_dir / WANTED, fcntl.LOCK_SH):
-        lock.close()
-    return lock is None
+    """Either lock counts: a program may outlive the one that asked for it."""
+    return _is_taken(state_dir / WANTED) or _is_taken(state_dir / IN_USE)
 
 
 def claim_driver(state_dir: Path) -> BinaryIO | None:
     """A file to keep open while a driver is loaded; None if none may be loaded now."""
     state_dir.mkdir(parents=True, exist_ok=True)
     return None if is_wanted(state_dir) else _try_lock(state_dir / IN_USE, fcntl.LOCK_SH)
+
+
+def _is_taken(path: Path) -> bool:
+    try:
+        lock = _try_lock(path, fcntl.LOCK_SH)
+    except OSError:  # Nobody holds a file that cannot be made.
+        return False
+    if lock:
+        lock.close()
+    return lock is None
 
 
 def _try_lock(path: Path, kind: int) -> BinaryIO | None:

@@ -38,7 +38,7 @@ class BootNote(Generic[T]):
                 return msgspec.json.decode(note.content, type=self._shape)
         except FileNotFoundError:
             pass
-        except (OSError, msgspec.DecodeError) as error:
+        except (OSError, ValueError) as error:
             log.error("%s is damaged, and is ignored: %s", self._path, error)
         return None
 

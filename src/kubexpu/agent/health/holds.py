@@ -15,6 +15,7 @@ from kubexpu.kube.cordons import Cordons
 from kubexpu.model.chips import Chip
 from kubexpu.model.cluster import Fault
 from kubexpu.model.units import counted
+from kubexpu.vendors.faults import HUNG, LOST
 
 QUARANTINED = "quarantined"
 OCCUPIED = "occupied"
@@ -108,6 +109,17 @@ class Holds:
             for uuid, reason in self._stored.quarantines.items()
         }
         self._cards.set_holds(self._reserved | self._occupied | quarantined | cordoned)
+
+
+def all_fell_silent(cards: NodeCards, chip: Chip) -> bool:
+    """As at a reload of their driver or a reset by hand, which says nothing against this chip."""
+    silent = {key for key, fault in cards.outages.items() if fault.code in (LOST, HUNG)}
+    return any(
+        len(each.chips) > 1
+        and any(peer.uuid == chip.uuid for peer in each.chips)
+        and all(peer.id in silent for peer in each.chips)
+        for each in cards.inventories
+    )
 
 
 def _load(path: Path) -> _Stored:

@@ -27,6 +27,7 @@ class Occupancy:
         lookout = Lookout(chip, tolerated)
         # Pods by uid, and None for the host. Their processes may come and go all day.
         told: set[str | None] = set()
+        self.holds.set_occupant(chip, None)  # A chip that changes its id is followed anew.
         while True:
             earlier = lookout.stranger
             lookout.observe(await self.census.next(chip), self.ledger.grants)

@@ -16,7 +16,7 @@ class HealthPolicy:
     quarantine_hours: int = 24
     evicts: bool = False
     resets: bool = False
-    tolerated: tuple[str, ...] = ("Xorg",)
+    tolerated: tuple[str, ...] = ("Xorg", "X", "Xwayland", "gnome-shell")
     """Patterns for the names of processes that may use a chip without an assignment."""
 
 

@@ -17,6 +17,7 @@ from kubexpu.agent.health.watch import RESETTING, ChipWatch
 from kubexpu.agent.health.withdrawal import Withdrawal
 from kubexpu.model.chips import Chip
 from kubexpu.vendors.driver import DriverError
+from kubexpu.vendors.faults import HUNG
 from kubexpu.vendors.patience import PATIENCE_SECONDS, in_background, unless_hung
 from kubexpu.vendors.recall import BootNote
 from kubexpu.vendors.resets import ResetPlan
@@ -50,8 +51,7 @@ class Resets:
         # All by UUID, for the present outage.
         self._tries = self._note.read() or {}
         self._due: dict[str, float] = {}
-        self._waiting: dict[str, tuple[Chip, ...]] = {}
-        """The chips that must become idle."""
+        self._waiting: dict[str, ResetPlan] = {}
 
     async def sweep(self, *, allowed: bool) -> None:
         chips, outages = self._cards.chips, self._cards.outages
@@ -62,7 +62,7 @@ class Resets:
             self._note_tries({key: n for key, n in self._tries.items() if key not in healed})
         now = time.monotonic()
         self._due = {uuid: self._due.get(uuid, now + HEALING_SECONDS) for uuid in sick}
-        self._waiting = {uuid: scope for uuid, scope in self._waiting.items() if uuid in sick}
+        self._waiting = {uuid: plan for uuid, plan in self._waiting.items() if uuid in sick}
         for uuid, chip in sick.items() if allowed else ():
             if time.monotonic() >= self._due[uuid] and self._is_candidate(chip):
                 await self._attend(chip)
@@ -70,6 +70,13 @@ class Resets:
     def _is_candidate(self, chip: Chip) -> bool:
         """Whoever looks into a chip that is set aside must find it as it was."""
         return chip.id in self._cards.outages and not self._holds.is_set_aside(chip)
+
+    def _obstacle(self, plan: ResetPlan) -> str | None:
+        """A process cannot replace itself while the kernel has one of its threads."""
+        for chip in () if plan.perform else self._cards.chips.values():
+            if any(each.code == HUNG for each in self._watches[chip.uuid].diagnoses):
+                return f"a call to chip {chip.index} hangs"
+        return self._idleness.obstacle(plan.chips)
 
     async def _attend(self, chip: Chip) -> None:
         if (tries := self._tries.get(chip.uuid, 0)) >= MOST_TRIES:
@@ -80,8 +87,8 @@ class Resets:
                 )
                 self._notices.tell(chip, "ChipResetFailed", news)
             return
-        if (scope := self._waiting.pop(chip.uuid, ())) and self._idleness.obstacle(scope):
-            self._waiting[chip.uuid] = scope
+        if (earlier := self._waiting.pop(chip.uuid, None)) and self._obstacle(earlier):
+            self._waiting[chip.uuid] = earlier
             return
         try:
             plan = await _call(partial(self._cards.driver_of(chip.id).plan_reset, chip))
@@ -90,8 +97,8 @@ class Resets:
             self._fail(chip, error)
             self._due[chip.uuid] = time.monotonic() + HEALING_SECONDS
             return
-        if obstacle := self._idleness.obstacle(plan.chips):
-            self._waiting[chip.uuid] = plan.chips
+        if obstacle := self._obstacle(plan):
+            self._waiting[chip.uuid] = plan
             news = f"will be reset once idle{_along(chip, plan)}. Now {obstacle}."
             self._notices.tell(chip, "ChipResetWaiting", news, warning=False)
             return
@@ -103,7 +110,7 @@ class Resets:
         async with self._withdrawal.of(withheld, f"for a reset of chip {chip.index}") as is_known:
             is_fresh = is_known and await self._idleness.look_again(plan.chips)
             # Nothing is awaited from this check until the chips refuse every container.
-            if not (is_fresh and self._is_candidate(chip)) or self._idleness.obstacle(plan.chips):
+            if not (is_fresh and self._is_candidate(chip)) or self._obstacle(plan):
                 return
             # It counts before it is made, in case it takes the agent down.
             self._count_try([each for each in plan.chips if each.id in self._cards.outages])

@@ -2,12 +2,13 @@
 
 import asyncio
 import time
+from collections.abc import Collection
 from typing import NoReturn
 
 from kubexpu.agent.cards import NodeCards
 from kubexpu.agent.grants import LocalPod
 from kubexpu.agent.health.evictions import Evictions
-from kubexpu.agent.health.holds import Holds
+from kubexpu.agent.health.holds import Holds, all_fell_silent
 from kubexpu.agent.health.idleness import Idleness
 from kubexpu.agent.health.notices import Notices
 from kubexpu.agent.health.occupancy import Occupancy
@@ -27,10 +28,12 @@ from kubexpu.kube.mirror import Mirror
 from kubexpu.model.chips import Chip
 from kubexpu.model.cluster import Fault
 from kubexpu.vendors.driver import Driver
-from kubexpu.vendors.faults import Diagnosis
+from kubexpu.vendors.faults import HUNG, LOST, Diagnosis
 
 SWEEP_SECONDS = 2
 SILENCE_SECONDS = 10
+COMPANY_SECONDS = 2
+"""For the other chips to fall silent too, if the cause is their driver or their server."""
 
 
 class Health:
@@ -43,6 +46,7 @@ class Health:
         ledger: Ledger,
         pods: Mirror[LocalPod],
         publisher: NodePublisher,
+        being_cut: Collection[str] = (),
     ) -> None:
         self._tasks = tasks
         self._settings = settings
@@ -60,7 +64,9 @@ class Health:
         self._withdrawal = Withdrawal(self._holds, publisher)
         self._evictions = Evictions(api, cards, ledger, pods.items, self.notices)
         self._occupancy = Occupancy(self.census, ledger, pods, self._holds, self.notices)
-        idleness = Idleness(cards, ledger, pods, self.census)
+        idleness = Idleness(
+            cards, ledger, pods, self.census, lambda: publisher.published().partitions, being_cut
+        )
         tries = settings.state_dir / "resets.json"
         self._resets = Resets(
             cards, self._watches, self._holds, self._withdrawal, idleness, self.notices, tries
@@ -110,6 +116,10 @@ class Health:
 
     def _on_outage(self, chip: Chip, fault: Fault) -> None:
         async def count() -> None:
+            if fault.code in (LOST, HUNG):
+                await asyncio.sleep(COMPANY_SECONDS)
+                if all_fell_silent(self._cards, chip):
+                    return
             await self._node.synced.wait()  # Its labels have a say.
             if reason := self._holds.count_outage(chip, fault, self._policy, time.time()):
                 remedy = f"kubexpu uncordon {self._settings.node} {chip.index}"

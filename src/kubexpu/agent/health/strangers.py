@@ -12,6 +12,8 @@ ROUNDS_TO_ACCUSE = 2
 """Withholding a chip for a process that is gone at once would only fail the pod that is due."""
 ROUNDS_TO_LEAVE = 10
 """A driver lists a tenant that has ended until it has freed all its memory."""
+LONGEST_NAME = 15
+"""Linux keeps no more of a process's name."""
 
 
 class Lookout:
@@ -48,7 +50,10 @@ class Lookout:
     def _is_excused(self, process: Process, *, has_tenants: bool) -> bool:
         if process.name is None:
             return has_tenants  # It may be one of theirs.
-        return any(fnmatchcase(process.name, pattern) for pattern in self._tolerated)
+        return any(
+            fnmatchcase(process.name, pattern) or process.name == pattern[:LONGEST_NAME]
+            for pattern in self._tolerated
+        )
 
 
 def describe(process: Process, pod: Pod | None) -> str:

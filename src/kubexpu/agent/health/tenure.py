@@ -10,6 +10,7 @@ import sys
 import time
 from collections.abc import Callable, Collection, Sequence
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 from typing import NoReturn
 
@@ -18,14 +19,18 @@ from kubexpu.model.units import counted
 from kubexpu.vendors import handover, survey
 from kubexpu.vendors.driver import Driver, DriverError
 from kubexpu.vendors.hostfiles import HostFiles
-from kubexpu.vendors.nvidia.resets import reset_gpus
+from kubexpu.vendors.nvidia.resets import RESET_SECONDS, reset_gpus
+from kubexpu.vendors.patience import unless_hung
 
 HANDOVER_SECONDS = 1
 LOOK_SECONDS = 5
 LONGEST_PAUSE_SECONDS = 120
 PROBE_SECONDS = 120
+LONGEST_RESPITE_SECONDS = 1800
 RESET_ORDER = "KUBEXPU_RESET_GPUS"
 """Tells the next process which GPUs to reset. Unlike a file, it cannot outlive the decision."""
+STREAK = "KUBEXPU_RENEWALS"
+"""Tells the next process how many in a row have soon made way for chips that a probe reached."""
 
 _NAMES = {Vendor.NVIDIA: "NVIDIA", Vendor.ASCEND: "Ascend"}
 
@@ -38,6 +43,9 @@ class Tenure:
         self._survey = survey.Survey(host_root)
         self._editions = self._survey.editions()
         self._claim = handover.claim_driver(state_dir)
+        self._began = time.monotonic()
+        streak = os.environ.pop(STREAK, "")
+        self._streak = int(streak) if streak.isdecimal() else 0
         self._problems: list[str] = []
         self._found: dict[str, Vendor] = {}
         self.was_reset: list[str] = []
@@ -87,7 +95,8 @@ class Tenure:
 
     def _reset(self, uuids: list[str]) -> None:
         try:
-            reset_gpus(HostFiles(self._root), uuids)
+            # A killed nvidia-smi stays for as long as the kernel has it.
+            unless_hung(partial(reset_gpus, HostFiles(self._root), uuids), RESET_SECONDS + 5)
         except DriverError as error:
             self.reset_failure = f"{', '.join(uuids)} could not be reset: {error}."
         else:
@@ -107,6 +116,15 @@ class Tenure:
                 return "because the installed driver has changed"
 
     async def _until_more(self, silent: Callable[[], Collection[str]]) -> str:
+        """A chip may answer each probe and never the agent, and each renewal withholds them all."""
+        respite = min(LOOK_SECONDS * (2**self._streak - 1), LONGEST_RESPITE_SECONDS)
+        await asyncio.sleep(respite)
+        why = await self._until_a_probe_has_more(silent)
+        is_soon = time.monotonic() < self._began + respite + 2 * PROBE_SECONDS
+        os.environ[STREAK] = str(self._streak + 1 if is_soon else 0)
+        return why
+
+    async def _until_a_probe_has_more(self, silent: Callable[[], Collection[str]]) -> str:
         """A probe costs a process, so there is none without a sign, and ever fewer in vain."""
         signs, pause, due = None, 0.0, 0.0
         while True:

@@ -62,7 +62,7 @@ class KubeletRecords:
             entries = [_read_entry(each) for each in data.pod_device_entries or ()]
         except FileNotFoundError:
             return Checkpoint([], {})
-        except (msgspec.DecodeError, DecodeError) as error:
+        except (ValueError, DecodeError) as error:
             raise KubexpuError(f"cannot read kubelet's checkpoint {path}: {error}") from error
         offered = {name: ids or [] for name, ids in (data.registered_devices or {}).items()}
         return Checkpoint(entries, offered)
