@@ -1,5 +1,6 @@
 // Start-up, versions and handles.
 #include "core/partitions.h"
+#include "core/shared.h"
 #include "library.h"
 
 #include <dlfcn.h>
@@ -137,6 +138,10 @@ ALIAS(nvmlDeviceGetHandleByIndex, nvmlDeviceGetHandleByIndex_v2);
 
 EXPORT int nvmlDeviceGetHandleByUUID(const char *uuid, nvml_device *device) {
     TRY(check_call(uuid && device));
+    // For this call nvml.h says "if any GPU has fallen off the bus".
+    for (int index = 0; index < visible.count; index++)
+        if (shared_chip(visible.chips[index])->lost)
+            return NVML_GPU_IS_LOST;
     for (int index = 0; index < visible.count; index++) {
         const struct chip *chip = visible.chips[index];
         if (strcmp(chip->uuid, uuid) == 0)

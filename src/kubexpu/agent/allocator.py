@@ -66,7 +66,7 @@ class Allocator:
         self.splits = SplitKeeper(
             cards, offers, self._booked, self._published, self._on_cards, warn
         )
-        self.vacated = self.splits.vacated
+        self.vacated, self.vacating = self.splits.vacated, offers.vacating
         self.tables = TableKeeper(api, settings, self.pods.items, ledger, self._claims)
         self.pod_followers: list[Callable[[], None]] = []
         """Each is called after any change to a pod."""

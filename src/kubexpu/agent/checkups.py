@@ -94,7 +94,7 @@ class Checkups:
                 with suppress(ProcessLookupError):
                     child.kill()
             return msgspec.json.decode(output, type=Examination)
-        except (OSError, msgspec.DecodeError) as error:
+        except (OSError, ValueError) as error:
             log.warning("the host checks did not run: %r", error)
             return Examination(steps=[], broken=True, files=[])
 

@@ -74,7 +74,7 @@ class Ledger:
         for path in directory.glob("*.json"):
             try:
                 grant = msgspec.json.decode(path.read_bytes(), type=Grant)
-            except msgspec.DecodeError as error:
+            except ValueError as error:
                 log.error(
                     "%s is damaged, and will be rebuilt from kubelet's records: %s", path, error
                 )

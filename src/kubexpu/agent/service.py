@@ -62,7 +62,9 @@ class _Agent:
         self._publisher = NodePublisher(api, settings.node, self._labels, self._on_node)
         self._allocator = Allocator(api, settings, cards, ledger, self._publisher, self._warn)
         pods = self._allocator.pods
-        self._health = Health(api, tasks, settings, cards, ledger, pods, self._publisher)
+        self._health = Health(
+            api, tasks, settings, cards, ledger, pods, self._publisher, self._allocator.vacating
+        )
         self._notices = self._health.notices
         self._overruns = OverrunWatch(api, events, cards, ledger, pods.items)
         self._metrics = Metrics(api, settings, cards, ledger, pods.items, self._health)

@@ -19,7 +19,7 @@ from kubexpu.vendors.hostfiles import HostFiles
 from kubexpu.vendors.labels import valid_labels
 from kubexpu.vendors.nvidia.caps import cap_minors, cap_node, cap_path
 from kubexpu.vendors.nvidia.features import mig_labels
-from kubexpu.vendors.nvidia.gpus import Gpu
+from kubexpu.vendors.nvidia.gpus import Gpu, handle_of
 from kubexpu.vendors.nvidia.instances import (
     GpuInstance,
     MigDevice,
@@ -160,7 +160,7 @@ class MigPartitioner:
     @contextlib.contextmanager
     def _asking(self, chip_id: str, deed: str) -> Iterator[Any]:
         try:
-            yield pynvml.nvmlDeviceGetHandleByUUID(self._gpu(chip_id).chip.uuid)
+            yield handle_of(self._gpu(chip_id).chip.uuid)
         except pynvml.NVMLError as error:
             failure = _FAILURES.get(error.value, DriverError)
             raise failure(

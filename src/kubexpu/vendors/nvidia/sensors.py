@@ -11,7 +11,7 @@ import pynvml
 
 from kubexpu.model.chips import Chip
 from kubexpu.vendors.driver import DriverError
-from kubexpu.vendors.nvidia.gpus import Gpu
+from kubexpu.vendors.nvidia.gpus import Gpu, handle_of
 from kubexpu.vendors.sensors import (
     MEGA,
     Measurement,
@@ -54,7 +54,7 @@ class NvidiaSensors:
 
     def measure(self, chip: Chip) -> Measurement:
         try:
-            handle = pynvml.nvmlDeviceGetHandleByUUID(chip.uuid)
+            handle = handle_of(chip.uuid)
             memory = _memory(handle)  # The one question that every GPU must answer.
         except pynvml.NVMLError as error:
             raise DriverError(f"NVML returned {error.value}: {error}") from error
