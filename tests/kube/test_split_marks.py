@@ -1,15 +1,19 @@
 """What the webhook and `check` make of the marks that choose a hard split."""
 
+import asyncio
 import io
 import json
 
 import pytest
-from launch.test_declarations import admission, admitted
+from aiohttp.test_utils import TestClient, TestServer
+from launch.test_declarations import admission
 from model.pods import spec
 
 from kubexpu.kube.checking import Finding, check_file
 from kubexpu.kube.keys import ASSIGNMENT
-from kubexpu.scheduler.admission import Denied, warnings_on
+from kubexpu.placement.cluster import Cluster
+from kubexpu.scheduler.admission import Denied
+from kubexpu.scheduler.webhook import webhook_app
 
 SLICE = "hw/vnpu-number: 1, hw/vnpu-cores: 5"
 
@@ -17,6 +21,13 @@ SLICE = "hw/vnpu-number: 1, hw/vnpu-cores: 5"
 def pod(limits, labels, **annotations):
     metadata = {"name": "p", "labels": labels, "annotations": annotations}
     return {"kind": "Pod", "metadata": metadata, "spec": spec(limits)}
+
+
+async def reviewed(item):
+    review = {"request": {"uid": "u", "namespace": "default", "object": item}}
+    async with TestClient(TestServer(webhook_app(admission(), Cluster(), None))) as client:
+        reply = await client.post("/mutate", json=review)
+        return (await reply.json())["response"]
 
 
 @pytest.mark.parametrize(
@@ -32,8 +43,9 @@ def pod(limits, labels, **annotations):
 )
 def test_an_unknown_value_earns_a_warning_and_no_refusal(limits, labels, warning):
     item = pod(limits, labels)
-    assert admitted(item)
-    warnings = warnings_on(item)
+    response = asyncio.run(reviewed(item))
+    assert response["allowed"]
+    warnings = response.get("warnings", [])
     assert [warning in each for each in warnings] == ([True] if warning else [])
     results = check_file(io.BytesIO(json.dumps(item).encode()))
     notes = [(each.message, each.refused) for each in results if isinstance(each, Finding)]
