@@ -292,4 +292,4 @@ class Namespace:
             self.sandbox.call("DELETE", f"{self.path}/pods", gracePeriodSeconds=1)
             return not self.pods()
 
-        eventually(is_empty)
+        eventually(is_empty, 240)  # An old kubelet may wait for its next round of collecting.

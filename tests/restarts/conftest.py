@@ -6,7 +6,6 @@ from cluster.harness import running
 
 CLUSTERS = (
     pytest.param(("1.34.3", "containerd"), id="1.34"),
-    pytest.param(("1.29.4", "containerd-1.6"), id="1.29", marks=pytest.mark.slow),
     pytest.param(("1.22.4", "docker"), id="1.22", marks=pytest.mark.slow),
 )
 

@@ -132,7 +132,7 @@ class State:
 def _read(path: Path, shape: type[T]) -> T:
     try:
         return msgspec.json.decode(path.read_bytes(), type=shape)
-    except msgspec.DecodeError as error:
+    except ValueError as error:
         raise KubexpuError(
             f"{path} is damaged, or from another release of kubexpu ({error}); "
             "let its runs end and remove the state directory"

@@ -43,7 +43,7 @@ def read_journal(machine: Machine) -> Journal:
         return Journal()
     except PermissionError as error:
         raise KubexpuError(f"only root can read {JOURNAL}; run this with sudo") from error
-    except msgspec.DecodeError as error:
+    except ValueError as error:
         raise KubexpuError(
             f"{JOURNAL} is damaged ({error}); move it away to go on without a way to undo"
         ) from error
