@@ -3,7 +3,8 @@ from builders import GIB, PAIRS, inventory, pod, sliced, whole
 
 from kubexpu.agent.grants import Allocated, GrantRefused, LocalPod, decide_grant
 from kubexpu.agent.ledger import Ledger
-from kubexpu.agent.splits.intents import Intents
+from kubexpu.agent.splits.intents import Intent, Intents
+from kubexpu.agent.splits.notes import Notes, read_notes
 from kubexpu.model.request import ChipFilter, Role
 from kubexpu.model.usage import Usage
 
@@ -98,3 +99,11 @@ def test_a_draft_that_a_killed_agent_left_is_removed(tmp_path, store):
     (tmp_path / ".8eoqxw4f.tmp").write_text("{")
     store(tmp_path)
     assert not list(tmp_path.iterdir())
+
+
+def test_a_byte_that_is_no_text_damages_only_its_file(tmp_path):
+    path = tmp_path / "0-107-claim.json"
+    path.write_bytes(b'{"pod_uid":"\xff","template":"\xff","hard":["\xff"]}')
+    assert read_notes(path) == Notes()
+    assert list(Intents(tmp_path)) == [Intent(chip=0, slot=107, claim="claim")]
+    assert not Ledger(tmp_path).grants

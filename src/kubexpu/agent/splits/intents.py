@@ -71,7 +71,7 @@ def _read(path: Path) -> Intent | None:
     template = None
     try:
         template = msgspec.json.decode(path.read_bytes(), type=Intent).template
-    except (OSError, msgspec.DecodeError) as error:
+    except (OSError, ValueError) as error:
         log.error("%s is damaged, and only its name is used: %s", path, error)
     chip, slot = int(name["chip"]), int(name["slot"])
     return Intent(chip=chip, slot=slot, claim=name["claim"], template=template)

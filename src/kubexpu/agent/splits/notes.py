@@ -30,7 +30,7 @@ def read_notes(path: Path) -> Notes:
         return msgspec.json.decode(path.read_bytes(), type=Notes)
     except FileNotFoundError:
         pass
-    except (OSError, msgspec.DecodeError) as error:
+    except (OSError, ValueError) as error:
         log.error("%s is damaged, and will be made anew: %s", path, error)
     return Notes()
 
