@@ -144,7 +144,7 @@ class Api:
                     # A watch that is left has no end to wait for, as closing TLS politely would.
                     if response.connection and response.connection.transport:
                         response.connection.transport.abort()
-        except (aiohttp.ClientError, TimeoutError, msgspec.DecodeError) as error:
+        except (aiohttp.ClientError, TimeoutError, msgspec.DecodeError, UnicodeError) as error:
             cause = str(error) or "timed out"
             raise ApiError(f"no answer from {credentials.server}: {cause}") from error
 
@@ -157,7 +157,7 @@ def _retry_after(response: aiohttp.ClientResponse) -> float:
 def _message(body: bytes) -> str:
     try:
         return str(msgspec.json.decode(body, type=Json)["message"])
-    except (msgspec.DecodeError, KeyError):
+    except (ValueError, KeyError):
         return body.decode(errors="replace").strip()
 
 

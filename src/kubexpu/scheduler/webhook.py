@@ -59,7 +59,7 @@ def _reviewing(
         try:
             review = msgspec.json.decode(await request.read())["request"]
             response = {"uid": review["uid"], "allowed": True}
-        except (msgspec.DecodeError, KeyError, TypeError) as error:
+        except (ValueError, KeyError, TypeError) as error:
             raise web.HTTPBadRequest(text="expected an AdmissionReview") from error
         try:
             if patch := await decide(review):
