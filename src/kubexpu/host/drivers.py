@@ -8,8 +8,6 @@ NVIDIA_MODULE_INFO = "/proc/driver/nvidia/version"
 NVIDIA_VERSION = r"\d{3,4}\.\d+(?:\.\d+)?"
 RUN_FILE_TRACE = "/usr/bin/nvidia-uninstall"
 """Only NVIDIA's .run installer leaves this."""
-OPERATOR_ROOT = "/run/nvidia/driver"
-"""Where GPU Operator's container puts the driver."""
 
 ASCEND_INFO = "/etc/ascend_install.info"
 RUN_USER = "HwHiAiUser"

@@ -11,7 +11,6 @@ from kubexpu.host.doctor.cards import Card, read_cards
 from kubexpu.host.doctor.containers import Contained, contained
 from kubexpu.host.doctor.files import is_listening
 from kubexpu.host.doctor.programs import Outcome, run_briefly
-from kubexpu.host.drivers import OPERATOR_ROOT
 from kubexpu.host.engines.finding import find_engines, kubelets_engine
 from kubexpu.host.engines.kubelet import PLUGINS, Kubelet, find_kubelet
 from kubexpu.host.engines.model import Configuration, Engine, Version, parse_version
@@ -22,6 +21,7 @@ from kubexpu.model.chips import Vendor
 from kubexpu.vendors.ascend.installation import Installation
 from kubexpu.vendors.hostfiles import HostFiles
 from kubexpu.vendors.nvidia import installation as nvidia
+from kubexpu.vendors.nvidia.installation import OPERATOR_ROOT
 from kubexpu.vendors.patience import in_background
 
 PATIENCE_SECONDS = 25

@@ -1,7 +1,7 @@
 """Plans what NVIDIA's cards need on a node."""
 
 from kubexpu.errors import KubexpuError
-from kubexpu.host.drivers import OPERATOR_ROOT, RUN_FILE_TRACE, nvidia_module_version
+from kubexpu.host.drivers import RUN_FILE_TRACE, nvidia_module_version
 from kubexpu.host.kernel import Kernel
 from kubexpu.host.pci import PciCard, has_nvswitch
 from kubexpu.host.setup.machine import Machine
@@ -10,7 +10,7 @@ from kubexpu.host.setup.packages import Packages
 from kubexpu.host.setup.puts import puts_for
 from kubexpu.host.setup.request import Request
 from kubexpu.host.setup.steps import Action, MatchFabricManager, Plan, Reboot, Remark, Run
-from kubexpu.vendors.nvidia.installation import installed_version
+from kubexpu.vendors.nvidia.installation import OPERATOR_ROOT, installed_version
 
 _NO_NOUVEAU = {
     "/etc/modprobe.d/kubexpu-nouveau.conf": "blacklist nouveau\noptions nouveau modeset=0\n"
