@@ -26,6 +26,7 @@ NOT_EMULATED = IMAGES | {
     "test_the_directories_outlive_the_tenants_own_ldconfig": "ldconfig is the host's",
     "test_no_link_leads_out_through_the_containers_proc": "ldconfig is the host's",
     "test_the_wrapper_never_runs_itself": "the wrapper does not know the launcher for itself",
+    "test_each_of_its_names_has_a_next_runtime": "it does not know the launcher for itself",
     "test_memory_comes_back_when_a_process_ends and fork": "qemu ignores MADV_DONTFORK",
     "test_the_watcher_takes_no_signal": "it counts threads, and qemu has one",
     "test_a_lone_tenant_with_no_cap_is_not_timed": "it counts threads, and qemu has one",
