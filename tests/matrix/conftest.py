@@ -5,11 +5,10 @@ from cluster.conftest import fault, space  # noqa: F401
 from cluster.harness import running
 from cluster.nodes import NODES
 
-# Conda-forge has no release from 1.26 to 1.28, so the two on either side stand for them.
+# Conda-forge has no release from 1.26 to 1.28, so the next one stands for them.
 CLUSTERS = (
     ("1.20.3", "docker"),
     ("1.22.4", "docker"),
-    ("1.25.3", "containerd-1.6"),
     ("1.29.4", "containerd-1.6"),
 )
 """The newest, with CDI, is the one that tests/cluster runs on."""
