@@ -13,7 +13,7 @@ from benchmarks._packing.report import headlines, plot, print_table, summarise
 from benchmarks._packing.workloads import PUBLISHED, PUBLISHED_SEEDS, resampled, traces
 
 ROOT = Path(__file__).parent.parent
-PLOT = ROOT / "docs" / "packing.svg"
+PLOT = ROOT / "docs/architecture/packing.svg"
 FIRST_SEED = 42
 QUICK = (*PUBLISHED, "fractions-50", "multi-card-65", "models-10", "invented", "light")
 
@@ -55,7 +55,10 @@ def main() -> None:
     parser.add_argument("--traces", type=Path, default=ROOT.parent / "shared" / "traces")
     options = parser.parse_args()
     if not options.traces.is_dir():
-        print(f"Skipped: {options.traces} is missing; see docs/packing.md.", file=sys.stderr)
+        print(
+            f"Skipped: {options.traces} is missing; see docs/architecture/packing.md.",
+            file=sys.stderr,
+        )
         return
     workloads = traces(options.traces)
     workloads |= resampled(workloads)

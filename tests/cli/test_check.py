@@ -189,7 +189,7 @@ def test_outside_samples(shared, name):
     assert (result.exit_code, result.stderr, asked(result)) == (0, "", SAMPLES[name])
 
 
-PAGE = (Path(__file__).parents[2] / "docs" / "requests.md").read_text()
+PAGE = (Path(__file__).parents[2] / "docs/request/requests.md").read_text()
 
 
 def examples(heading):

@@ -114,7 +114,7 @@ def test_the_messages_of_the_outside_list(shared):
 
 
 def test_the_manual_has_every_kind_in_the_tables_words():
-    page = (Path(__file__).parents[2] / "docs/doctor.md").read_text()
+    page = (Path(__file__).parents[2] / "docs/troubleshoot/doctor.md").read_text()
     rows = re.findall(r"^\| `([\w-]+)` \| (\w+) \| (.*?) \| (.*?) ?\|$", page, re.MULTILINE)
     assert rows == [
         (kind, row.layer, row.problem, "; ".join(f"`{each}`" for each in row.messages))

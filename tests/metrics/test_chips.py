@@ -145,7 +145,7 @@ def test_other_names_can_be_chosen_and_history_cut(node):
 
 
 def test_the_manual_lists_every_metric_as_the_code_has_it():
-    manual = (Path(__file__).parents[2] / "docs/metrics.md").read_text()
+    manual = (Path(__file__).parents[2] / "docs/reference/metrics.md").read_text()
     rows = re.findall(r"^\| `(kubexpu_\w+)` \| (\w+) \| (.*?) ?\| (.*) \|$", manual, re.M)
     own = {"kubexpu_agent": 1, "kubexpu_chip": 5, "kubexpu_container": 9, "kubexpu_scheduler": 0}
     assert rows == [

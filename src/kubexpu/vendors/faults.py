@@ -41,7 +41,7 @@ class Effect(enum.StrEnum):
 
 
 class FaultRow(Struct, frozen=True, kw_only=True):
-    """docs/faults.md describes the fields."""
+    """docs/troubleshoot/faults.md describes the fields."""
 
     code: str | int
     effect: Effect

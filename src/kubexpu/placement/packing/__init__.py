@@ -1,4 +1,4 @@
-"""Which of the nodes and chips with room wastes least. docs/packing.md gives the reasoning."""
+"""Which of the nodes and chips with room wastes least: see docs/architecture/packing.md."""
 
 from kubexpu.placement.packing.packer import Packer
 

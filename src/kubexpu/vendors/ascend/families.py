@@ -18,7 +18,7 @@ log = logging.getLogger(__name__)
 
 
 class Family(Row, frozen=True, kw_only=True):
-    """A generation of chips. docs/profiles.md describes the fields."""
+    """A generation of chips. docs/reference/profiles.md describes the fields."""
 
     resource: str
     cce_resource: str | None = None
