@@ -7,7 +7,8 @@ import platform
 import shutil
 import subprocess
 import tempfile
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 
 from kubexpu.errors import KubexpuError
@@ -30,7 +31,12 @@ def cached(name: str, fetch: Callable[[Path], None], progress: Callable[[str], N
 
 
 def from_conda(specs: Sequence[str], prefix: Path) -> None:
-    import rattler
+    try:
+        import rattler
+    except ModuleNotFoundError:  # The image and the offline archive leave it out.
+        raise KubexpuError(
+            f"this build cannot fetch {prefix.name}; install kubexpu with pip for that"
+        ) from None
 
     async def install() -> None:
         virtual = rattler.VirtualPackage.detect()
@@ -44,6 +50,14 @@ def from_conda(specs: Sequence[str], prefix: Path) -> None:
 
 
 def from_debian(package: str, suite: str, target: Path) -> None:
+    with debian_packages([package], suite) as (file,):
+        output_of(["dpkg", "--extract", str(file), str(target)])
+
+
+@contextmanager
+def debian_packages(
+    packages: Sequence[str], suite: str, architecture: str | None = None
+) -> Iterator[list[Path]]:
     """From that suite on Debian 12 and 13, whose programs run on both; elsewhere, the host's."""
     with tempfile.TemporaryDirectory() as scratch:
         work = Path(scratch)
@@ -51,7 +65,9 @@ def from_debian(package: str, suite: str, target: Path) -> None:
         (lists / "partial").mkdir(parents=True)
         nothing.mkdir()
         options = {"Dir::State::Lists": lists, "Dir::Cache": work, "APT::Sandbox::User": "root"}
-        if mirror := _debian_mirror():
+        if architecture:
+            options |= {"APT::Architecture": architecture, "APT::Architectures": architecture}
+        if mirror := debian_mirror():
             sources = work / "sources.list"
             sources.write_text(f"deb {mirror} {suite} main\n")
             options |= {"Dir::Etc::SourceList": sources, "Dir::Etc::SourceParts": nothing}
@@ -60,8 +76,8 @@ def from_debian(package: str, suite: str, target: Path) -> None:
             options["Dir::State::status"] = status
         apt = ["apt-get", "-qq", *(f"-o{key}={value}" for key, value in options.items())]
         output_of([*apt, "update"], work)
-        output_of([*apt, "download", package], work)
-        output_of(["dpkg", "--extract", str(next(work.glob("*.deb"))), str(target)])
+        output_of([*apt, "download", *packages], work)
+        yield sorted(work.glob("*.deb"))
 
 
 def output_of(command: list[str], directory: Path = Path("/")) -> str:
@@ -71,7 +87,7 @@ def output_of(command: list[str], directory: Path = Path("/")) -> str:
     return result.stdout
 
 
-def _debian_mirror() -> str | None:
+def debian_mirror() -> str | None:
     suite = platform.freedesktop_os_release().get("VERSION_CODENAME")
     if suite not in (DEBIAN_12, DEBIAN_13):
         return None

@@ -1,0 +1,1 @@
+"""Builds what is handed to clusters: the container image and the offline archive."""
