@@ -21,7 +21,11 @@ def check(
     ],
     as_json: Annotated[bool, typer.Option("--json", help="Print the requests as JSON.")] = False,
 ) -> None:
-    """Validate the card requests in manifests, without a cluster."""
+    """Validate the card requests in manifests, without a cluster.
+
+    Example: kubexpu check deployment.yaml
+    Example: kubectl get deployment web -o yaml | kubexpu check - --json
+    """
     from kubexpu.kube.checking import Accepted, check_file
 
     rows: list[Row] = []

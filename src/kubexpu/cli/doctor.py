@@ -8,7 +8,7 @@ import typer
 
 from kubexpu.cli.doctor_metrics import metrics, sandboxes_prometheus
 from kubexpu.cli.findings import conclude
-from kubexpu.cli.options import JsonOption, LeaseOption, UsersKubeconfig, namespaced
+from kubexpu.cli.options import JsonOption, LeaseOption, UsersKubeconfig, has_subcommand, namespaced
 from kubexpu.cli.output import printable, progress
 from kubexpu.errors import KubexpuError, UsageError
 
@@ -45,7 +45,7 @@ def doctor(
         typer.Option(metavar="FILE", dir_okay=False, help="Also write a .tar.gz with no secrets."),
     ] = None,
     patience: Annotated[
-        float, typer.Option(min=1, max=600, help="Seconds that a driver gets to answer.")
+        float, typer.Option(min=1, max=600, metavar="SECONDS", help="What a driver gets to answer.")
     ] = 25,
     lease: LeaseOption = "kubexpu/kubexpu-scheduler",
     as_json: JsonOption = False,
@@ -54,7 +54,7 @@ def doctor(
 
     It examines what the options name. With none, it examines this host and your cluster.
     """
-    if context.invoked_subcommand:
+    if has_subcommand(context):
         return
     if bundle:
         _check_place(bundle)

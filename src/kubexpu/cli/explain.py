@@ -45,7 +45,11 @@ def explain(
     lease: LeaseOption = "kubexpu/kubexpu-scheduler",
     as_json: JsonOption = False,
 ) -> None:
-    """Say why a pod waits, and the smallest change with which it would fit."""
+    """Say why a pod waits, and the smallest change with which it would fit.
+
+    Example: kubexpu explain my-pod
+    Example: kubexpu explain gang/train -n research --save cluster.json
+    """
     import msgspec
 
     from kubexpu.kube.snapshot import load_snapshot, save_snapshot
@@ -53,6 +57,8 @@ def explain(
     from kubexpu.scheduler.explain.replay import Replay
 
     kind, namespace, name = _parse(subject, namespace)
+    if snapshot and not snapshot.exists():
+        raise UsageError(f"cannot read {snapshot}: there is no such file")
     taken = load_snapshot(snapshot) if snapshot else _take(kubeconfig, namespaced(lease, "--lease"))
     if save:
         save_snapshot(taken, save)

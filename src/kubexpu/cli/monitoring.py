@@ -16,7 +16,7 @@ _LABEL = re.compile(rf"(?P<key>([a-z0-9.-]{{1,253}}/)?{_NAME})=(?P<value>({_NAME
 def monitoring(
     part: Annotated[str, typer.Argument(metavar="PART", help="One of those above.")],
     namespace: Annotated[
-        str, typer.Option("--namespace", "-n", help="Where kubexpu runs.")
+        str, typer.Option("--namespace", "-n", metavar="NAME", help="Where kubexpu runs.")
     ] = "kubexpu",
     label: Annotated[
         list[str] | None,
@@ -37,7 +37,6 @@ def monitoring(
     alerts       a rule file
     dashboard    a dashboard for Grafana
 
-    \b
     Example: kubexpu monitoring operator --label release=prometheus | kubectl apply -f -
     """
     from kubexpu.monitoring.parts import Part, Site, render

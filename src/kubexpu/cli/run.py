@@ -51,6 +51,9 @@ def run(
     """Run a command in a slice of this host's cards, with no cluster.
 
     With neither --memory nor --cores the command gets whole cards.
+
+    Example: kubexpu run --memory 8Gi --cores 50 -- python serve.py
+    Example: kubexpu run --simulate 910b --memory 8Gi -- npu-smi info
     """
     import logging
 

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from kubexpu.cli.options import JsonOption
+from kubexpu.cli.options import JsonOption, has_subcommand
 from kubexpu.errors import UsageError
 
 if TYPE_CHECKING:
@@ -84,11 +84,7 @@ def node(
 
     It shows its plan and asks. After a reboot or a failure, run it again and it goes on.
     """
-    if command := context.invoked_subcommand:
-        # Otherwise `setup --dry-run runtime` would change the host.
-        sources = map(context.get_parameter_source, context.params)
-        if any(source and source.name == "COMMANDLINE" for source in sources):
-            raise UsageError(f"put the options after `{command}`")
+    if has_subcommand(context):
         return
     from kubexpu.cli.setup_dialogue import Dialogue
     from kubexpu.host.setup.machine import Machine

@@ -32,7 +32,10 @@ def simulate(
     ] = None,
     as_json: JsonOption = False,
 ) -> None:
-    """Offer a trace's pods, in file order, to the scheduler's placement code."""
+    """Offer a trace's pods, in file order, to the scheduler's placement code.
+
+    Example: kubexpu simulate --nodes nodes.csv --pods pods.csv --placements out.csv
+    """
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # More only spin on arrays this small.
     from kubexpu.replay.offering import replay
     from kubexpu.replay.trace import CARD, read_nodes, read_pods
