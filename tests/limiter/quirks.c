@@ -1,6 +1,7 @@
 /* Preloaded behind the limiter, this gives a driver one habit that the simulated ones lack. */
 #include <dlfcn.h>
 #include <stdint.h>
+#include <stdio.h>
 
 struct dcmi_process {
     int pid;
@@ -32,6 +33,13 @@ int nvmlDeviceGetComputeRunningProcesses_v2(void *device, int *count, struct nvm
         list[i].pid = LISTED_PID;
     }
     return code;
+}
+#endif
+
+#ifdef TELLS_OF_STARTS
+int dcmi_init(void) {
+    fputs("dcmi_init\n", stderr);
+    return REAL("libdcmi.so", dcmi_init)();
 }
 #endif
 

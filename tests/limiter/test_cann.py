@@ -141,6 +141,11 @@ def test_dcmi_names_the_chip_if_the_runtime_does_not(ascend):
     assert [tenant.probe(f"--device {n} info")[0]["total_mib"] for n in (0, 1)] == [512, LIMIT]
 
 
+def test_dcmi_is_started_once_in_a_process(ascend):
+    probe = ascend.slice(LIMIT).with_quirk("TELLS_OF_STARTS").start_probe("info")
+    assert probe.communicate()[1] == "dcmi_init\n"
+
+
 def test_imports_are_charged_to_the_exporter_alone(layered):
     exporter, importer = layered.slice(4096).puppet(), layered.slice(LIMIT).puppet()
     pointer = exporter.must("aclrtMallocAlign32", OUT, 2048 * MIB, 0)

@@ -83,6 +83,7 @@ def test_without_the_uvm_node_nvml_works_and_cuda_does_not(host):
         ("cuMemAlloc", 3020, 0, "cuMemAlloc_v2", 0),
         ("cuMemAlloc", 12000, PER_THREAD, "cuMemAlloc_v2", 0),
         ("cuLaunchKernel", 7000, PER_THREAD, "cuLaunchKernel_ptsz", 0),
+        ("cuLaunchKernel", 4000, PER_THREAD, None, 2),
         ("cuCtxCreate", 12000, 0, "cuCtxCreate_v3", 0),
         ("cuGetProcAddress", 11030, 0, "cuGetProcAddress", 0),
         ("cuGetProcAddress", 12000, 0, "cuGetProcAddress_v2", 0),

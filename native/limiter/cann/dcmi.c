@@ -26,15 +26,20 @@ IMPORT(dcmi_get_device_phyid_from_logicid, (uint32_t logic_id, uint32_t *physica
 IMPORT(dcmi_get_card_id_device_id_from_phyid, (int *board, int *chip, uint32_t physical_id));
 IMPORT(dcmi_get_device_resource_info, (int board, int chip, struct dcmi_process *list, int *count));
 
+/* Each dcmi_init runs several shells, and wipes the tables that other threads may be reading. */
+static bool is_started(void) {
+    static _Atomic bool started;
+    return started || (started = REAL(dcmi_init)() == 0);
+}
+
 bool dcmi_physical_id(uint32_t logic_id, uint32_t *physical_id) {
-    return REAL(dcmi_init)() == 0 &&
-           REAL(dcmi_get_device_phyid_from_logicid)(logic_id, physical_id) == 0;
+    return is_started() && REAL(dcmi_get_device_phyid_from_logicid)(logic_id, physical_id) == 0;
 }
 
 static bool list_processes(const struct card *card, struct process_list *list) {
     struct dcmi_process processes[MOST_PROCESSES];
     int board, chip, count = 0;
-    if (REAL(dcmi_init)() != 0 ||
+    if (!is_started() ||
         REAL(dcmi_get_card_id_device_id_from_phyid)(&board, &chip, card->index) != 0 ||
         REAL(dcmi_get_device_resource_info)(board, chip, processes, &count) != 0) {
         return false;

@@ -10,6 +10,9 @@
 #undef CALL
 #undef TWINS
 
+// No per-thread form is older than this.
+#define FIRST_PER_THREAD 7000
+
 static const struct entry {
     const char *name;
     int since;
@@ -27,7 +30,8 @@ enum lookup_status look_up(const char *name, int version, bool per_thread, any_c
     for (const struct entry *entry = entries; entry < entries + LENGTH(entries); entry++) {
         if (strcmp(entry->name, name) != 0)
             continue;
-        if (entry->since <= version)
+        bool is_twin = per_thread && entry->per_thread != entry->legacy;
+        if (entry->since <= version && (!is_twin || FIRST_PER_THREAD <= version))
             *call = per_thread ? entry->per_thread : entry->legacy;
         status = *call ? FOUND : VERSION_TOO_LOW;
     }

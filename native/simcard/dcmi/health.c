@@ -69,12 +69,18 @@ EXPORT int dcmi_get_driver_health(unsigned *health) {
 
 EXPORT int dcmi_get_device_errorcode_v2(int card, int position, int *count, unsigned *codes,
                                         unsigned capacity) {
-    REACH(chip, count);
-    if (!codes)
+    const struct chip *chip;
+    if (!count || !codes || capacity == 0)
         return DCMI_INVALID_PARAMETER;
+    TRY(find_chip(card, position, &chip));
+    // Unlike the other calls, this one does not tell the chip's failures from the driver's.
+    if (!chip_answers(chip))
+        return DCMI_INNER_ERROR;
     *count = 0;
-    for (int slot = 0; slot < MAX_FAULTS && (unsigned)*count < capacity; slot++) {
+    for (int slot = 0; slot < MAX_FAULTS; slot++) {
         uint32_t code = shared_chip(chip)->faults[slot];
+        if (code && (unsigned)*count == capacity)
+            return DCMI_INVALID_PARAMETER;
         if (code)
             codes[(*count)++] = code;
     }

@@ -43,8 +43,15 @@ EXPORT int dcmi_get_device_boot_status(int card, int position, int *status) {
     return DCMI_OK;
 }
 
-static int find_idle_chip(int card, int position, const struct chip **chip) {
+// The two chips of a 300I Duo are one machine, which is reset through the first.
+static int find_reset_chip(int card, int position, const struct chip **chip) {
     TRY(find_own_chip(card, position, chip));
+    bool is_duo = server_has("reset-card") && !server_has("sio");
+    return is_duo && position != 0 ? DCMI_NOT_SUPPORTED : DCMI_OK;
+}
+
+static int find_idle_chip(int card, int position, const struct chip **chip) {
+    TRY(find_reset_chip(card, position, chip));
     return chip_in_use(*chip) ? DCMI_RESOURCE_OCCUPIED : DCMI_OK;
 }
 
@@ -73,7 +80,7 @@ EXPORT int dcmi_set_device_reset(int card, int position, int channel) {
 
 EXPORT int dcmi_rescan_soc(int card, int position) {
     const struct chip *chip;
-    TRY(find_own_chip(card, position, &chip));
+    TRY(find_reset_chip(card, position, &chip));
     division_of(chip)->unplugged = false;
     return DCMI_OK;
 }

@@ -18,7 +18,7 @@ from kubexpu.vendors.ascend.families import (
     templates_for,
 )
 from kubexpu.vendors.ascend.health import AscendHealth
-from kubexpu.vendors.ascend.installation import Installation
+from kubexpu.vendors.ascend.installation import Installation, manager_node
 from kubexpu.vendors.ascend.resets import plan_reset
 from kubexpu.vendors.ascend.sensors import AscendSensors
 from kubexpu.vendors.ascend.vnpus import VnpuPartitioner
@@ -33,12 +33,11 @@ from kubexpu.vendors.recall import BootNote, find_chips
 from kubexpu.vendors.resets import ResetPlan
 from kubexpu.vendors.sensors import Sensors
 
-_MANAGER_DEVICE = "/dev/davinci_manager"
 _OPTIONAL_DEVICES = ("/dev/devmm_svm", "/dev/hisi_hdc", "/dev/dvpp_cmdlist")
 _HOST_ARCH = {"aarch64": "huawei-arm", "x86_64": "huawei-x86"}
 _SHARING_ADVICE = {
-    NOT_PERMITTED: "only root may do so; as root, run `npu-smi set -t device-share "
-    "-i {card} -c {chip} -d 1`",
+    NOT_PERMITTED: "only root on a physical host may do so, and with older drivers not from a "
+    "container; there, run `npu-smi set -t device-share -i {card} -c {chip} -d 1`",
     NOT_SUPPORTED: "this driver cannot share it; a 910B needs driver 25.5.0 or later",
 }
 
@@ -132,13 +131,11 @@ class AscendDriver:
     def edits(self, chips: Sequence[Chip]) -> ContainerEdits:
         installation = Installation(self._host)
         indexes = sorted(chip.index for chip in chips)
-        devices = (
-            *map(_device_path, indexes),
-            _MANAGER_DEVICE,
-            *self._host.existing((*_OPTIONAL_DEVICES, *self._typical.family.devices)),
-        )
+        optional = self._host.existing((*_OPTIONAL_DEVICES, *self._typical.family.devices))
+        node = self._host.device_node
+        own = (node(_device_path(index)) for index in indexes)
         return ContainerEdits(
-            devices=tuple(map(self._host.device_node, devices)),
+            devices=(*own, manager_node(self._host), *map(node, optional)),
             files=installation.files(),
             library_dirs=tuple(installation.library_dirs()),
             # Ascend Docker Runtime adds whatever chips this names, whoever set it.

@@ -9,7 +9,7 @@ from kubexpu.vendors.codes import ascend_code
 from kubexpu.vendors.driver import Listener
 from kubexpu.vendors.faults import NO_CONTACT, Reading, Symptom
 
-_MINOR = 1
+_MINOR, _CRITICAL = 1, 3
 _ABSENT = 0xFFFFFFFF
 
 log = logging.getLogger(__name__)
@@ -26,15 +26,14 @@ class AscendHealth:
 
     def examine(self, npu: Npu) -> Reading:
         try:
-            health = self._dcmi.health(npu.address)
-            if health == _ABSENT:
-                return NO_CONTACT
-            if codes := self._dcmi.fault_codes(npu.address):
-                health = self._dcmi.health(npu.address)  # It may predate the codes.
+            health, codes = self._health_and_codes(npu)
         except DcmiError as error:
             if error.code in NO_CHIP:
                 return NO_CONTACT
             raise
+        # A chip whose heartbeat is lost is called critical, whether or not it has a code.
+        if health == _ABSENT or (health == _CRITICAL and not codes):
+            return NO_CONTACT
         return Reading(symptoms=tuple(self._symptom(npu, code, health) for code in codes))
 
     def listen(self, npu: Npu, listener: Listener) -> None:
@@ -45,6 +44,19 @@ class AscendHealth:
                 self._dcmi.subscribe(self._deliver)
             except DcmiError as error:
                 log.warning("the Ascend chips send no events, and are only polled: %s", error)
+
+    def _health_and_codes(self, npu: Npu) -> tuple[int, list[int]]:
+        health = self._dcmi.health(npu.address)
+        try:
+            codes = self._dcmi.fault_codes(npu.address)
+        except DcmiError:
+            # This call reports every failure as the driver's. Only the health can blame the chip.
+            if (health := self._dcmi.health(npu.address)) in (_CRITICAL, _ABSENT):
+                return health, []
+            raise
+        if codes or health == _CRITICAL:
+            health = self._dcmi.health(npu.address)  # It may predate the codes.
+        return health, codes
 
     def _symptom(self, npu: Npu, code: int, health: int) -> Symptom:
         description = if_known(self._dcmi.describe_fault, npu.address, code) or ""

@@ -3,7 +3,9 @@
 import logging
 import posixpath
 
-from kubexpu.model.edits import DriverFile
+from msgspec.structs import replace
+
+from kubexpu.model.edits import DeviceNode, DriverFile
 from kubexpu.vendors.hostfiles import HostFiles
 
 log = logging.getLogger(__name__)
@@ -12,6 +14,7 @@ _USUAL_ROOT = "/usr/local/Ascend"
 _INSTALL_INFO = "/etc/ascend_install.info"
 _OPERATOR_LIST = "/etc/ascend-docker-runtime.d/base.list"
 _DCMI_DIR = "/usr/local/dcmi"
+_MANAGER = "/dev/davinci_manager"
 _CCE_LIBRARY_DIR = "/usr/local/HiAI/driver/lib64"
 
 _ROOT_LIBRARY_DIRS = ("driver/lib64/common", "driver/lib64/driver", "driver/lib64")
@@ -26,6 +29,12 @@ _OTHER_FILES = (
     "/usr/local/sbin/npu-smi",
     "/var/queue_schedule",
 )
+
+
+def manager_node(host: HostFiles) -> DeviceNode:
+    """A 310B has a second node for containers, which they know by the first one's name."""
+    second = f"{_MANAGER}_docker"
+    return replace(host.device_node(second if host.exists(second) else _MANAGER), path=_MANAGER)
 
 
 class Installation:

@@ -2,6 +2,7 @@
 
 from kubexpu.model.edits import DeviceNode
 from kubexpu.vendors.hostfiles import HostFiles
+from kubexpu.vendors.nvidia.nodes import needed_node
 
 _MINORS = "/proc/driver/nvidia-caps/mig-minors"
 # How the driver numbers that file, for a host whose /proc is out of sight.
@@ -24,10 +25,4 @@ def cap_path(minor: int) -> str:
 
 
 def cap_node(host: HostFiles, minor: int) -> DeviceNode:
-    """The host has a node only once something has asked for it, and a container needs none."""
-    if not host.exists(cap_path(minor)):
-        for line in host.lines("/proc/devices"):
-            major, _, driver = line.partition(" ")
-            if driver == "nvidia-caps":
-                return DeviceNode(cap_path(minor), int(major), minor)
-    return host.device_node(cap_path(minor))
+    return needed_node(host, cap_path(minor), ("nvidia-caps",), minor)

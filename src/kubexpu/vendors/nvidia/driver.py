@@ -11,7 +11,7 @@ import pynvml
 from msgspec import structs
 
 from kubexpu.model.chips import Chip, Inventory, Vendor
-from kubexpu.model.edits import ContainerEdits
+from kubexpu.model.edits import ContainerEdits, DeviceNode
 from kubexpu.model.topology import Links
 from kubexpu.vendors.driver import Driver, DriverError, Listener, Port
 from kubexpu.vendors.faults import FaultTable, Reading
@@ -19,7 +19,7 @@ from kubexpu.vendors.hostfiles import HostFiles, pci_directory
 from kubexpu.vendors.labels import valid_labels
 from kubexpu.vendors.loader import load_library
 from kubexpu.vendors.nvidia.features import feature_labels
-from kubexpu.vendors.nvidia.gpus import Gpu, handle_of, if_known, read_gpus
+from kubexpu.vendors.nvidia.gpus import Gpu, compute_processes, handle_of, if_known, read_gpus
 from kubexpu.vendors.nvidia.health import XidEvents, examine_gpu
 from kubexpu.vendors.nvidia.installation import (
     NVML,
@@ -31,6 +31,7 @@ from kubexpu.vendors.nvidia.installation import (
 )
 from kubexpu.vendors.nvidia.links import find_links
 from kubexpu.vendors.nvidia.mig import MigPartitioner
+from kubexpu.vendors.nvidia.nodes import UVM, common_nodes, gpu_node, gpu_path
 from kubexpu.vendors.nvidia.resets import plan_reset
 from kubexpu.vendors.nvidia.sensors import NvidiaSensors
 from kubexpu.vendors.profile_file import ProfileFile
@@ -40,10 +41,6 @@ from kubexpu.vendors.resets import ResetPlan
 from kubexpu.vendors.sensors import Sensors
 
 log = logging.getLogger(__name__)
-
-_CONTROL_DEVICE = "/dev/nvidiactl"
-_UVM_DEVICE = "/dev/nvidia-uvm"
-_OPTIONAL_DEVICES = (_UVM_DEVICE, "/dev/nvidia-uvm-tools", "/dev/nvidia-modeset")
 
 
 def open_nvidia(host: HostFiles, notes: Path | None) -> Driver | None:
@@ -115,15 +112,15 @@ class NvidiaDriver:
         """In its default compute mode a GPU serves any number of containers."""
 
     def edits(self, chips: Sequence[Chip]) -> ContainerEdits:
-        own = [path for chip in chips for path in self._device_paths(chip)]
-        optional = self._host.existing(_OPTIONAL_DEVICES)
-        if _UVM_DEVICE not in optional:
-            log.warning("CUDA needs %s; as root, run `nvidia-modprobe -u -c 0`", _UVM_DEVICE)
+        own = [node for chip in chips for node in self._nodes(self._gpus[chip.id])]
+        common = common_nodes(self._host)
+        if not any(node.path == UVM for node in common):
+            log.warning("CUDA needs %s; as root, run `nvidia-modprobe -u -c 0`", UVM)
         version = installed_version(self._host) or self._version
         libraries = driver_libraries(self._host, version)
         directories = {posixpath.dirname(library.container_path) for library in libraries}
         return ContainerEdits(
-            devices=tuple(map(self._host.device_node, (*own, _CONTROL_DEVICE, *optional))),
+            devices=(*own, *common),
             files=(*libraries, *other_driver_files(self._host, version)),
             library_dirs=tuple(sorted(directories)),
             # NVIDIA's runtime adds whatever GPUs this names, and CUDA images set it to `all`.
@@ -134,8 +131,8 @@ class NvidiaDriver:
         try:
             handle = handle_of(chip.uuid)
             processes = [
-                *pynvml.nvmlDeviceGetComputeRunningProcesses(handle),
-                *(if_known(pynvml.nvmlDeviceGetGraphicsRunningProcesses, handle) or ()),
+                *compute_processes(handle),
+                *(if_known(pynvml.nvmlDeviceGetGraphicsRunningProcesses_v3, handle) or ()),
             ]
         except pynvml.NVMLError as error:
             raise DriverError(f"NVML returned {error.value}: {error}") from error
@@ -156,14 +153,17 @@ class NvidiaDriver:
         return Port()
 
     def device_files(self, chip: Chip) -> list[Path]:
-        return [self._host.locate(path) for path in self._device_paths(chip)]
+        gpu = self._gpus[chip.id]
+        return [self._host.locate(path) for path in (gpu_path(gpu.minor), *self._drm_paths(gpu))]
 
     def visibility(self, chips: Sequence[Chip]) -> dict[str, str]:
         # CUDA numbers cards in an order of its own, so only the UUID is safe.
         return {"CUDA_VISIBLE_DEVICES": ",".join(chip.uuid for chip in chips)}
 
-    def _device_paths(self, chip: Chip) -> list[str]:
-        gpu = self._gpus[chip.id]
+    def _nodes(self, gpu: Gpu) -> list[DeviceNode]:
+        return [gpu_node(self._host, gpu.minor), *map(self._host.device_node, self._drm_paths(gpu))]
+
+    def _drm_paths(self, gpu: Gpu) -> list[str]:
         drm = f"{pci_directory(gpu.pci_address)}/drm" if gpu.pci_address else None
         names = map(posixpath.basename, self._host.glob(drm, "*") if drm else ())
-        return [f"/dev/nvidia{gpu.minor}", *self._host.existing(f"/dev/dri/{n}" for n in names)]
+        return self._host.existing(f"/dev/dri/{name}" for name in names)

@@ -57,6 +57,14 @@ def handle_of(gpu_uuid: str) -> Any:
     return _handles[gpu_uuid]
 
 
+def compute_processes(handle: Any) -> list[Any]:
+    """By their versions: under the plain names, pynvml raises an error that is no NVMLError."""
+    try:
+        return list(pynvml.nvmlDeviceGetComputeRunningProcesses_v3(handle))
+    except pynvml.NVMLError_FunctionNotFound:  # Drivers before 510 lack the newest form.
+        return list(pynvml.nvmlDeviceGetComputeRunningProcesses_v2(handle))
+
+
 def if_known(read: Callable[..., T], *arguments: object) -> T | None:
     """For details that a GPU can be used without."""
     try:

@@ -103,6 +103,13 @@ def read_instances(gpu: Any, profiles: list[MigProfile]) -> list[GpuInstance]:
     return sorted(instances, key=lambda instance: instance.start)
 
 
+def device_of(gpu: Any, uuid: str) -> Any | None:
+    """Through its own GPU, because NVML looks no UUID up while any other is lost."""
+    if not pynvml.nvmlDeviceGetMigMode(gpu)[0]:
+        return None
+    return next((h for h in _device_handles(gpu) if pynvml.nvmlDeviceGetUUID(h) == uuid), None)
+
+
 def fill_instance(instance: Any, slices: int) -> None:
     """Gives a GPU instance one compute instance, which has all of it."""
     for number in range(pynvml.NVML_COMPUTE_INSTANCE_PROFILE_COUNT):

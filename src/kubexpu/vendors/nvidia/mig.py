@@ -19,15 +19,17 @@ from kubexpu.vendors.hostfiles import HostFiles
 from kubexpu.vendors.labels import valid_labels
 from kubexpu.vendors.nvidia.caps import cap_minors, cap_node, cap_path
 from kubexpu.vendors.nvidia.features import mig_labels
-from kubexpu.vendors.nvidia.gpus import Gpu, handle_of
+from kubexpu.vendors.nvidia.gpus import Gpu, compute_processes, handle_of
 from kubexpu.vendors.nvidia.instances import (
     GpuInstance,
     MigDevice,
     MigProfile,
+    device_of,
     fill_instance,
     read_instances,
     read_profiles,
 )
+from kubexpu.vendors.nvidia.nodes import gpu_node
 from kubexpu.vendors.partitioning import UNDIVIDED, InUseError, NoRoomError, refuse_if_used
 
 _FAILURES = {
@@ -115,21 +117,19 @@ class MigPartitioner:
         """NVML tells nothing of a MIG device's load."""
         if partition.compute_instance is None:
             return Usage()
-        with self._asking(partition.chip, f"read {partition.id} on"):
-            try:
-                device = pynvml.nvmlDeviceGetHandleByUUID(partition.id)
-            except pynvml.NVMLError_NotFound:
+        with self._asking(partition.chip, f"read {partition.id} on") as gpu:
+            if (device := device_of(gpu, partition.id)) is None:
                 return Usage()
-            processes = pynvml.nvmlDeviceGetComputeRunningProcesses(device)
+            processes = compute_processes(device)
             return Usage(
                 memory_used_mib=pynvml.nvmlDeviceGetMemoryInfo(device).used // MIB,
                 process_memory={each.pid: each.usedGpuMemory or 0 for each in processes},
             )
 
     def edits(self, partitions: Sequence[Partition]) -> ContainerEdits:
-        parents = (f"/dev/nvidia{self._gpu(each.chip).minor}" for each in partitions)
+        parents = (gpu_node(self.host, self._gpu(each.chip).minor) for each in partitions)
         caps = (minor for each in partitions for minor in self._cap_minors(each))
-        own = (*map(self.host.device_node, parents), *(cap_node(self.host, n) for n in caps))
+        own = (*parents, *(cap_node(self.host, n) for n in caps))
         common = self.driver.edits(())
         return replace(common, devices=(*dict.fromkeys(own), *common.devices))
 
