@@ -38,7 +38,9 @@ def _facts(parameter: Parameter) -> Iterator[str]:
     is_argument = isinstance(parameter, TyperArgument)
     is_flag = getattr(parameter, "is_flag", False)
     default = describe(parameter).default
-    yield ("is a switch" if is_flag else "takes a value") + (f", by default {default}" * bool(default))
+    yield ("is a switch" if is_flag else "takes a value") + (
+        f", by default {default}" * bool(default)
+    )
     if not is_argument:
         yield from (f"is also {each}" for each in (*parameter.opts[1:], *parameter.secondary_opts))
     if not (parameter.required or is_flag or default):

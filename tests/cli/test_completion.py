@@ -45,7 +45,9 @@ def home(tmp_path):
 def run(shell, line, home):
     # With a second command, the shell stays as the first one's parent.
     command = [shell, "-c", f"{line} && true"]
-    return subprocess.run(command, env=home, cwd=home["HOME"], capture_output=True, check=True).stdout
+    return subprocess.run(
+        command, env=home, cwd=home["HOME"], capture_output=True, check=True
+    ).stdout
 
 
 def press(shell, tabs, home, first=""):
@@ -92,7 +94,8 @@ def test_once_installed_tab_completes_commands_options_values_and_files(shell, t
     if not shutil.which(shell):
         pytest.skip(f"there is no {shell}")
     run(shell, "kubexpu --install-completion", home)
-    assert_completed(press(shell, tabs, home), tabs)
+    # Zsh's first Tab only loads the script. Ctrl-U clears the line again.
+    assert_completed(press(shell, tabs, home, "kubexpu z\t\x15" * (shell == "zsh")), tabs)
 
 
 @pytest.mark.slow

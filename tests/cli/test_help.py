@@ -33,7 +33,12 @@ def test_help_imports_no_command_and_no_library_but_typer():
     ours = imported_by("from kubexpu.cli.main import app; app(['--help'])")
     ours = {name for name in ours - imported_by("import typer") if not name.startswith("typer.")}
     parts = ("main", "catalogue", "completion", "ending", "help", "output")
-    assert ours == {"kubexpu", "kubexpu.errors", "kubexpu.cli", *(f"kubexpu.cli.{p}" for p in parts)}
+    assert ours == {
+        "kubexpu",
+        "kubexpu.errors",
+        "kubexpu.cli",
+        *(f"kubexpu.cli.{p}" for p in parts),
+    }
 
 
 def test_no_command_imports_its_machinery_before_it_runs():

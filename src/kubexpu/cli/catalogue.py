@@ -4,7 +4,6 @@ import importlib
 from typing import NamedTuple
 
 import typer
-from typer.core import TyperCommand, TyperGroup
 
 from kubexpu.cli.help import Command, Group
 
@@ -65,7 +64,7 @@ SECTIONS = {
 ENTRIES = {name: entry for section in SECTIONS.values() for name, entry in section.items()}
 
 
-def load(name: str) -> TyperCommand | TyperGroup:
+def load(name: str) -> Command | Group:
     entry = ENTRIES[name]
     module, _, attribute = entry.source.partition(":")
     source = getattr(importlib.import_module(f"{__package__}.{module}"), attribute)

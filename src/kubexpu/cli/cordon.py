@@ -10,7 +10,9 @@ from kubexpu.cli.output import print_json, printable
 
 LONGEST_REASON = 200
 
-NodeArgument = Annotated[str, typer.Argument(metavar="NODE", help="As `kubectl get nodes` names it.")]
+NodeArgument = Annotated[
+    str, typer.Argument(metavar="NODE", help="As `kubectl get nodes` names it.")
+]
 ChipArgument = Annotated[str, typer.Argument(metavar="CHIP", help="Its index, id or UUID.")]
 
 

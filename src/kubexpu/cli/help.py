@@ -68,7 +68,7 @@ class Command(TyperCommand):
         self.examples = _take_examples(self)
         offer_values(parameters_of(self))
         if self.context_settings.get("ignore_unknown_options"):  # -h is for the other program.
-            self.context_settings |= {"help_option_names": ["--help"]}
+            self.context_settings = {**self.context_settings, "help_option_names": ["--help"]}
 
     def collect_usage_pieces(self, ctx: Context) -> list[str]:
         return usage_of(self)

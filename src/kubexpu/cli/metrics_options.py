@@ -8,7 +8,8 @@ import typer
 ALL_NAMES = "dcgm,npu,xpu,hami"
 
 MetricsPort = Annotated[
-    int, typer.Option(min=0, max=65535, metavar="PORT", help="Where /metrics is served; 0 for nowhere.")
+    int,
+    typer.Option(min=0, max=65535, metavar="PORT", help="Where /metrics is served; 0 for nowhere."),
 ]
 MetricsNames = Annotated[
     str, typer.Option(help="Other exporters' metric names to serve as well, or none.")

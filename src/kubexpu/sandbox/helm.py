@@ -19,7 +19,9 @@ def fetch_helm(progress: Callable[[str], None] = lambda _: None, major: int = NE
 
 def helm_command(layout: Layout, program: Path) -> list[str]:
     """The command line, with Helm's own files kept inside the sandbox."""
-    homes = (f"HELM_{kind}_HOME={layout.directory / 'helm'}" for kind in ("CACHE", "CONFIG", "DATA"))
+    homes = (
+        f"HELM_{kind}_HOME={layout.directory / 'helm'}" for kind in ("CACHE", "CONFIG", "DATA")
+    )
     return ["env", *homes, str(program), f"--kubeconfig={layout.kubeconfig}"]
 
 
