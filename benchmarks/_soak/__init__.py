@@ -1,0 +1,1 @@
+"""The parts of `scripts/bench soak`. docs/contributing/soak.md describes the method."""

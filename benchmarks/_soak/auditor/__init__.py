@@ -1,0 +1,1 @@
+"""Judges a sandbox from outside. Nothing here may import kubexpu, whose faults it would share."""
