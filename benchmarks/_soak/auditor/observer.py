@@ -115,8 +115,8 @@ def _told(pod: Pod, item: Json, state: Json) -> str:
     if pod.rejected:
         return str(item["metadata"].get("annotations", {}).get("kubexpu.io/rejection", ""))
     if pod.node:
-        ended = state.get("terminated", {})
-        return str(state.get("waiting", ended).get("message") or ended.get("reason", ""))
+        ended: Json = state.get("terminated", {})
+        return str((state.get("waiting") or ended).get("message") or ended.get("reason", ""))
     if pod.order.kind == "slice" and not pod.routed:
         return ""  # The stock scheduler's "insufficient resources" is not the cause.
     conditions = item["status"].get("conditions", ())
