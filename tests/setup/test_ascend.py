@@ -101,8 +101,9 @@ def test_half_a_first_install_goes_on_as_one(node):
 
 def test_a_lost_terminal_lets_the_installer_finish(node):
     files = installers(node, *NEW, before="kill -HUP $PPID; for ((n=0; n<50000; n++)); do :; done")
+    heeding = ["env", "--default-signal=HUP"]  # The tests may be running under nohup.
     command = [sys.executable, "-m", "kubexpu", "setup", "--host-root", node.directory, "--yes"]
-    result = subprocess.run([*command, *files], capture_output=True, text=True)
+    result = subprocess.run([*heeding, *command, *files], capture_output=True, text=True)
     assert result.returncode > 0
     assert "Traceback" not in result.stderr
     assert node.host.exists("/usr/local/Ascend/driver/version.info")
