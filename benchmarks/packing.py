@@ -13,7 +13,7 @@ from benchmarks._packing.report import headlines, plot, print_table, summarise
 from benchmarks._packing.workloads import PUBLISHED, PUBLISHED_SEEDS, resampled, traces
 
 ROOT = Path(__file__).parent.parent
-PLOT = ROOT / "docs/architecture/packing.svg"
+PLOT = ROOT / "docs/reference/packing.svg"
 FIRST_SEED = 42
 QUICK = (*PUBLISHED, "fractions-50", "multi-card-65", "models-10", "invented", "light")
 
@@ -56,7 +56,7 @@ def main() -> None:
     options = parser.parse_args()
     if not options.traces.is_dir():
         print(
-            f"Skipped: {options.traces} is missing; see docs/architecture/packing.md.",
+            f"Skipped: {options.traces} is missing; see docs/reference/figures.md.",
             file=sys.stderr,
         )
         return

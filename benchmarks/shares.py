@@ -21,7 +21,7 @@ from kubexpu.model.request import Policy, Priority
 MODELS = ("910b", "a100")
 WINDOW_S, BASELINE_WINDOW_S, WARM_UP_S = 5.0, 1.0, 0.3
 TOLERANCE = 2.0
-PLOT = Path(__file__).parent.parent / "docs/share/shares.svg"
+PLOT = Path(__file__).parent.parent / "docs/reference/shares.svg"
 
 
 class Row(Struct, frozen=True):
