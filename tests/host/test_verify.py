@@ -202,7 +202,11 @@ def test_an_interruption_leaves_nothing(host, stop):
 @pytest.mark.parametrize(
     ("options", "cause"),
     [
-        ("", "verification of a cluster is not available"),
+        ("--simulate 910b", "--simulate goes with --local"),
+        ("--local node-0", "--local checks this host"),
+        ("node-0 --selector a=b", "either by name or with --selector"),
+        ("--namespace a/b", "not the name of a namespace"),
+        ("--timeout 0", "--timeout"),
         ("--local --simulate h100", "h100"),
         ("--local --seconds 0", "--seconds"),
     ],

@@ -19,7 +19,7 @@ from kubexpu.kube.gangs import (
     read_queue,
     read_rank,
 )
-from kubexpu.kube.keys import DEFAULT_SCHEDULER
+from kubexpu.kube.keys import DEFAULT_SCHEDULER, PREEMPTION_POLICY
 from kubexpu.kube.launch import read_launch
 from kubexpu.kube.mounts import read_mounts
 from kubexpu.kube.needs import read_needs
@@ -93,7 +93,7 @@ def read_pod(item: Json) -> Pod:
         rank=read_rank(metadata) if gang else None,
         nearness=nearness,
         launch=read_launch(item, marks, gang) if gang else None,
-        preempts=spec.get("preemptionPolicy") != "Never",
+        preempts="Never" not in (spec.get("preemptionPolicy"), marks.get(PREEMPTION_POLICY)),
         preemptable=is_preemptable(marks),
         resident=any(owner["kind"] in RESIDENT_OWNERS for owner in owners),
         endless=spec.get("restartPolicy") == "Always" and not lifetime,

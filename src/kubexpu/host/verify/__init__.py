@@ -1,1 +1,1 @@
-"""`kubexpu verify --local`: proves with a workload that slices hold on this host."""
+"""`kubexpu verify`: proves with workloads that cards are served, on this host or in a cluster."""

@@ -8,7 +8,7 @@ from kubexpu.host.verify.tenants import Step, Tenants
 from kubexpu.model.chips import Vendor
 
 _LARGEST_CAP_MIB = 4096
-_CHUNK_MIB = 64
+CHUNK_MIB = 64
 # What a process may lose to its context, and to the padding and rounding of its chunks.
 _OVERHEAD_MIB = 1024
 _OUT_OF_MEMORY = {Vendor.ASCEND: 207001, Vendor.NVIDIA: 2}
@@ -19,8 +19,7 @@ class MemoryChecks:
         self._tenants = tenants
         smallest_mib = min(chip.memory_mib for chip in tenants.inventory.chips)
         self._cap_mib = min(_LARGEST_CAP_MIB, smallest_mib * 3 // 4)
-        # Not until refused: a cap that does not hold would let it take the whole card.
-        self._overfill = f"alloc {_CHUNK_MIB} " * (self._cap_mib // _CHUNK_MIB + 2)
+        self._overfill = overfill(self._cap_mib)
 
     def view(self) -> Finding:
         (info,) = self._run('"$@" info wait')
@@ -74,19 +73,31 @@ class MemoryChecks:
             return tenant.reports()
 
     def _judge(self, who: str, allocations: Sequence[Step], *, processes: int) -> Finding:
-        got_mib, refusal = _granted_mib(allocations), allocations[-1].code
-        least_mib = max(_CHUNK_MIB, self._cap_mib - processes * _OVERHEAD_MIB)
-        expected = _OUT_OF_MEMORY[self._tenants.inventory.vendor]
-        ending = f"then code {refusal}" if refusal else "and no refusal"
-        return judged(
-            least_mib <= got_mib <= self._cap_mib and refusal == expected,
-            f"{who} got {got_mib} MiB, {ending}; "
-            f"expected {least_mib} to {self._cap_mib} MiB, then code {expected} (out of memory)",
-            cap_mib=self._cap_mib,
-            allocated_mib=got_mib,
-            code=refusal,
-        )
+        vendor = self._tenants.inventory.vendor
+        return judge_cap(who, vendor, self._cap_mib, allocations, processes=processes)
+
+
+def overfill(cap_mib: int) -> str:
+    """Steps that pass the cap. Not until refused: that could take the whole card."""
+    return f"alloc {CHUNK_MIB} " * (cap_mib // CHUNK_MIB + 2)
+
+
+def judge_cap(
+    who: str, vendor: Vendor, cap_mib: int, allocations: Sequence[Step], *, processes: int = 1
+) -> Finding:
+    got_mib, refusal = _granted_mib(allocations), allocations[-1].code
+    least_mib = max(CHUNK_MIB, cap_mib - processes * _OVERHEAD_MIB)
+    expected = _OUT_OF_MEMORY[vendor]
+    ending = f"then code {refusal}" if refusal else "and no refusal"
+    return judged(
+        least_mib <= got_mib <= cap_mib and refusal == expected,
+        f"{who} got {got_mib} MiB, {ending}; "
+        f"expected {least_mib} to {cap_mib} MiB, then code {expected} (out of memory)",
+        cap_mib=cap_mib,
+        allocated_mib=got_mib,
+        code=refusal,
+    )
 
 
 def _granted_mib(allocations: Sequence[Step]) -> int:
-    return sum(step.mib for step in allocations if step.code == 0)
+    return sum(step.mib if step.code == 0 else step.allocated_mib for step in allocations)

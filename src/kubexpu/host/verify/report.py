@@ -31,6 +31,10 @@ def judged(holds: bool, detail: str, **figures: float) -> Finding:
     return Finding(Verdict.PASSED if holds else Verdict.FAILED, detail, figures)
 
 
+def not_checked(why: str) -> Finding:
+    return Finding(Verdict.NOT_CHECKED, why)
+
+
 class Check(Struct, frozen=True, kw_only=True):
     name: str
     vendor: Vendor | None
@@ -47,22 +51,28 @@ class Report(Struct, frozen=True, kw_only=True):
     def failed(self) -> bool:
         return any(check.verdict is Verdict.FAILED for check in self.checks)
 
-    def summary(self) -> str:
-        counts = Counter(check.verdict for check in self.checks)
-        return ", ".join(f"{counts[verdict]} {verdict}" for verdict in Verdict if counts[verdict])
-
     def lines(self) -> Iterable[str]:
         yield from (f"{name + ':':<16}{version}" for name, version in self.versions.items())
         yield ""
         for check in self.checks:
             subject = f"{check.vendor}: {check.name}" if check.vendor else check.name
-            yield f"{check.verdict.upper():<13}{subject}"
-            indent = " " * 15
-            yield textwrap.fill(
-                check.detail, _WIDTH, initial_indent=indent, subsequent_indent=indent
-            )
+            yield from paragraph(check.verdict, subject, check.detail)
         yield ""
-        yield self.summary()
+        yield summary(self.checks)
+
+
+def paragraph(verdict: Verdict, subject: str, detail: str) -> list[str]:
+    indent = " " * 15
+    # Names of flags, images and pods stay in one piece, so that they can be copied.
+    wrapper = textwrap.TextWrapper(
+        _WIDTH, indent, indent, break_long_words=False, break_on_hyphens=False
+    )
+    return [f"{verdict.upper():<13}{subject}", *wrapper.wrap(detail)]
+
+
+def summary(checks: Iterable[Check]) -> str:
+    counts = Counter(check.verdict for check in checks)
+    return ", ".join(f"{counts[verdict]} {verdict}" for verdict in Verdict if counts[verdict])
 
 
 def anonymous(message: str, chips: Iterable[Chip] = ()) -> str:

@@ -1,5 +1,6 @@
 """Checks compute shares by throughput, against the same workload on a whole card."""
 
+from collections.abc import Mapping
 from contextlib import ExitStack
 
 from kubexpu.host.verify.report import Finding, Verdict, judged
@@ -22,7 +23,6 @@ class ShareChecks:
     def __init__(self, tenants: Tenants, seconds: int) -> None:
         self._tenants = tenants
         self._seconds = seconds
-        self._tolerance = max(_TOLERANCE_POINTS, round(100 * _UNEVEN_SECONDS / seconds))
         # The first second loads the kernel and raises the clocks.
         self._script = f'"$@" libraries work 1 wait work {seconds} wait'
         self._baseline: tuple[Chip, float] | None = None
@@ -36,14 +36,14 @@ class ShareChecks:
                     f"the workload needs {' and '.join(libraries.missing)}, which did not load; "
                     "install CANN's operator package for this chip",
                 )
-            if any(warm_up.code in codes for codes in _OPERATOR_UNAVAILABLE):
+            if lacks_operator(warm_up):
                 return Finding(
                     Verdict.NOT_CHECKED,
                     f"this CANN cannot multiply matrices on this chip (code {warm_up.code}); "
                     "install its operator package for the chip",
                 )
             tenant.resume()
-            rate = _rate(*tenant.reports(self._seconds))
+            rate = rate_of(*tenant.reports(self._seconds))
             chip = self._tenants.chip_of(tenant)
         self._baseline = chip, rate
         return judged(
@@ -77,18 +77,28 @@ class ShareChecks:
                 )
             for tenant in tenants:
                 tenant.resume()
-            rates = [_rate(*tenant.reports(self._seconds)) for tenant in tenants]
+            rates = [rate_of(*tenant.reports(self._seconds)) for tenant in tenants]
         got = {share: 100 * rate / whole_rate for share, rate in zip(shares, rates, strict=True)}
-        results = " and ".join(f"{share}% got {percent:.1f}%" for share, percent in got.items())
-        return judged(
-            all(abs(percent - share) <= self._tolerance for share, percent in got.items()),
-            f"on card {chip.index}, {results} of the whole card's throughput; "
-            f"expected within {self._tolerance} points",
-            **{f"percent_at_{share}": round(percent, 1) for share, percent in got.items()},
-        )
+        return judge_shares(chip, got, self._seconds)
 
 
-def _rate(work: Step) -> float:
+def judge_shares(chip: Chip, got: Mapping[int, float], seconds: int) -> Finding:
+    """`got` has the percent of the whole card's throughput, by share."""
+    tolerance = max(_TOLERANCE_POINTS, round(100 * _UNEVEN_SECONDS / seconds))
+    results = " and ".join(f"{share}% got {percent:.1f}%" for share, percent in got.items())
+    return judged(
+        all(abs(percent - share) <= tolerance for share, percent in got.items()),
+        f"on card {chip.index}, {results} of the whole card's throughput; "
+        f"expected within {tolerance} points",
+        **{f"percent_at_{share}": round(percent, 1) for share, percent in got.items()},
+    )
+
+
+def lacks_operator(work: Step) -> bool:
+    return any(work.code in codes for codes in _OPERATOR_UNAVAILABLE)
+
+
+def rate_of(work: Step) -> float:
     if work.code:
         raise TenantError(f"the workload failed with code {work.code}")
     return work.launches / work.seconds

@@ -35,9 +35,15 @@ class Step(Struct, frozen=True):
     devices: int = 0
     total_mib: int = 0
     mib: int = 0
+    allocated_mib: int = 0
     launches: int = 0
     seconds: float = 0
     missing: tuple[str, ...] = ()
+
+
+def read_step(line: bytes) -> Step | None:
+    """The vendors' libraries may log on standard output too."""
+    return msgspec.json.decode(line, type=Step) if line.startswith(b'{"step":') else None
 
 
 class Tenant:
@@ -55,13 +61,10 @@ class Tenant:
         alarm.start()
         try:
             steps: list[Step] = []
-            # The vendors' libraries may log on standard output too.
-            for line in self._process.stdout:
-                if line.startswith(b'{"step":'):
-                    step = msgspec.json.decode(line, type=Step)
-                    if step.step == "wait":
-                        return steps
-                    steps.append(step)
+            for step in filter(None, map(read_step, self._process.stdout)):
+                if step.step == "wait":
+                    return steps
+                steps.append(step)
             status = self._process.wait()
         finally:
             alarm.cancel()
