@@ -4,13 +4,16 @@ import os
 import tempfile
 from pathlib import Path
 
+DRAFT_PREFIX = ".kubexpu-"
+"""It tells our drafts from others' in a directory that is shared."""
+
 
 def write_atomically(path: Path, content: bytes, *, mode: int = 0o644) -> None:
     """Readers see the old content or the new, never a part. Equal content is left alone."""
     if path.is_file() and path.read_bytes() == content:
         return
     # The suffix keeps directory watchers, such as a runtime's CDI cache, off the draft.
-    descriptor, draft = tempfile.mkstemp(dir=path.parent, prefix=".", suffix=".tmp")
+    descriptor, draft = tempfile.mkstemp(dir=path.parent, prefix=DRAFT_PREFIX, suffix=".tmp")
     try:
         with os.fdopen(descriptor, "wb") as file:
             file.write(content)
