@@ -108,7 +108,7 @@ def remove_slice(directory: Path, commons: Path | None) -> None:
 
 def _chip_name(vendor: Vendor, card: CardLimit) -> str:
     # NVML's indexes shift when a GPU drops out; Ascend's physical ids stay.
-    return f"{vendor}-{quote(card.uuid, safe='') if vendor is Vendor.NVIDIA else card.index}"
+    return f"{vendor}-{card.index if vendor is Vendor.ASCEND else quote(card.uuid, safe='')}"
 
 
 def _make_public_directory(path: Path) -> None:

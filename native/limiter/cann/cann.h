@@ -24,6 +24,10 @@ enum {
 extern const struct library CANN, DCMI;
 extern const struct context_meter DCMI_METER;
 
+static inline const struct card *slice_ascend_card(int physical_id) {
+    return slice_card_by_index("ascend", physical_id);
+}
+
 bool dcmi_physical_id(uint32_t logic_id, uint32_t *physical_id);
 
 #define CANN_HOOK(function, parameters, arguments) HOOK(function, 0, parameters, arguments)

@@ -18,11 +18,10 @@ enum { MAX_FILE_BYTES = 64 * 1024 };
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static _Atomic enum { UNREAD, USABLE, BROKEN } state;
-static enum vendor { UNNAMED, ASCEND, NVIDIA } vendor;
 static struct card cards[MAX_CARDS];
 static int card_count;
 static struct terms terms;
-static char tenant[256];
+static char vendor[32], tenant[256];
 
 IN_FORKED_CHILD(free_lock) {
     pthread_mutex_init(&lock, NULL);
@@ -65,16 +64,14 @@ static const char *read_lines(char *text) {
     card_count = 0;
     for (char *line, *fields; (line = strsep(&text, "\n"));) {
         const char *problem;
-        if (strcmp(line, "vendor ascend") == 0) {
-            vendor = ASCEND;
-        } else if (strcmp(line, "vendor nvidia") == 0) {
-            vendor = NVIDIA;
+        if ((fields = after(line, "vendor "))) {
+            snprintf(vendor, sizeof vendor, "%s", fields);
         } else if ((fields = after(line, "card ")) && (problem = read_card(fields))) {
             return problem;
         } else if ((fields = after(line, "tenant "))) {
             snprintf(tenant, sizeof tenant, "%s", fields);
         } else if (strcmp(line, "end") == 0) {
-            return vendor == UNNAMED || card_count == 0 ? "it names no vendor or no card" : NULL;
+            return !*vendor || card_count == 0 ? "it names no vendor or no card" : NULL;
         } else {
             terms_read_line(&terms, line);
         }
@@ -126,8 +123,8 @@ static bool is_usable(void) {
     return state == USABLE;
 }
 
-static int cards_of(enum vendor wanted) {
-    return is_usable() && vendor == wanted ? card_count : 0;
+static int cards_of(const char *wanted) {
+    return is_usable() && strcmp(vendor, wanted) == 0 ? card_count : 0;
 }
 
 const struct card *slice_card_at(int position) {
@@ -142,17 +139,17 @@ const char *slice_tenant(void) {
     return tenant;
 }
 
-const struct card *slice_ascend_card(int physical_id) {
-    for (int i = cards_of(ASCEND); i-- > 0;) {
-        if (cards[i].index == physical_id) {
+const struct card *slice_card_by_index(const char *of_vendor, int index) {
+    for (int i = cards_of(of_vendor); i-- > 0;) {
+        if (cards[i].index == index) {
             return &cards[i];
         }
     }
     return NULL;
 }
 
-const struct card *slice_nvidia_card(const char *uuid) {
-    for (int i = cards_of(NVIDIA); i-- > 0;) {
+const struct card *slice_card_by_uuid(const char *of_vendor, const char *uuid) {
+    for (int i = cards_of(of_vendor); i-- > 0;) {
         if (strcasecmp(cards[i].uuid, uuid) == 0) {
             return &cards[i];
         }

@@ -20,8 +20,8 @@ struct card {
  * Null for a card that is not the tenant's, and for every card when the slice's files are missing
  * or damaged, which is said once on standard error.
  */
-const struct card *slice_ascend_card(int physical_id);
-const struct card *slice_nvidia_card(const char *uuid);
+const struct card *slice_card_by_index(const char *of_vendor, int index);
+const struct card *slice_card_by_uuid(const char *of_vendor, const char *uuid);
 /* Null past the last. */
 const struct card *slice_card_at(int position);
 

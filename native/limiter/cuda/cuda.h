@@ -33,6 +33,10 @@ struct pool_properties {
 extern const struct library CUDA;
 extern const struct context_meter NVML_METER;
 
+static inline const struct card *slice_nvidia_card(const char *uuid) {
+    return slice_card_by_uuid("nvidia", uuid);
+}
+
 /* Applies a hook's macro to a call and to its form in which stream 0 is the thread's own. */
 #define WITH_PTSZ(macro, function, ...)                                                            \
     macro(function, __VA_ARGS__) macro(function##_ptsz, __VA_ARGS__)

@@ -1,13 +1,12 @@
 """Finds the vendors that have chips on a host."""
 
 import logging
-from collections.abc import Callable
 from pathlib import Path
 
-from kubexpu.vendors.ascend.driver import open_ascend
+from kubexpu.model.chips import Vendor
 from kubexpu.vendors.driver import Driver, DriverError
 from kubexpu.vendors.hostfiles import HostFiles
-from kubexpu.vendors.nvidia.driver import open_nvidia
+from kubexpu.vendors.support import Opening, support_for
 
 log = logging.getLogger(__name__)
 
@@ -26,18 +25,14 @@ def find_drivers(
     resource names of Huawei Cloud CCE, in place of MindCluster's. With a directory for `notes`,
     a chip that was found since the host's boot is listed even if it does not answer now.
     """
-    host = HostFiles(root)
-    vendors: dict[str, Callable[[], Driver | None]] = {
-        "NVIDIA": lambda: open_nvidia(host, notes),
-        "Ascend": lambda: open_ascend(host, notes, cce_names=cce_names),
-    }
+    opening = Opening(HostFiles(root), notes, cce_names)
     drivers = []
-    for name, open_driver in vendors.items():
+    for support in map(support_for, Vendor):
         try:
-            if driver := open_driver():
+            if driver := support.open(opening):
                 drivers.append(driver)
         except (DriverError, OSError) as error:
-            problem = f"the {name} driver is installed but unusable: {error}"
+            problem = f"the {support.name} driver is installed but unusable: {error}"
             log.error("%s", problem)
             if problems is not None:
                 problems.append(problem)

@@ -24,6 +24,7 @@ _ASCEND_LISTS = {
     "uuids": ("huawei.com/vnpu-use-npu-dieID", "hami.io/use-{kind}-uuid"),
     "excluded_uuids": ("hami.io/no-use-{kind}-uuid",),
 }
+_LISTS = {Vendor.NVIDIA: _NVIDIA_LISTS, Vendor.ASCEND: _ASCEND_LISTS}
 
 
 def chip_filter(metadata: Fields, vendor: Vendor, kind: str | None) -> ChipFilter:
@@ -65,7 +66,7 @@ def _lists(
 ) -> Iterator[tuple[str, str, list[str], int]]:
     """For each annotation that is there: the filter's field, its key, its items and their limit."""
     annotations = section(metadata, "annotations")
-    for field, templates in (_NVIDIA_LISTS if vendor is Vendor.NVIDIA else _ASCEND_LISTS).items():
+    for field, templates in _LISTS.get(vendor, {}).items():
         for key in (template.format(kind=kind) for template in templates):
             if (value := annotations.get(key)) is not None:
                 items = list(filter(None, map(str.strip, str(value).split(","))))
