@@ -7,6 +7,7 @@ from typing import Annotated
 import typer
 
 from kubexpu.errors import KubexpuError, UsageError
+from release.archive import archive_name, build_archive
 from release.image import DEFAULT_TAG, build_image, build_root
 from release.project import REPOSITORY, VERSION, Architecture
 
@@ -26,6 +27,14 @@ def image(arch: Arch = _HERE, tag: Tag = DEFAULT_TAG, output: Output = None) -> 
     """Build the image as a file that containerd and Docker import."""
     output = output or REPOSITORY / f"dist/kubexpu-{VERSION}-image-{arch}.tar"
     build_image(output, arch, tag)
+    print(output)
+
+
+@app.command()
+def archive(arch: Arch = _HERE, output: Output = None) -> None:
+    """Build kubexpu with its own Python, the image and the chart, for hosts with no network."""
+    output = output or REPOSITORY / f"dist/{archive_name(arch)}.tar.gz"
+    build_archive(output, arch)
     print(output)
 
 

@@ -13,8 +13,11 @@ from release.project import Architecture, cached_by, run
 
 PYTHON_VERSION = "3.11"
 PYTHON = f"python{PYTHON_VERSION}"
+PACKAGE_RECORDS = "var/lib/dpkg/status.d"
+"""Where vulnerability scanners look in an image that has no package manager."""
 
 # The host's driver libraries and tools are loaded beside these, hence the C++ library.
+# Ascend's also calls sh, mount and grep.
 _PACKAGES = (
     *("base-files", "busybox", "gcc-12-base", "libc-bin", "libc6", "libgcc-s1", "libstdc++6"),
     *(f"{PYTHON}-minimal", f"lib{PYTHON}-minimal", f"lib{PYTHON}-stdlib"),
@@ -79,8 +82,7 @@ def _unpack(root: Path, architecture: Architecture) -> None:
             "the image is made of Debian's packages, and this host is not Debian 12 or 13; "
             "build it from the Containerfile"
         )
-    # Vulnerability scanners look here in an image that has no package manager.
-    (records := root / "var/lib/dpkg/status.d").mkdir(parents=True)
+    (records := root / PACKAGE_RECORDS).mkdir(parents=True)
     with debian_packages(_PACKAGES, DEBIAN_12, architecture.short_name) as files:
         for file in files:
             run("dpkg", "--extract", file, root)

@@ -1,14 +1,13 @@
 """The image's upper layers: kubexpu's dependencies, and kubexpu itself."""
 
 import fcntl
-import shutil
 import sys
 import tempfile
 from pathlib import Path
 
-from kubexpu.errors import KubexpuError
 from release.base import PYTHON, PYTHON_VERSION, byte_compile, remove
 from release.project import LOCK_FILE, PROJECT, REPOSITORY, Architecture, cached_by, run
+from release.toolchain import compiler_for, old_glibc
 
 PREFIX = "opt/kubexpu"
 SITE_PACKAGES = f"{PREFIX}/lib/{PYTHON}/site-packages"
@@ -57,17 +56,11 @@ def script_of(command: str) -> str:
     return f"from {module} import {function}\n\n{function}()\n"
 
 
-def compiler_for(architecture: Architecture) -> str:
-    if architecture is Architecture.of_this_host():
-        return "cc"
-    if not shutil.which(name := f"{architecture.triplet}-gcc"):
-        packages = f"gcc-{architecture.triplet} libc6-dev-{architecture.short_name}-cross"
-        raise KubexpuError(f"{name} is missing: apt-get install {packages.replace('_', '-')}")
-    return name
-
-
 def _build_wheel(directory: Path, architecture: Architecture) -> Path:
-    definitions = {"CMAKE_C_COMPILER": compiler_for(architecture)}
+    definitions = {
+        "CMAKE_C_COMPILER": compiler_for(architecture),
+        "KUBEXPU_SYSROOT": str(old_glibc(architecture)),
+    }
     if architecture is not Architecture.of_this_host():
         definitions |= {"CMAKE_SYSTEM_NAME": "Linux", "CMAKE_SYSTEM_PROCESSOR": architecture}
     (objects := REPOSITORY / "build" / f"release-{architecture}").mkdir(parents=True, exist_ok=True)

@@ -2,7 +2,8 @@
 #include "compute/sharing.h"
 #include "library.h"
 
-#include <sys/mman.h>
+#include <linux/memfd.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #define FILE_DESCRIPTOR_HANDLE 1
@@ -33,7 +34,7 @@ EXPORT int cuMemExportToShareableHandle(int *descriptor, struct physical *physic
     ENTER(descriptor && type == FILE_DESCRIPTOR_HANDLE && flags == 0);
     ticket exported;
     TRY(export_physical(physical, &exported));
-    *descriptor = memfd_create("exported", MFD_CLOEXEC);
+    *descriptor = syscall(SYS_memfd_create, "exported", MFD_CLOEXEC); // glibc 2.17 has no wrapper.
     return write(*descriptor, &exported, sizeof exported) > 0 ? CUDA_SUCCESS : CUDA_ERROR_UNKNOWN;
 }
 
