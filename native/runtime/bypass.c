@@ -45,23 +45,20 @@ bool is_of_a_pod(const struct json *config) {
            has_entry(json_get(json_get(config, "process"), "env"), "KUBERNETES_SERVICE_HOST=");
 }
 
+static bool contradicts(const struct json *entry, const struct json *wanted) {
+    size_t through_equals = strcspn(wanted->string, "=") + 1;
+    return entry->string && strncmp(entry->string, wanted->string, through_equals) == 0 &&
+           strcmp(entry->string, wanted->string) != 0;
+}
+
 /* Leaves `wanted` as the only definition of its variable. */
-static bool define(struct json *environment, const char *wanted) {
-    const char *name = formatted("%.*s", (int)strcspn(wanted, "=") + 1, wanted);
-    bool found = false, changed = false;
-    for (size_t i = json_length(environment); i-- > 0;) {
-        const char *entry = json_at(environment, i)->string;
-        if (entry && strcmp(entry, wanted) == 0) {
-            found = true;
-        } else if (starts_with(entry, name)) {
-            json_remove(environment, i);
-            changed = true;
-        }
+static bool define(struct json *environment, struct json *wanted) {
+    bool changed = json_remove_all(environment, contradicts, wanted) > 0;
+    if (has_entry(environment, wanted->string)) {
+        return changed;
     }
-    if (!found) {
-        json_add(environment, NULL, json_string(wanted));
-    }
-    return changed || !found;
+    json_add(environment, NULL, wanted);
+    return true;
 }
 
 bool close_bypass(struct json *config) {
@@ -77,7 +74,7 @@ bool close_bypass(struct json *config) {
     bool changed = false;
     for (size_t i = 0; i < sizeof RULES / sizeof *RULES; i++) {
         if (has_entry(environment, RULES[i].variable)) {
-            changed |= define(environment, RULES[i].replacement);
+            changed |= define(environment, json_string(RULES[i].replacement));
         }
     }
     return changed;

@@ -1,5 +1,6 @@
 #include "cdi.h"
 
+#include <stdlib.h>
 #include <string.h>
 
 #include "files.h"
@@ -10,8 +11,6 @@ struct editor {
     const char *spec_name;
     struct json *config;
 };
-
-typedef bool likeness(const struct json *existing, const struct json *added);
 
 static const char *const KIND_NAMES[] = {
     [JSON_NUMBER] = "a number",
@@ -54,12 +53,8 @@ static struct json *section(struct json *parent, const char *key, enum json_kind
     return value;
 }
 
-static void put_last(struct json *list, struct json *added, likeness *is_like) {
-    for (size_t i = json_length(list); i-- > 0;) {
-        if (is_like(json_at(list, i), added)) {
-            json_remove(list, i);
-        }
-    }
+static void put_last(struct json *list, struct json *added, json_likeness *is_like) {
+    json_remove_all(list, is_like, added);
     json_add(list, NULL, added);
 }
 
@@ -154,16 +149,30 @@ static size_t depth_of(const struct json *mount) {
     return depth;
 }
 
-/* An insertion sort, because mounts of equal depth must keep their order. */
-static void put_parents_first(struct json *mounts) {
-    for (size_t i = 1; i < mounts->count; i++) {
-        struct json_item moved = mounts->items[i];
-        size_t place = i, depth = depth_of(moved.value);
-        for (; place > 0 && depth_of(json_at(mounts, place - 1)) > depth; place--) {
-            mounts->items[place] = mounts->items[place - 1];
-        }
-        mounts->items[place] = moved;
+struct ranked {
+    size_t depth, position;
+    struct json_item item;
+};
+
+/* Mounts of equal depth keep their order. */
+static int by_depth(const void *left, const void *right) {
+    const struct ranked *a = left, *b = right;
+    if (a->depth != b->depth) {
+        return a->depth < b->depth ? -1 : 1;
     }
+    return (a->position > b->position) - (a->position < b->position);
+}
+
+static void put_parents_first(struct json *mounts) {
+    struct ranked *ranks = resized(NULL, mounts->count * sizeof *ranks);
+    for (size_t i = 0; i < mounts->count; i++) {
+        ranks[i] = (struct ranked){depth_of(json_at(mounts, i)), i, mounts->items[i]};
+    }
+    qsort(ranks, mounts->count, sizeof *ranks, by_depth);
+    for (size_t i = 0; i < mounts->count; i++) {
+        mounts->items[i] = ranks[i].item;
+    }
+    free(ranks);
 }
 
 static void add_mount(const struct editor *editor, struct json *wanted) {
@@ -173,9 +182,7 @@ static void add_mount(const struct editor *editor, struct json *wanted) {
     json_set(mount, "source", required(editor, wanted, "hostPath", JSON_STRING));
     json_set(mount, "options", optional(editor, wanted, "options", JSON_ARRAY));
 
-    struct json *mounts = section(editor->config, "mounts", JSON_ARRAY);
-    put_last(mounts, mount, same_destination);
-    put_parents_first(mounts);
+    put_last(section(editor->config, "mounts", JSON_ARRAY), mount, same_destination);
 }
 
 static void add_hook(const struct editor *editor, struct json *wanted) {
@@ -218,6 +225,9 @@ static void apply_edits(const struct editor *editor, const struct json *edits) {
         struct json *list = optional(editor, edits, key, JSON_ARRAY);
         for (size_t j = 0; j < json_length(list); j++) {
             EDITS[kind].add(editor, json_at(list, j));
+        }
+        if (EDITS[kind].add == add_mount && json_length(list) > 0) {
+            put_parents_first(json_get(editor->config, "mounts"));
         }
     }
 }

@@ -8,6 +8,8 @@
 #include "report.h"
 
 #define CLAIM_DIGITS 32
+/* Kubelet makes one for each of our resources that a container names. */
+#define MAX_CLAIMS 64
 
 static const char *claim_under(const char *directory, const char *source) {
     size_t length = strlen(directory);
@@ -32,7 +34,12 @@ static struct json *find_claims(const struct json *config) {
             claim = claim_under(resolved, source);
         }
         if (claim) {
-            json_add(claims, NULL, json_string(claim));
+            struct json *name = json_string(claim);
+            json_remove_all(claims, json_equal, name);
+            json_add(claims, NULL, name);
+        }
+        if (json_length(claims) > MAX_CLAIMS) {
+            fail("the container mounts more than %d claims", MAX_CLAIMS);
         }
     }
     return claims;

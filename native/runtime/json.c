@@ -100,6 +100,17 @@ void json_remove(struct json *array, size_t index) {
             (array->count - index) * sizeof *array->items);
 }
 
+size_t json_remove_all(struct json *array, json_likeness *is_like, const struct json *model) {
+    size_t before = array->count;
+    array->count = 0;
+    for (size_t i = 0; i < before; i++) {
+        if (!is_like(array->items[i].value, model)) {
+            array->items[array->count++] = array->items[i];
+        }
+    }
+    return before - array->count;
+}
+
 void json_write_quoted(FILE *out, const char *string) {
     fputc('"', out);
     for (const unsigned char *next = (const unsigned char *)string; *next; next++) {

@@ -9,6 +9,8 @@
 #include <stdio.h>
 
 #define JSON_MAX_DEPTH 64
+/* Each takes some 130 bytes. A container has hundreds. */
+#define JSON_MAX_VALUES 1000000
 
 enum json_kind { JSON_NULL, JSON_BOOL, JSON_NUMBER, JSON_STRING, JSON_ARRAY, JSON_OBJECT };
 
@@ -47,3 +49,7 @@ void json_add(struct json *parent, struct json *key, struct json *value);
 /* Does nothing when `value` is null. */
 void json_set(struct json *object, const char *key, struct json *value);
 void json_remove(struct json *array, size_t index);
+
+typedef bool json_likeness(const struct json *existing, const struct json *model);
+/* In one pass, however many there are. Returns their number. */
+size_t json_remove_all(struct json *array, json_likeness *is_like, const struct json *model);

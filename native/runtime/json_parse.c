@@ -11,6 +11,7 @@
 struct reader {
     const char *next;
     const char *mistake;
+    size_t values;
 };
 
 static struct json *read_value(struct reader *reader, int depth);
@@ -177,6 +178,9 @@ static struct json *read_items(struct reader *reader, enum json_kind kind, int d
 
 static struct json *read_value(struct reader *reader, int depth) {
     skip_space(reader);
+    if (++reader->values > JSON_MAX_VALUES) {
+        return mistake(reader, formatted("more than %d values", JSON_MAX_VALUES));
+    }
     const char *start = reader->next;
     if (take(reader, "{")) {
         return read_items(reader, JSON_OBJECT, depth + 1);

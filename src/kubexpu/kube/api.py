@@ -11,6 +11,7 @@ import msgspec
 from aiohttp.abc import AbstractStreamWriter
 
 from kubexpu.errors import KubexpuError
+from kubexpu.inputs import decode_json, decode_objects
 from kubexpu.kube.credentials import Credentials, load_credentials
 
 Json = dict[str, Any]
@@ -19,6 +20,8 @@ REQUEST_SECONDS = 30
 WATCH_SECONDS = 300
 LARGEST_OBJECT_BYTES = 18 * 1024**2
 """The API server takes 3 MiB, and escaping in JSON can make that six times as long."""
+_LONGEST_REFUSAL_BYTES = 1024**2
+"""Through the proxy, it may be any pod's."""
 
 
 class ApiError(KubexpuError):
@@ -69,13 +72,10 @@ class Api:
     async def get(self, path: str, **query: str) -> Json:
         return await self._call("GET", path, query=query)
 
-    async def read(self, path: str, most_bytes: int) -> bytes:
+    async def read(self, path: str, most_bytes: int, **query: str) -> bytes:
         """The start of a reply that need not be JSON, such as a proxied pod's."""
-        async with self._open("GET", path, None, REQUEST_SECONDS) as response:
-            body = bytearray()
-            while chunk := await response.content.read(most_bytes - len(body)):
-                body += chunk
-            return bytes(body)
+        async with self._open("GET", path, query, REQUEST_SECONDS) as response:
+            return await start_of(response, most_bytes)
 
     async def create(self, path: str, body: Json, **query: str) -> Json:
         return await self._call("POST", path, body, query=query)
@@ -95,7 +95,7 @@ class Api:
         query |= {"watch": "1", "allowWatchBookmarks": "1", "timeoutSeconds": str(WATCH_SECONDS)}
         async with self._open("GET", path, query, WATCH_SECONDS + REQUEST_SECONDS) as response:
             async for line in response.content:
-                event = msgspec.json.decode(line)
+                event = decode_objects(line)
                 if event["type"] == "ERROR":
                     raise ApiError(event["object"]["message"], event["object"]["code"])
                 yield event["type"], event["object"]
@@ -111,7 +111,7 @@ class Api:
     ) -> Json:
         data = None if body is None else _Body(body, kind, self._check)
         async with self._open(method, path, query, REQUEST_SECONDS, data) as response:
-            return msgspec.json.decode(await response.read(), type=Json)
+            return decode_objects(await response.read())
 
     @asynccontextmanager
     async def _open(
@@ -136,7 +136,7 @@ class Api:
                 server_hostname=credentials.server_name,
             ) as response:
                 if not response.ok:
-                    message = _message(await response.read())
+                    message = _message(await start_of(response, _LONGEST_REFUSAL_BYTES))
                     raise ApiError(message, response.status, _retry_after(response))
                 try:
                     yield response
@@ -149,6 +149,13 @@ class Api:
             raise ApiError(f"no answer from {credentials.server}: {cause}") from error
 
 
+async def start_of(response: aiohttp.ClientResponse, most_bytes: int) -> bytes:
+    body = bytearray()
+    while chunk := await response.content.read(most_bytes - len(body)):
+        body += chunk
+    return bytes(body)
+
+
 def _retry_after(response: aiohttp.ClientResponse) -> float:
     seconds = response.headers.get("Retry-After", "")
     return min(float(seconds), REQUEST_SECONDS) if seconds.isdecimal() else 0
@@ -156,7 +163,7 @@ def _retry_after(response: aiohttp.ClientResponse) -> float:
 
 def _message(body: bytes) -> str:
     try:
-        return str(msgspec.json.decode(body, type=Json)["message"])
+        return str(decode_json(body, Json)["message"])
     except (ValueError, KeyError):
         return body.decode(errors="replace").strip()
 

@@ -4,6 +4,7 @@ from typing import Literal
 
 import msgspec
 
+from kubexpu.inputs import decode_json
 from kubexpu.kube.api import Json
 from kubexpu.kube.keys import ASSIGNMENT
 from kubexpu.model.assignment import Assignment
@@ -35,7 +36,7 @@ def is_given(metadata: Json) -> bool:
 def _read(metadata: Json) -> _Stored | None:
     """None unless it names this very pod. A manifest cannot know its uid, nor can a copy."""
     try:
-        stored = msgspec.json.decode(metadata["annotations"][ASSIGNMENT], type=_Stored)
-    except (KeyError, TypeError, msgspec.DecodeError, RecursionError):
+        stored = decode_json(metadata["annotations"][ASSIGNMENT], _Stored)
+    except (KeyError, TypeError, msgspec.DecodeError):
         return None
     return stored if stored.pod == metadata.get("uid") else None

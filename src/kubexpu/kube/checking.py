@@ -12,7 +12,7 @@ from kubexpu.kube.strict_yaml import ManifestError
 from kubexpu.model.dialects import InvalidRequest, vet
 from kubexpu.model.dialects.containers import GROUPS, SIDES, Fields, section, vendor_of
 from kubexpu.model.dialects.hard_split import ignored_split_marks
-from kubexpu.model.dialects.problems import Keys
+from kubexpu.model.dialects.problems import Keys, shortened
 from kubexpu.model.request import Request
 
 # Other kinds may make pods from fields of their own, which cannot be judged here.
@@ -94,7 +94,7 @@ def _check_object(document: Document, at: Keys, value: object) -> Iterator[Accep
 def _name_of(fields: Fields) -> str:
     metadata = section(fields, "metadata")
     parts = (fields.get("kind"), metadata.get("name") or metadata.get("generateName"))
-    return "/".join(str(part) for part in parts if isinstance(part, str | int)) or "object"
+    return "/".join(shortened(str(p)) for p in parts if isinstance(p, str | int)) or "object"
 
 
 def _cards_outside(specs: set[Keys], value: object, keys: Keys) -> Iterator[Keys]:

@@ -5,6 +5,7 @@ from typing import Literal
 import msgspec
 from msgspec import Struct
 
+from kubexpu.inputs import decode_json
 from kubexpu.kube.api import Json
 from kubexpu.model.cluster import Fault, NodeReport
 
@@ -34,8 +35,8 @@ class Cordons(Struct, frozen=True, kw_only=True):
 def read_cordons(metadata: Json) -> Cordons:
     """Raises ValueError for an annotation that was spoilt by hand."""
     try:
-        return msgspec.json.decode(metadata.get("annotations", {}).get(CORDONS, "{}"), type=Cordons)
-    except (ValueError, RecursionError) as error:
+        return decode_json(metadata.get("annotations", {}).get(CORDONS, "{}"), Cordons)
+    except ValueError as error:
         raise ValueError(f"the annotation {CORDONS} is malformed: {error}") from error
 
 

@@ -5,19 +5,20 @@ import json
 import re
 from collections import Counter
 from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from typing import Any, BinaryIO
 
 import yaml
 from msgspec import Struct
 
+from kubexpu.inputs import MAX_DEPTH, NotUnicode, TooLarge, count_values, decode_text, read_at_most
 from kubexpu.kube.strict_yaml import (
     FALSE_SPACE,
-    MAX_DEPTH,
     MAX_VALUES,
     ManifestError,
+    Outline,
     StrictLoader,
     false_space,
-    line_in,
     repeated_key,
     too_deep,
     too_many_values,
@@ -47,37 +48,47 @@ class Document(Struct, frozen=True):
 def read_documents(file: BinaryIO) -> Iterator[Document | ManifestError]:
     """An error stands in for its document, and is the last item if the rest cannot be read."""
     try:
-        text = _decode(file.read(MAX_MIB * 2**20 + 1))
+        text = read_text(file)
         is_json = _JSON_START.match(text) and not _YAML_SEPARATOR.search(text)
         yield from _json_documents(text) if is_json else _yaml_documents(text)
     except ManifestError as error:
         yield error
 
 
-def _decode(content: bytes) -> str:
-    if len(content) > MAX_MIB * 2**20:
-        raise ManifestError(f"the file is over {MAX_MIB} MiB", "split it")
-    # It knows UTF-8, 16 and 32, by a byte order mark or by where the zero bytes are.
-    encoding = json.detect_encoding(content)
+def read_text(file: BinaryIO) -> str:
     try:
-        text = content.decode(encoding)
-    except UnicodeDecodeError as error:
-        line = error.object[: error.start].decode(encoding, "replace").count("\n") + 1
-        raise ManifestError("the text is not Unicode", "save the file as UTF-8", line) from None
-    # Files joined by `cat` keep their byte order marks, and DOS's `copy` adds a Ctrl-Z.
-    text = re.sub(r"\r\n?", "\n", text).removesuffix("\x1a")
-    return re.sub("^\ufeff", "", text, flags=re.MULTILINE)
+        return decode_text(read_at_most(file, MAX_MIB * 2**20))
+    except TooLarge as error:
+        raise ManifestError(f"the file is over {error.limit}", "split it") from None
+    except NotUnicode as error:
+        cause = "the text is not Unicode"
+        raise ManifestError(cause, "save the file as UTF-8", error.line) from None
+
+
+def load_yaml(text: str) -> object:
+    """A file of settings: its first document, within a manifest's limits. Of two values for one
+    key the last counts. Raises ManifestError."""
+    with _explaining(text):
+        loader = StrictLoader(text)
+        root = loader.get_node() if loader.check_node() else None
+        return loader.construct_document(root) if root else None
 
 
 def _yaml_documents(text: str) -> Iterator[Document | ManifestError]:
-    try:
+    with _explaining(text):
         loader = StrictLoader(text)
         while loader.check_node():
             root = loader.get_node()
             if faults := loader.take_faults():
                 yield from faults
             elif root and (value := loader.construct_document(root)) is not None:
-                yield Document(value, functools.partial(line_in, root))
+                yield Document(value, Outline(root).line_of)
+
+
+@contextmanager
+def _explaining(text: str) -> Iterator[None]:
+    try:
+        yield
     except yaml.MarkedYAMLError as error:
         raise _explained(error, text) from None
     except yaml.reader.ReaderError as error:
@@ -125,8 +136,9 @@ def _json_documents(text: str) -> Iterator[Document | ManifestError]:
             raise ManifestError(cause, fix, error.lineno) from None
         except RecursionError:
             raise too_deep(line) from None
-        values += _count_values(value, line)
-        if values > MAX_VALUES:
+        if (count := count_values(value, MAX_DEPTH)) is None:
+            raise too_deep(line)
+        if (values := values + count) > MAX_VALUES:
             raise too_many_values(line)
         outline = _JsonOutline(text[start:end], line)
         if repeated:
@@ -142,19 +154,6 @@ def _integer(digits: str) -> int | str:
     return int(digits) if len(digits) < 100 else digits
 
 
-def _count_values(value: object, line: int) -> int:
-    level, count = [value], 0
-    for _ in range(MAX_DEPTH):
-        count += len(level)
-        groups = (
-            v.values() if isinstance(v, dict) else v for v in level if isinstance(v, dict | list)
-        )
-        level = [child for group in groups for child in group]
-        if not level:
-            return count
-    raise too_deep(line)
-
-
 class _JsonOutline:
     """The JSON decoder keeps no positions. Nearly all JSON is YAML too, and YAML's parser does."""
 
@@ -163,10 +162,11 @@ class _JsonOutline:
         self._first_line = first_line
 
     @functools.cached_property
-    def _composed(self) -> tuple[yaml.Node | None, list[ManifestError]]:
+    def _composed(self) -> tuple[Outline | None, list[ManifestError]]:
         try:
             loader = StrictLoader(self._text.replace("\t", " "))
-            return loader.get_single_node(), loader.take_faults()
+            root = loader.get_single_node()
+            return Outline(root) if root else None, loader.take_faults()
         except (yaml.YAMLError, ManifestError):
             return None, []
 
@@ -178,5 +178,5 @@ class _JsonOutline:
         ]
 
     def line_of(self, keys: Keys) -> int:
-        root, _ = self._composed
-        return self._first_line + (line_in(root, keys) - 1 if root else 0)
+        outline, _ = self._composed
+        return self._first_line + (outline.line_of(keys) - 1 if outline else 0)

@@ -7,6 +7,7 @@ from typing import Literal
 import msgspec
 
 from kubexpu.errors import KubexpuError
+from kubexpu.inputs import decode_json
 from kubexpu.kube.api import Json
 from kubexpu.kube.keys import GANG, GANG_NAME, GANG_PLACED, QUEUE, RANK
 from kubexpu.kube.resources import read_amounts
@@ -135,8 +136,8 @@ def rank_annotation(pod_uid: str, rank: Rank) -> dict[str, str]:
 def read_rank(metadata: Json) -> Rank | None:
     """None unless it names this very pod, as with an assignment."""
     try:
-        stored = msgspec.json.decode(metadata["annotations"][RANK], type=_StoredRank)
-    except (KeyError, TypeError, msgspec.DecodeError, RecursionError):
+        stored = decode_json(metadata["annotations"][RANK], _StoredRank)
+    except (KeyError, TypeError, msgspec.DecodeError):
         return None
     rank = stored.rank
     plausible = all(0 <= each <= MOST_MEMBERS for each in (rank.number, rank.of, rank.block or 0))

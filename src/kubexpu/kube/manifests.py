@@ -6,7 +6,7 @@ from typing import Any
 from msgspec import Struct
 
 from kubexpu.model.dialects.containers import Fields, section
-from kubexpu.model.dialects.problems import Keys
+from kubexpu.model.dialects.problems import Keys, shortened
 from kubexpu.model.dialects.soft_split import SCHEDULE_POLICY
 
 # They describe an object, and create nothing.
@@ -32,8 +32,8 @@ class PodTemplate(Struct, frozen=True, kw_only=True):
 
 
 def path_of(keys: Keys) -> str:
-    steps = (f"[{key}]" if isinstance(key, int) else f".{key}" for key in keys)
-    return "".join(steps).removeprefix(".")
+    steps = (f"[{key}]" if isinstance(key, int) else f".{shortened(str(key))}" for key in keys)
+    return shortened("".join(steps).removeprefix("."))
 
 
 def pod_templates(obj: Fields) -> Iterator[PodTemplate]:

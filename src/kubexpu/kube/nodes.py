@@ -6,6 +6,7 @@ from collections.abc import Iterator
 import msgspec
 from msgspec.structs import astuple, replace
 
+from kubexpu.inputs import decode_json
 from kubexpu.kube.api import Json
 from kubexpu.kube.cordons import with_cordons
 from kubexpu.kube.keys import NODE_REPORT
@@ -58,9 +59,9 @@ def report_annotation(report: NodeReport) -> dict[str, str]:
 def _read_report(metadata: Json) -> tuple[NodeReport, str | None]:
     text = metadata.get("annotations", {}).get(NODE_REPORT, "{}")
     try:
-        report = msgspec.json.decode(text, type=NodeReport)
+        report = decode_json(text, NodeReport)
         _check(report)
-    except (ValueError, RecursionError) as error:
+    except ValueError as error:
         return NodeReport(), f"{NODE_REPORT} is malformed: {error}"
     return with_cordons(report, metadata), None
 

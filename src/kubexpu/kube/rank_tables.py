@@ -7,16 +7,20 @@ compressed, so that even a table many times the size of a ConfigMap arrives in o
 import base64
 import gzip
 import hashlib
+import io
 from collections.abc import Sequence
 from typing import Literal
 
 import msgspec
 
+from kubexpu.inputs import decode_json, read_at_most
 from kubexpu.kube.api import Json
 from kubexpu.kube.keys import RANK_TABLE
 from kubexpu.model.rank_table import Seat, encode_table
 
 CONFIG_MAP_BYTES = 1024**2
+LARGEST_TABLE_BYTES = 64 * 1024**2
+"""Unpacked. A real table that fills a ConfigMap has under 10 MiB."""
 _KEY = "table.json.gz"
 
 
@@ -51,4 +55,5 @@ def table_object(gang_key: str, table: Table) -> Json:
 
 def read_table(item: Json) -> Table:
     packed = base64.b64decode(item["binaryData"][_KEY])
-    return msgspec.json.decode(gzip.decompress(packed), type=Table)
+    with gzip.GzipFile(fileobj=io.BytesIO(packed)) as file:
+        return decode_json(read_at_most(file, LARGEST_TABLE_BYTES), Table)

@@ -9,6 +9,7 @@ from http import HTTPStatus
 
 import msgspec
 
+from kubexpu.inputs import decode_json
 from kubexpu.kube.api import Api, ApiError, Json
 from kubexpu.kube.keys import RECOVERY
 from kubexpu.kube.mirror import pages
@@ -32,10 +33,8 @@ class StoredRecord:
     async def load(self) -> Record:
         """The tenant can edit it. One that has been spoilt counts as none."""
         try:
-            return msgspec.json.decode(
-                (await self._api.get(self._path))["data"]["record"], type=Record
-            )
-        except (KeyError, msgspec.DecodeError, RecursionError):
+            return decode_json((await self._api.get(self._path))["data"]["record"], Record)
+        except (KeyError, msgspec.DecodeError):
             return Record()
         except ApiError as error:
             if error.status != HTTPStatus.NOT_FOUND:

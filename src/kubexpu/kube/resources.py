@@ -25,15 +25,19 @@ def read_amounts(quantities: Json | None) -> Counter[str]:
 
 def read_demand(spec: Json, status: Json | None = None) -> Amounts:
     """With a status, a container that is being resized counts at the larger of its two sizes."""
-    sidecars: Counter[str] = Counter()
+    held = _Holdings(status or {})
+    running: Counter[str] = Counter()
     peak: Counter[str] = Counter()
+    # Each step touches only the container's own resources: a pod may have thousands of both.
     for container in spec.get("initContainers", ()):
         if is_sidecar(container):
-            sidecars += _held(container, status, "initContainerStatuses")
+            running.update(held.by(container, "initContainerStatuses"))
         else:
-            peak |= sidecars + _requests(container)
-    running = (_held(each, status, "containerStatuses") for each in spec.get("containers", ()))
-    peak |= sum(running, sidecars)
+            for resource, amount in _requests(container).items():
+                peak[resource] = max(peak[resource], running[resource] + amount)
+    for container in spec.get("containers", ()):
+        running.update(held.by(container, "containerStatuses"))
+    peak |= running
     # Requests for the pod as a whole stand in for its containers' sum.
     demand = Counter({**peak, **_requests(spec)}) + read_amounts(spec.get("overhead"))
     return {**demand, "pods": 1}
@@ -47,19 +51,24 @@ def _requests(holder: Json) -> Counter[str]:
     return read_amounts(holder.get("resources", {}).get("requests"))
 
 
-def _held(container: Json, status: Json | None, listing: str) -> Counter[str]:
-    wanted = container.get("resources", {}).get("requests")
-    for state in status.get(listing, ()) if status else ():
-        if state["name"] == container["name"] and "resources" in state:
+class _Holdings:
+    def __init__(self, status: Json) -> None:
+        self._states = {
+            (listing, state["name"]): state
+            for listing in ("initContainerStatuses", "containerStatuses")
+            for state in status.get(listing, ())
+            if "resources" in state
+        }
+        self._resize_refused = any(
+            (condition["type"], condition.get("reason")) == ("PodResizePending", "Infeasible")
+            for condition in status.get("conditions", ())
+        )
+
+    def by(self, container: Json, listing: str) -> Counter[str]:
+        wanted = container.get("resources", {}).get("requests")
+        if state := self._states.get((listing, container.get("name"))):
             applied, granted = state["resources"].get("requests"), state.get("allocatedResources")
-            if status and not wanted == applied == granted:
+            if not wanted == applied == granted:
                 held = read_amounts(applied) | read_amounts(granted)
-                return held if _resize_refused(status) else held | read_amounts(wanted)
-    return read_amounts(wanted)
-
-
-def _resize_refused(status: Json) -> bool:
-    return any(
-        (condition["type"], condition.get("reason")) == ("PodResizePending", "Infeasible")
-        for condition in status.get("conditions", ())
-    )
+                return held if self._resize_refused else held | read_amounts(wanted)
+        return read_amounts(wanted)

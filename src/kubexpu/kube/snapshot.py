@@ -1,6 +1,5 @@
 """All that placement reads from a cluster, at one moment, and the file that holds it."""
 
-import json
 import time
 from collections.abc import Callable
 from functools import partial
@@ -12,6 +11,7 @@ import msgspec
 
 from kubexpu.errors import KubexpuError
 from kubexpu.files import write_atomically
+from kubexpu.inputs import TooLarge, decode_json, decode_text, read_at_most
 from kubexpu.kube.api import Api, ApiError, Json
 from kubexpu.kube.keys import TERMS
 from kubexpu.kube.lease import lease_path
@@ -78,22 +78,15 @@ def save_snapshot(snapshot: Snapshot, path: Path) -> None:
 
 def load_snapshot(path: Path) -> Snapshot:
     try:
-        with path.open("rb") as file:
-            too_large = path.stat().st_size > LARGEST_FILE_BYTES
-            content = b"" if too_large else file.read(LARGEST_FILE_BYTES + 1)
+        text = decode_text(read_at_most(path, LARGEST_FILE_BYTES))
+        if (version := decode_json(text, _Versioned).version) > 1:
+            raise KubexpuError(f"{path} has format version {version}; use a newer kubexpu")
+        return decode_json(text, Snapshot)
     except OSError as error:
         raise KubexpuError(f"cannot read {path}: {error.strerror}") from error
-    if too_large or len(content) > LARGEST_FILE_BYTES:
-        raise KubexpuError(
-            f"{path} is larger than a snapshot may be, {LARGEST_FILE_BYTES >> 20} MiB"
-        )
-    try:
-        # Editors and PowerShell add a byte order mark, or write UTF-16.
-        text = content.decode(json.detect_encoding(content))
-        if (version := msgspec.json.decode(text, type=_Versioned).version) > 1:
-            raise KubexpuError(f"{path} has format version {version}; use a newer kubexpu")
-        return msgspec.json.decode(text, type=Snapshot)
-    except (ValueError, RecursionError) as error:
+    except TooLarge as error:
+        raise KubexpuError(f"{path} is larger than a snapshot may be, {error.limit}") from None
+    except ValueError as error:
         raise KubexpuError(
             f"{path} is not a snapshot from `kubexpu explain --save`: {error}"
         ) from error

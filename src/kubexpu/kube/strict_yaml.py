@@ -7,11 +7,12 @@ import yaml
 from yaml.composer import Composer
 
 from kubexpu.errors import KubexpuError
-from kubexpu.model.dialects.problems import Keys
+from kubexpu.inputs import MAX_DEPTH
+from kubexpu.model.dialects.problems import Keys, shortened
 
-MAX_DEPTH = 100
 MAX_VALUES = 500_000
-"""In one file, with an alias counted as all that it stands for."""
+MAX_CHARACTERS = 64_000_000
+"""Both in one file, with an alias counted as all that it stands for."""
 
 _TAG = "tag:yaml.org,2002:"
 # Web pages and input methods put these in for spaces, and YAML reads them as part of a name.
@@ -33,6 +34,11 @@ def too_many_values(line: int) -> ManifestError:
     return ManifestError(cause, "split it", line)
 
 
+def too_much_text(line: int) -> ManifestError:
+    cause = f"the file holds over {MAX_CHARACTERS:,} characters once its aliases are expanded"
+    return ManifestError(cause, "split it", line)
+
+
 def false_space(character: str, line: int) -> ManifestError:
     cause = f"the line has U+{ord(character):04X}, which only looks like a space"
     return ManifestError(cause, "type plain spaces", line)
@@ -40,7 +46,7 @@ def false_space(character: str, line: int) -> ManifestError:
 
 def repeated_key(key: str, line: int) -> ManifestError:
     return ManifestError(
-        f"the key {key!r} is given twice, so one value would be lost",
+        f"the key {shortened(key)!r} is given twice, so one value would be lost",
         "keep one, or put `---` between documents" if key in ("apiVersion", "kind") else "keep one",
         line,
     )
@@ -54,10 +60,11 @@ class StrictLoader(Composer, yaml.CSafeLoader):
         Composer.__init__(self)
         self._faults: list[ManifestError] = []
         self._values = 0
+        self._characters = 0
         self._depth = 0
         self._deepest = 0
-        self._extents: dict[yaml.Node, tuple[int, int]] = {}
-        """How many values and levels each finished anchor stands for."""
+        self._extents: dict[yaml.Node, tuple[int, int, int]] = {}
+        """How many values, characters and levels each finished anchor stands for."""
 
     def take_faults(self) -> list[ManifestError]:
         faults, self._faults = self._faults, []
@@ -76,25 +83,33 @@ class StrictLoader(Composer, yaml.CSafeLoader):
 
         # kubectl lets an anchor be defined again.
         self.anchors.pop(event.anchor, None)
-        values_before, deepest_before, self._deepest = self._values, self._deepest, 0
-        self._count(1, 1, line)
+        values_before, characters_before = self._values, self._characters
+        deepest_before, self._deepest = self._deepest, 0
+        self._count(1, len(event.value) if isinstance(event, yaml.ScalarEvent) else 0, 1, line)
         self._depth += 1
         node = super().compose_node(parent, index)
         self._depth -= 1
         if event.anchor:
-            self._extents[node] = (self._values - values_before, self._deepest - self._depth)
+            self._extents[node] = (
+                self._values - values_before,
+                self._characters - characters_before,
+                self._deepest - self._depth,
+            )
         self._deepest = max(self._deepest, deepest_before)
         if isinstance(node, yaml.MappingNode):
             self._check_keys(node)
         return node
 
-    def _count(self, values: int, levels: int, line: int) -> None:
+    def _count(self, values: int, characters: int, levels: int, line: int) -> None:
         self._values += values
+        self._characters += characters
         self._deepest = max(self._deepest, self._depth + levels)
         if self._deepest > MAX_DEPTH:
             raise too_deep(line)
         if self._values > MAX_VALUES:
             raise too_many_values(line)
+        if self._characters > MAX_CHARACTERS:
+            raise too_much_text(line)
 
     def _check_keys(self, mapping: yaml.MappingNode) -> None:
         seen = set()
@@ -120,17 +135,30 @@ class StrictLoader(Composer, yaml.CSafeLoader):
             return node.value  # As kubectl reads `=`, `0x_` and tags that it does not know.
 
 
-def line_in(node: yaml.Node, keys: Keys) -> int:
-    line = node.start_mark.line
-    for key in keys:
-        if isinstance(node, yaml.SequenceNode) and isinstance(key, int):
-            mark = node = node.value[key]
-        elif isinstance(node, yaml.MappingNode) and (
-            pairs := [pair for pair in node.value if pair[0].value == key]
-        ):
+class Outline:
+    """The lines of a document's values."""
+
+    def __init__(self, root: yaml.Node) -> None:
+        self._root = root
+        self._pairs: dict[yaml.Node, dict[object, tuple[yaml.Node, yaml.Node]]] = {}
+
+    def line_of(self, keys: Keys) -> int:
+        mark = node = self._root
+        for key in keys:
+            if isinstance(node, yaml.SequenceNode) and isinstance(key, int):
+                mark = node = node.value[key]
+            elif isinstance(node, yaml.MappingNode) and (pair := self._pairs_of(node).get(key)):
+                mark, node = pair
+            else:
+                break
+        return int(mark.start_mark.line) + 1
+
+    def _pairs_of(self, mapping: yaml.Node) -> dict[object, tuple[yaml.Node, yaml.Node]]:
+        if mapping not in self._pairs:
             # Keys merged in with `<<` come first, and lose.
-            mark, node = pairs[-1]
-        else:
-            break
-        line = mark.start_mark.line
-    return int(line) + 1
+            self._pairs[mapping] = {
+                key.value: (key, value)
+                for key, value in mapping.value
+                if isinstance(key, yaml.ScalarNode)
+            }
+        return self._pairs[mapping]

@@ -1,8 +1,6 @@
 """Reads a CSV file as people and spreadsheets save one, and blames a line for what is wrong."""
 
-import codecs
 import csv
-import io
 import itertools
 import re
 from collections.abc import Iterator, Sequence
@@ -10,12 +8,15 @@ from fractions import Fraction
 from pathlib import Path
 
 from kubexpu.errors import KubexpuError, UsageError
+from kubexpu.inputs import NotUnicode, TooLarge, decode_text, read_at_most
 
 MOST_BYTES = 256 * 1024**2
+LONGEST_ROW = 250_000
 HEADER_WITHIN = 20
 """Lines. A title or a spreadsheet's `sep=;` may come first."""
 DELIMITERS = ",;\t"
 
+_LINE = re.compile(rf"[^\n]{{1,{LONGEST_ROW + 1}}}\n?|\n")
 # Three zeros after a point or a comma may be thousands, so those are not taken for a fraction.
 _WHOLE_NUMBER = re.compile(r"\+?([0-9]{1,18})(?:[.,]00?)?")
 _SCIENTIFIC = re.compile(r"\+?[0-9](?:[.,][0-9]{1,18})?[eE]\+?[0-9]{1,2}")
@@ -84,23 +85,24 @@ def read_rows(path: Path, required: Sequence[str], optional: Sequence[str] = ())
 
 def _read_text(path: Path) -> str:
     try:
-        with path.open("rb") as file:
-            content = file.read(MOST_BYTES + 1)
+        return decode_text(read_at_most(path, MOST_BYTES))
     except OSError as error:
         raise UsageError(f"{path}: {error.strerror}; name a CSV file") from None
-    if len(content) > MOST_BYTES:
-        raise KubexpuError(f"{path}: it is larger than {MOST_BYTES // 1024**2} MiB")
-    wide = content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
-    try:
-        return content.decode("utf-16" if wide else "utf-8-sig")
-    except UnicodeDecodeError as error:
-        line = content.count(b"\n", 0, error.start) + 1
-        raise TraceError(path, line, "this is not Unicode text; save it as UTF-8 CSV") from None
+    except TooLarge as error:
+        raise KubexpuError(f"{path}: {error}") from None
+    except NotUnicode as error:
+        problem = "this is not Unicode text; save it as UTF-8 CSV"
+        raise TraceError(path, error.line, problem) from None
+
+
+def _lines(text: str) -> Iterator[str]:
+    """One that is too long comes in parts. A StringIO would take four times the text's memory."""
+    return (found[0] for found in _LINE.finditer(text))
 
 
 def _find_header(path: Path, text: str, required: Sequence[str]) -> tuple[int, str, list[str]]:
     """The first line that names the most of the required columns, and how it is divided."""
-    lines = itertools.islice(io.StringIO(text, newline=None), HEADER_WITHIN)
+    lines = itertools.islice(_lines(text), HEADER_WITHIN)
     readings = (
         (number, delimiter, [_column_name(cell) for cell in line.split(delimiter)])
         for number, line in enumerate(lines, 1)
@@ -121,9 +123,19 @@ def _column_name(cell: str) -> str:
 
 def _records(path: Path, text: str, delimiter: str, skip: int) -> Iterator[tuple[int, list[str]]]:
     """Each with the number of its first line."""
-    lines = itertools.islice(io.StringIO(text, newline=None), skip, None)
-    reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True, strict=True)
     line = skip + 1
+
+    def measured() -> Iterator[str]:
+        length = 0
+        for number, each in enumerate(_lines(text), 1):
+            length = length + len(each) if number > line else len(each)
+            if length > LONGEST_ROW:
+                problem = f"the row has over {LONGEST_ROW:,} characters"
+                raise TraceError(path, min(line, number), problem)
+            if number > skip:
+                yield each
+
+    reader = csv.reader(measured(), delimiter=delimiter, skipinitialspace=True, strict=True)
     try:
         for cells in reader:
             yield line, [cell.rstrip("\0").strip() for cell in cells]

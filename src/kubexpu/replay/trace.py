@@ -13,7 +13,9 @@ CARD = 1000
 """A trace counts in thousandths of a card."""
 PODS_PER_NODE = 1001
 
+MOST_NODES = 100_000
 MOST_CARDS = 128
+MOST_CARDS_IN_ALL = 1_000_000
 MOST_AMOUNT = 2**31
 
 _TOTAL = re.compile(r"(?:(?:grand )?totals?|sum):?", re.IGNORECASE)
@@ -43,7 +45,7 @@ class TracePod(Struct, frozen=True):
 
 
 def read_nodes(path: Path) -> list[TraceNode]:
-    nodes, lines = [], dict[str, int]()
+    nodes, lines, cards = [], dict[str, int](), 0
     rows = read_rows(path, ("sn", "cpu_milli", "memory_mib", "gpu", "model"))
     for row in _without_total(rows, "sn"):
         node = TraceNode(
@@ -52,6 +54,10 @@ def read_nodes(path: Path) -> list[TraceNode]:
         if lines.setdefault(node.name, row.line) != row.line:
             raise row.error(f"the node {node.name!r} is also on line {lines[node.name]}")
         nodes.append(node)
+        if len(nodes) > MOST_NODES or (cards := cards + node.cards) > MOST_CARDS_IN_ALL:
+            raise row.error(
+                f"a trace may have {MOST_NODES:,} nodes and {MOST_CARDS_IN_ALL:,} cards at most"
+            )
     if not nodes:
         raise KubexpuError(f"{path}: there are no nodes below the header")
     return nodes

@@ -4,6 +4,7 @@ from typing import Literal
 
 import msgspec
 
+from kubexpu.inputs import decode_json
 from kubexpu.kube.api import Json
 from kubexpu.kube.keys import TERMS
 from kubexpu.placement.jobs.roster import Terms
@@ -20,6 +21,6 @@ def terms_annotation(terms: Terms) -> dict[str, str]:
 
 def read_terms(lease: Json) -> Terms | None:
     try:
-        return msgspec.json.decode(lease["metadata"]["annotations"][TERMS], type=_Stored).terms
-    except (KeyError, TypeError, ValueError, RecursionError):
+        return decode_json(lease["metadata"]["annotations"][TERMS], _Stored).terms
+    except (KeyError, TypeError, ValueError):
         return None

@@ -6,8 +6,11 @@ import posixpath
 from collections.abc import Iterable
 from pathlib import Path
 
+from kubexpu.inputs import TooLarge, read_at_most, with_line_feeds
 from kubexpu.model.edits import DeviceNode
 from kubexpu.vendors.driver import DriverError
+
+LARGEST_TEXT_BYTES = 16 * 1024**2
 
 _MAX_LINKS = 40  # The kernel's own limit.
 
@@ -58,9 +61,12 @@ class HostFiles:
     def text(self, path: str) -> str:
         """Empty for a file that is absent, or that only root may read."""
         try:
-            return self.locate(path).read_text("utf-8-sig", errors="replace").strip()
+            content = read_at_most(self.locate(path), LARGEST_TEXT_BYTES)
         except OSError:
             return ""
+        except TooLarge as error:
+            raise DriverError(f"{path}: {error}") from None
+        return with_line_feeds(content.decode("utf-8-sig", errors="replace")).strip()
 
     def lines(self, path: str) -> list[str]:
         """The lines of a configuration file, less comments and blanks."""

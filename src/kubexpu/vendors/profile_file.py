@@ -11,6 +11,7 @@ from typing import Any, TypeVar
 import msgspec
 from msgspec import inspect
 
+from kubexpu.inputs import NotUnicode, decode_text
 from kubexpu.vendors.driver import DriverError
 from kubexpu.vendors.toml_lines import Keys, TooMuch, lines_of
 
@@ -65,14 +66,11 @@ class ProfileFile:
         if len(content) > (limit := MAX_KIB * 1024):
             line = content.count(b"\n", 0, limit) + 1
             raise ProfileError(self.name, line, f"here the file passes its limit of {MAX_KIB} KiB")
-        encoding = json.detect_encoding(content)
         try:
-            text = content.decode(encoding)
-        except UnicodeDecodeError as error:
-            line = error.object[: error.start].decode(encoding, "replace").count("\n") + 1
+            return decode_text(content)
+        except NotUnicode as error:
             cause = "the text is not Unicode; save the file as UTF-8"
-            raise ProfileError(self.name, line, cause) from None
-        return re.sub("(?m)^\ufeff", "", re.sub(r"\r\n?", "\n", text)).removesuffix("\x1a")
+            raise ProfileError(self.name, error.line, cause) from None
 
     def _not_toml(self, error: tomllib.TOMLDecodeError, text: str) -> ProfileError:
         lines = text.rstrip("\n").split("\n")

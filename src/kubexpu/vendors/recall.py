@@ -8,6 +8,7 @@ from typing import Generic, Literal, TypeVar
 import msgspec
 
 from kubexpu.files import write_atomically
+from kubexpu.inputs import decode_json, read_state
 from kubexpu.vendors.patience import PATIENCE_SECONDS
 
 BOOT_ID = Path("/proc/sys/kernel/random/boot_id")
@@ -33,9 +34,9 @@ class BootNote(Generic[T]):
 
     def read(self) -> T | None:
         try:
-            note = msgspec.json.decode(self._path.read_bytes(), type=_Note)
+            note = read_state(self._path, _Note)
             if note.boot == self._boot:
-                return msgspec.json.decode(note.content, type=self._shape)
+                return decode_json(note.content, self._shape)
         except FileNotFoundError:
             pass
         except (OSError, ValueError) as error:

@@ -3,6 +3,7 @@
 import re
 import tomllib
 from collections import Counter
+from collections.abc import Callable
 from contextlib import suppress
 
 Keys = tuple[str | int, ...]
@@ -13,9 +14,9 @@ MAX_WORD = 1000
 # Closing quotes are optional, so that broken text too is read in one pass.
 _TOKEN = re.compile(
     r"#[^\n]*"
-    r'|"""(?:\\.|[^\\])*?(?:"{3,5}|\\?\Z)'
+    r'|"""(?:[^"\\]+|\\.|"(?!""))*(?:"{3,5}|\\?\Z)'
     r"|'''.*?(?:'{3,5}|\Z)"
-    r'|"(?:\\.|[^"\\\n])*"?'
+    r'|"(?:[^"\\\n]+|\\.)*"?'
     r"|'[^'\n]*'?"
     r"|[\[\]{}=,\n]"
     r"""|[^\s\[\]{}=,#"']+""",
@@ -25,7 +26,7 @@ _PUNCTUATION = frozenset(("[", "]", "{", "}", "=", ",", "\n", ""))
 
 
 class TooMuch(Exception):
-    """The text would cost a parser more than any profile needs."""
+    """The text would cost a parser more than any real file does."""
 
     def __init__(self, cause: str, line: int) -> None:
         super().__init__(cause)
@@ -34,25 +35,33 @@ class TooMuch(Exception):
 
 def lines_of(text: str) -> dict[Keys, int]:
     """Where each value starts. For a text that is not TOML, the answer means nothing."""
-    return _Scanner(text).scan()
+    lines: dict[Keys, int] = {}
+    _Scanner(text, MAX_DEPTH, MAX_WORD, lines.setdefault).scan()
+    return lines
+
+
+def check_depth(text: str, most_levels: int) -> None:
+    """Raises TooMuch. Call it before tomllib, whose cost is the square of a dotted key's length."""
+    _Scanner(text, most_levels, len(text), lambda *_: None).scan()
 
 
 class _Scanner:
-    def __init__(self, text: str) -> None:
+    def __init__(
+        self, text: str, most_levels: int, longest_word: int, found: Callable[[Keys, int], object]
+    ) -> None:
+        self._most_levels, self._longest_word, self._found = most_levels, longest_word, found
         self._tokens = (found[0] for found in _TOKEN.finditer(text) if found[0][0] != "#")
         self._token = next(self._tokens, "")
         self._line = 1
-        self._lines: dict[Keys, int] = {}
         self._rows: Counter[Keys] = Counter()
 
-    def scan(self) -> dict[Keys, int]:
+    def scan(self) -> None:
         table: Keys = ()
         while self._token:
             if self._token == "[":
                 table = self._header()
             else:
                 self._pair(table)
-        return self._lines
 
     def _header(self) -> Keys:
         self._take()
@@ -103,20 +112,22 @@ class _Scanner:
         return names
 
     def _note(self, keys: Keys) -> Keys:
-        if len(keys) > MAX_DEPTH:
-            raise TooMuch(f"values are nested more than {MAX_DEPTH} deep", self._line)
-        self._lines.setdefault(keys, self._line)
+        if len(keys) > self._most_levels:
+            raise TooMuch(f"values are nested more than {self._most_levels} deep", self._line)
+        self._found(keys, self._line)
         return keys
 
     def _take(self) -> str:
         token, self._token = self._token, next(self._tokens, "")
-        if len(token) > MAX_WORD:
+        if len(token) > self._longest_word:
             raise TooMuch(f"a value or name is over {MAX_WORD} characters long", self._line)
         self._line += token.count("\n")
         return token
 
 
 def _unquote(word: str) -> str:
+    if "\\" not in word:
+        return word[1:-1]
     with suppress(tomllib.TOMLDecodeError):
         return str(tomllib.loads(f"name = {word}")["name"])
     return word

@@ -212,8 +212,11 @@ def _load(host: HostFiles, engine: Engine, drafts: Mapping[str, str]) -> dict[st
 def _expand(host: HostFiles, pattern: str) -> list[str]:
     if "*" not in pattern:
         return [pattern]
-    directory, name = posixpath.split(pattern)
-    return [path for each in _expand(host, directory) for path in host.glob(each.rstrip("/"), name)]
+    fixed = pattern[: pattern.index("*")].rpartition("/")[0]
+    paths = [fixed]
+    for name in pattern[len(fixed) + 1 :].split("/"):
+        paths = [path for each in paths for path in host.glob(each, name)]
+    return paths
 
 
 def _merge(earlier: Table, later: Table) -> Table:

@@ -7,14 +7,20 @@ import tomllib
 from typing import Any, TypeVar
 
 from kubexpu.host.engines.model import ConfigError
+from kubexpu.inputs import TooLarge, count_values, read_at_most
 from kubexpu.vendors.hostfiles import HostFiles
+from kubexpu.vendors.toml_lines import TooMuch, check_depth
 
 Table = dict[str, Any]
 T = TypeVar("T")
 
 MAX_BYTES = 1024**2
+MAX_DEPTH = 32
+LONGEST_PATH = 4096
 BOM = "\ufeff"
 
+_TOO_DEEP = f"it is nested too deeply, over {MAX_DEPTH} levels"
+_LONG_NUMBER = "a number in it has thousands of digits"
 _KINDS = {str: "a string", bool: "true or false", int: "a number", list: "a list", dict: "a table"}
 
 
@@ -22,12 +28,11 @@ def read_text(host: HostFiles, path: str) -> str | None:
     """The exact text, line ends and all. None if there is no such file."""
     file = host.locate(path)
     try:
-        status = file.stat()
-        if not stat.S_ISREG(status.st_mode):
+        if not stat.S_ISREG(file.stat().st_mode):
             raise ConfigError(path, "it is not a regular file")
-        if status.st_size > MAX_BYTES:
-            raise ConfigError(path, f"it is larger than {MAX_BYTES // 1024**2} MiB")
-        return file.read_bytes().decode()
+        return read_at_most(file, MAX_BYTES).decode()
+    except TooLarge as error:
+        raise ConfigError(path, str(error)) from None
     except FileNotFoundError:
         return None
     except OSError as error:
@@ -39,9 +44,10 @@ def read_text(host: HostFiles, path: str) -> str | None:
 
 def parse_toml(path: str, text: str) -> Table:
     try:
+        check_depth(text, MAX_DEPTH)
         return tomllib.loads(text.removeprefix(BOM))
-    except RecursionError as error:
-        raise ConfigError(path, "it is nested too deeply") from error
+    except TooMuch as error:
+        raise ConfigError(path, _TOO_DEEP, error.line) from None
     except tomllib.TOMLDecodeError as error:
         lines = text.rstrip("\n").split("\n")
         place = re.search(r"\(at line (\d+)", str(error))
@@ -50,6 +56,8 @@ def parse_toml(path: str, text: str) -> Table:
             raise ConfigError(path, "this is a Go template, not TOML", line) from error
         cause = str(error).rpartition(" (at ")[0]
         raise ConfigError(path, f"this is not TOML: {cause}", line) from error
+    except ValueError:
+        raise ConfigError(path, _LONG_NUMBER) from None
 
 
 def parse_json(path: str, text: str) -> Table:
@@ -67,8 +75,12 @@ def parse_json(path: str, text: str) -> Table:
         document = json.loads(content, object_pairs_hook=without_repeats) if content.strip() else {}
     except json.JSONDecodeError as error:
         raise ConfigError(path, f"this is not JSON: {error.msg}", error.lineno) from error
-    except (RecursionError, ValueError) as error:
-        raise ConfigError(path, "it is nested too deeply, or a number is too long") from error
+    except RecursionError:
+        raise ConfigError(path, _TOO_DEEP) from None
+    except ValueError:
+        raise ConfigError(path, _LONG_NUMBER) from None
+    if count_values(document, MAX_DEPTH + 1) is None:
+        raise ConfigError(path, _TOO_DEEP)
     if not isinstance(document, dict):
         raise ConfigError(path, "it must be an object in braces", 1)
     return document
@@ -87,7 +99,7 @@ def value_at(path: str, table: Table, kind: type[T], *keys: str) -> T | None:
         expected = kind if depth == len(keys) else dict
         if type(value) is not expected:
             raise ConfigError(path, f"{'.'.join(keys[:depth])} must be {_KINDS[expected]}")
-    _refuse_nul(path, keys[-1], value)
+    _refuse_odd_paths(path, keys[-1], value)
     found: T = value
     return found
 
@@ -103,8 +115,10 @@ def strings_at(path: str, table: Table, key: str) -> list[str]:
     return values
 
 
-def _refuse_nul(path: str, key: str, value: object) -> None:
-    """Most of what is asked for is a path, which cannot hold one."""
-    values = value if isinstance(value, list) else [value]
-    if any(isinstance(each, str) and "\0" in each for each in values):
-        raise ConfigError(path, f"{key} holds a NUL character")
+def _refuse_odd_paths(path: str, key: str, value: object) -> None:
+    """Most of what is asked for is a path."""
+    for each in value if isinstance(value, list) else [value]:
+        if isinstance(each, str) and "\0" in each:
+            raise ConfigError(path, f"{key} holds a NUL character")
+        if isinstance(each, str) and len(each) > LONGEST_PATH:
+            raise ConfigError(path, f"{key} holds a text of over {LONGEST_PATH} characters")

@@ -4,11 +4,11 @@ import shlex
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-import yaml
-
 from kubexpu.host.engines.documents import Table, read_text, value_at
 from kubexpu.host.engines.model import ConfigError
 from kubexpu.host.engines.processes import PROGRAM_DIRS, Process, running
+from kubexpu.kube.documents import load_yaml
+from kubexpu.kube.strict_yaml import ManifestError
 from kubexpu.vendors.hostfiles import HostFiles
 
 DOCKER_SOCKET = "/run/docker.sock"
@@ -87,10 +87,9 @@ def _settings(host: HostFiles, command: Process) -> Table:
     settings: Table = {}
     for path in filter(None, paths):
         try:
-            document = yaml.safe_load((read_text(host, path) or "").expandtabs()) or {}
-        except yaml.YAMLError as error:
-            mark = getattr(error, "problem_mark", None)
-            raise ConfigError(path, "this is not YAML", mark and mark.line + 1) from error
+            document = load_yaml((read_text(host, path) or "").expandtabs()) or {}
+        except ManifestError as error:
+            raise ConfigError(path, str(error), error.line) from error
         if not isinstance(document, dict):
             raise ConfigError(path, "this is no KubeletConfiguration", 1)
         settings |= document

@@ -7,6 +7,7 @@ from kubexpu.host.inspect.matrix import Device, Matrix
 from kubexpu.host.inspect.overview import ChipRow
 from kubexpu.host.inspect.wiring import FABRIC, Group, kind_of, levels
 
+_WIDEST_COLUMN = 40
 _PCIE_SWITCHES = kind_of("PXB").strength
 
 
@@ -41,7 +42,7 @@ def _chip_cells(chip: ChipRow) -> tuple[object, ...]:
 
 def _table(titles: Sequence[str], rows: Sequence[Sequence[object]]) -> list[str]:
     table = [titles, *(["-" if cell is None else str(cell) for cell in row] for row in rows)]
-    widths = [max(map(len, column)) for column in zip(*table, strict=True)]
+    widths = [min(max(map(len, column)), _WIDEST_COLUMN) for column in zip(*table, strict=True)]
     return ["  ".join(map(str.ljust, row, widths)).rstrip() for row in table] if rows else []
 
 

@@ -3,9 +3,14 @@
 import re
 from collections.abc import Iterator
 
+from kubexpu.errors import KubexpuError
+
+MOST_PARTS = 300_000
+"""Lines and cells together. 4 MiB of `npu-smi info` in a loop has about half as many."""
 LONGEST_LINE = 4096
 """A longer one is no row of these tables."""
 
+_WIDEST_RULE = 512
 _MARKUP = (
     (re.compile(r"(?:\\r)?\\n|<br ?/?>\n?"), "\n"),
     (re.compile(r"\\t"), "\t"),
@@ -20,6 +25,10 @@ def table_lines(text: str) -> list[tuple[int, str]]:
     """Each with its number, less the blank ones."""
     for pattern, replacement in _MARKUP:
         text = pattern.sub(replacement, text)
+    if text.count("\n") + text.count("|") > MOST_PARTS:
+        raise KubexpuError(
+            f"the paste has over {MOST_PARTS:,} lines and cells; give only the tool's output"
+        )
     lines = _unwrapped(text.expandtabs())
     return [(n, line) for n, line in lines if line.strip() and len(line) <= LONGEST_LINE]
 
@@ -47,6 +56,6 @@ def _breaks(text: str) -> tuple[int, int, int]:
         # One table may end just above the next, and then both rules are whole.
         if not (rest[-1].startswith("+") and len(rest[-1]) > 20):
             whole = len(first) + sum(map(len, rest))
-            if whole <= LONGEST_LINE:
+            if whole <= _WIDEST_RULE:
                 return first.index("+"), len(first), whole
     return 0, 0, 0

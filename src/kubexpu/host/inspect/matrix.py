@@ -96,7 +96,8 @@ def _find_table(
     loose_end, previous, has_begun = None, None, False
     for line_number, line in lines:
         words = line.replace("|", " ").split()
-        start = next((n for n, word in enumerate(words) if _CHIP.fullmatch(word)), None)
+        chips = (n for n, word in enumerate(words) if _CHIP.fullmatch(word))
+        start = next(chips, None) if _CHIP.search(line) else None
         if start is None and previous and _ROWS_END.fullmatch(line) and re.search(r"\w", line):
             loose_end = None if _is_device(words[0]) else line_number
         previous = None

@@ -16,6 +16,7 @@ from msgspec import Struct
 from kubexpu.errors import KubexpuError, UsageError
 from kubexpu.files import write_atomically
 from kubexpu.host.run import lifetime
+from kubexpu.inputs import read_state
 from kubexpu.limiter import remove_slice
 from kubexpu.model.chips import Chip, Inventory
 from kubexpu.model.request import Request
@@ -131,7 +132,7 @@ class State:
 
 def _read(path: Path, shape: type[T]) -> T:
     try:
-        return msgspec.json.decode(path.read_bytes(), type=shape)
+        return read_state(path, shape)
     except ValueError as error:
         raise KubexpuError(
             f"{path} is damaged, or from another release of kubexpu ({error}); "

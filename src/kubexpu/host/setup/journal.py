@@ -12,6 +12,7 @@ from kubexpu.files import write_atomically
 from kubexpu.host.setup.machine import SETUP_DIR, Machine
 from kubexpu.host.setup.request import Request
 from kubexpu.host.setup.steps import Step
+from kubexpu.inputs import read_state
 
 VERSION = 1
 JOURNAL = f"{SETUP_DIR}/journal.json"
@@ -35,10 +36,10 @@ class Journal(msgspec.Struct, kw_only=True):
 
 def read_journal(machine: Machine) -> Journal:
     try:
-        content = machine.files.locate(JOURNAL).read_bytes()
-        if (version := msgspec.json.decode(content, type=_Header).version) != VERSION:
+        path = machine.files.locate(JOURNAL)
+        if (version := read_state(path, _Header).version) != VERSION:
             raise KubexpuError(f"{JOURNAL} has format {version}; use the kubexpu that wrote it")
-        return msgspec.json.decode(content, type=Journal)
+        return read_state(path, Journal)
     except FileNotFoundError:
         return Journal()
     except PermissionError as error:

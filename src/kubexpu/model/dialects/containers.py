@@ -9,7 +9,7 @@ from msgspec import Struct
 
 from kubexpu.model.chips import Vendor
 from kubexpu.model.dialects.partitions import NPU_CORE, partition_of
-from kubexpu.model.dialects.problems import InvalidRequest, Keys, Problem
+from kubexpu.model.dialects.problems import InvalidRequest, Keys, Problem, shortened
 from kubexpu.model.dialects.table import SETTINGS, VENDOR_OF
 from kubexpu.model.quantity import InvalidQuantity, parse_quantity
 from kubexpu.model.request import Role
@@ -159,7 +159,7 @@ def containers_of(spec: Fields, problems: list[Problem]) -> Iterator[PodContaine
                 role = Role.SIDECAR if fields.get("restartPolicy") == "Always" else Role.INIT
             name = fields.get("name")
             yield PodContainer(
-                name=name if isinstance(name, str) else f"{group}[{index}]",
+                name=shortened(name) if isinstance(name, str) else f"{group}[{index}]",
                 role=role,
                 fields=fields,
                 keys=("spec", group, index),

@@ -9,6 +9,14 @@ from kubexpu.errors import KubexpuError
 Keys = tuple[str | int, ...]
 """The way to a value through mappings and lists."""
 
+LONGEST_NAME = 317
+"""In Kubernetes: a domain, a slash and 63 characters."""
+
+
+def shortened(name: str) -> str:
+    """For a name that many messages repeat, and that would multiply its length by their number."""
+    return name if len(name) <= LONGEST_NAME else f"{name[: LONGEST_NAME - 3]}..."
+
 
 class Problem(Struct, frozen=True, kw_only=True):
     container: str | None = None

@@ -10,6 +10,7 @@ import re
 
 from kubexpu.model.dialects.containers import vendor_of
 from kubexpu.model.dialects.partitions import NPU_CORE
+from kubexpu.model.dialects.problems import LONGEST_NAME
 from kubexpu.model.dialects.table import HAMI_PRIORITY, VENDOR_OF
 
 _OURS = sorted({*VENDOR_OF, HAMI_PRIORITY, NPU_CORE})
@@ -28,12 +29,11 @@ _MISREMEMBERED = {
     "nvidia.com/gpumemory": "nvidia.com/gpumem",
     "nvidia.com/gpumem-percent": "nvidia.com/gpumem-percentage",
 }
-_LONGEST_NAME = 317
 
 
 def meant_name(name: str) -> str | None:
     """The card resource that the name is a misspelling of, if it is one."""
-    if len(name) > _LONGEST_NAME or name == HAMI_PRIORITY or vendor_of(name):
+    if len(name) > LONGEST_NAME or name == HAMI_PRIORITY or vendor_of(name):
         return None
     # In braces, YAML reads `nvidia.com/gpu:1` as one name.
     return _MISREMEMBERED.get(name) or _nearest(name.partition(":")[0])

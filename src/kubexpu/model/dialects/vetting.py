@@ -16,7 +16,7 @@ from kubexpu.model.dialects.containers import (
 from kubexpu.model.dialects.filters import overlong_lists
 from kubexpu.model.dialects.modes import unknown_strategy
 from kubexpu.model.dialects.packing import unknown_packings
-from kubexpu.model.dialects.problems import InvalidRequest, Problem
+from kubexpu.model.dialects.problems import InvalidRequest, Problem, shortened
 from kubexpu.model.dialects.reading import Reading, read_pod
 from kubexpu.model.dialects.service import unknown_choices
 from kubexpu.model.dialects.soft_split import SCHEDULE_POLICY
@@ -65,7 +65,7 @@ def _misplaced_names(container: PodContainer) -> Iterator[Problem]:
         for key, value in fields.items():
             below = (*keys, str(key))
             if vendor_of(key):
-                place = ".".join(keys) or "the container"
+                place = ".".join(map(shortened, keys)) or "the container"
                 cause = f"{key} is under {place}, where nothing reads it"
                 yield container.problem(cause, "put it under resources.limits", *below)
             elif isinstance(value, Mapping) and len(below) <= 2 and below not in _RIGHT_PLACES:

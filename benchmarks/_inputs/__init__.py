@@ -1,0 +1,1 @@
+"""What `scripts/bench inputs` and the tests of limits share."""
