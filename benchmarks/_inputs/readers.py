@@ -46,8 +46,8 @@ class Reader(NamedTuple):
     usual: int
     unit: str
 
-    def prepare(self, directory: Path, content: str | bytes | Path) -> None:
-        """A Path is linked to."""
+    def prepare(self, directory: Path, content: str | bytes | Path | int) -> None:
+        """A Path is linked to, and a number is so many zero bytes."""
         edits = {"mounts": [{"hostPath": f"/{n}", "containerPath": f"/{n}"} for n in range(100)]}
         spec = {"cdiVersion": "0.5.0", "devices": [{"containerEdits": edits}]}
         (directory / f"kubexpu-{CLAIM}.json").write_text(json.dumps(spec))
@@ -58,6 +58,9 @@ class Reader(NamedTuple):
         file.unlink(missing_ok=True)
         if isinstance(content, Path):
             file.symlink_to(content)
+        elif isinstance(content, int):
+            with file.open("wb") as sparse:
+                sparse.truncate(content)
         else:
             file.write_bytes(content.encode() if isinstance(content, str) else content)
 

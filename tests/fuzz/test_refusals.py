@@ -58,9 +58,9 @@ QUICK = {
     "manifests: endless": (lambda: ENDLESS, "over 8 MiB"),
     "kubelet: merges": (lambda: doubling("{<<: [*, *]}"), "over 500,000 values"),
     "containerd: a dotted key": (lambda: "a." * 400_000 + "a = 1", "line 1: .*over 32 levels"),
-    "profile: endless": (lambda: ENDLESS, "limit of 128 KiB"),
+    "profile: size": (lambda: 4096 * MIB, "limit of 128 KiB"),
     "tool output: bars": (lambda: "|" * 4 * MIB, "over 300,000 lines and cells"),
-    "list of driver files: endless": (lambda: ENDLESS, "larger than 16 MiB"),
+    "list of driver files: size": (lambda: 4096 * MIB, "larger than 16 MiB"),
     "OCI spec: values": (lambda: '["claims"' + ",0" * 8_000_000 + "]", "more than 1000000 values"),
     "OCI spec: endless": (lambda: ENDLESS, "larger than 16 MiB"),
     "OCI spec: many claims": (lambda: claims(f"{n:032}" for n in range(65)), "more than 64 claims"),
@@ -84,7 +84,7 @@ SLOW = {
     "snapshot: endless": (lambda: ENDLESS, "larger than a snapshot may be, 512 MiB"),
     "snapshot: depth": (lambda: '{"a":' * MIB, "over 100 deep"),
     "trace of pods: endless": (lambda: ENDLESS, "larger than 256 MiB"),
-    "trace of nodes: one line": (lambda: "," * 100 * MIB, ":1: the row has over 250,000"),
+    "trace of nodes: one line": (lambda: "," * 100 * MIB, ":1: the header lacks"),
     "trace of nodes: one row": (
         lambda: NODES_HEADER + '"\n",' * 25 * MIB,
         ":2: the row has over 250,000",
@@ -108,12 +108,16 @@ SLOW = {
     "log: line ends": (lambda: "ab\r" * 22_000_000, READ),
     "log: first words": (lambda: "failed to error: " * 3_900_000, READ),
     "containerd: endless": (lambda: ENDLESS, "not a regular file|no such file|not a file"),
-    "containerd: size": (lambda: "#" * (MIB + 1), "larger than 1 MiB"),
+    "containerd: size": (lambda: 4096 * MIB, "larger than 1 MiB"),
     "containerd: a header": (lambda: f"[{'a.' * 400_000}a]", "over 32 levels"),
     "containerd: a number": (lambda: "version = " + "9" * 500_000, "thousands of digits"),
-    "containerd: a pattern": (lambda: f'imports = ["{"/*" * 2000}"]', READ),
+    "containerd: a pattern": (lambda: f'imports = ["absent{"/*" * 2000}"]', READ),
     "containerd: a path": (lambda: f'imports = ["{"/a" * 500_000}"]', "over 4096 characters"),
     "containerd: tables": (lambda: READERS["containerd"].sample(12_000), READ),
+    "containerd: imports": (
+        lambda: "imports = [" + numbered('"#.toml",', 50_000) + "]",
+        "over 1000 files",
+    ),
     "docker: depth": (lambda: '{"a":' * 900 + "1" + "}" * 900, "over 32 levels"),
     "docker: tables": (lambda: READERS["docker"].sample(30_000), READ),
     "kubelet: depth": (lambda: "[" * MIB, "over 100 deep"),
@@ -135,6 +139,15 @@ def test_it_is_read_or_refused_within_the_caps(case, tmp_path):
     assert outcome.status in ((1, 2) if refusal else (0,)), said
     assert "Traceback" not in said
     assert re.search(refusal or "", said), said
+
+
+def test_imports_through_a_loop_of_links_are_refused(tmp_path):
+    (tmp_path / "d").mkdir()
+    for name in "abcd":
+        (tmp_path / "d" / name).symlink_to(".")
+    reader = READERS["containerd"]
+    reader.prepare(tmp_path, f'imports = ["d{"/*" * 30}"]')
+    assert "over 1000 files" in run_capped(reader.command, tmp_path, MEMORY_MIB, SECONDS).errors
 
 
 def test_the_caps_bite(tmp_path):

@@ -31,6 +31,9 @@ CRI_PLUGINS = {1: "cri", 2: "io.containerd.grpc.v1.cri", 3: "io.containerd.cri.v
 """The name of the plugin that holds the runtimes, by the version of the file."""
 _UNNAMED = "default"
 
+MOST_IMPORTS = 1000
+_TOO_MANY_IMPORTS = f"its imports come to over {MOST_IMPORTS} files"
+
 
 @dataclass(frozen=True)
 class Layer:
@@ -205,17 +208,21 @@ def _load(host: HostFiles, engine: Engine, drafts: Mapping[str, str]) -> dict[st
             is_old = engine.version is not None and engine.version < (1, 7)
             base = "/" if is_old and "*" in entry else posixpath.dirname(path)
             pattern = posixpath.normpath(posixpath.join(base, entry))
-            pending += ((each, path) for each in _expand(host, pattern))
+            pending += ((each, path) for each in _expand(host, path, pattern))
+            if len(documents) + len(pending) > MOST_IMPORTS:
+                raise ConfigError(path, _TOO_MANY_IMPORTS)
     return documents
 
 
-def _expand(host: HostFiles, pattern: str) -> list[str]:
+def _expand(host: HostFiles, importer: str, pattern: str) -> list[str]:
     if "*" not in pattern:
         return [pattern]
     fixed = pattern[: pattern.index("*")].rpartition("/")[0]
     paths = [fixed]
     for name in pattern[len(fixed) + 1 :].split("/"):
         paths = [path for each in paths for path in host.glob(each, name)]
+        if len(paths) > MOST_IMPORTS:  # Links can make a tree endless.
+            raise ConfigError(importer, _TOO_MANY_IMPORTS)
     return paths
 
 

@@ -16,6 +16,8 @@ from kubexpu.host.engines.model import ConfigError
 Keys = tuple[str, ...]
 Settings = dict[Keys, Any]
 
+MOST_EDITED_TABLES = 200
+
 
 def edit_json(path: str, text: str, settings: Settings) -> str:
     old = parse_json(path, text)
@@ -42,9 +44,10 @@ def edit_toml(path: str, text: str, settings: Settings) -> str:
             edited = tomlkit.dumps({keys[0]: value}) + edited
         elif _at(old, keys) != value:
             tables.setdefault(keys[:-1], {})[keys[-1]] = value
+    if len(tables) > MOST_EDITED_TABLES:
+        raise ConfigError(path, f"over {MOST_EDITED_TABLES} of its tables would have to change")
     try:
-        for keys, values in tables.items():
-            edited = _set_in_table(path, edited, keys, values)
+        edited = _set_in_tables(path, edited, old, tables)
         # The library that keeps comments has blind spots, so another one checks its work.
         is_right = repr(_sorted(parse_toml(path, edited))) == repr(_sorted(wanted))
     except (TOMLKitError, ConfigError):
@@ -58,15 +61,27 @@ def as_toml(settings: Settings) -> str:
     return tomlkit.dumps(_with({}, settings)).rstrip()
 
 
-def _set_in_table(path: str, text: str, keys: Keys, values: Table) -> str:
+def _set_in_tables(path: str, text: str, old: Table, tables: dict[Keys, Table]) -> str:
+    in_place = {}
+    for keys, values in tables.items():
+        adds_only = all(_at(old, (*keys, key)) is None for key in values)
+        if keys and adds_only and (appended := _appended(path, text, keys, values)):
+            text = appended
+        else:
+            in_place[keys] = values
+    if not in_place:
+        return text
+    # Once for all, as this parser takes ten times as long as the one that keeps no comments.
     document = tomlkit.parse(text)
-    table: Any = document
+    for keys, values in in_place.items():
+        _set_in_table(document, keys, values)
+    return tomlkit.dumps(document)
+
+
+def _set_in_table(table: Any, keys: Keys, values: Table) -> None:
     depth = 0
     while depth < len(keys) and keys[depth] in table:
         table, depth = table[keys[depth]], depth + 1
-    adds_only = depth < len(keys) or not values.keys() & table.keys()
-    if keys and adds_only and (appended := _appended(path, text, keys, values)):
-        return appended
     for key in keys[depth:]:
         table[key] = (
             tomlkit.inline_table() if isinstance(table, items.InlineTable) else tomlkit.table()
@@ -77,7 +92,6 @@ def _set_in_table(path: str, text: str, keys: Keys, values: Table) -> str:
             _edit_list(table[key], value)
         else:
             _set_value(table, key, value)
-    return tomlkit.dumps(document)
 
 
 def _set_value(table: Any, key: str, value: object) -> None:
