@@ -77,9 +77,9 @@ class Stage:
                 return not found
 
     async def create(self, manifests: list[Json]) -> bool:
+        self.wanted.update(each["metadata"]["labels"][WORKLOAD_LABEL] for each in manifests)
         try:
             for manifest in manifests:
-                self.wanted.add(manifest["metadata"]["labels"][WORKLOAD_LABEL])
                 await self.api.call("POST", JOBS if manifest["kind"] == "Job" else PODS, manifest)
         except NoAnswer as error:
             self.evidence.note(f"not created: {manifests[0]['metadata']['name']}: {error}")

@@ -25,6 +25,7 @@ ALLOWANCES = {
 """As a factor and a sum. Pools of connections and threads breathe, and a counter's series appears
 when it first counts. Anything that is left by each pod, fault or restart passes these."""
 
+_OWN_END = re.compile(r"(?m)^(?:agent|kubexpu-scheduler) ended with status (?!-9;).*")
 _SCRAPE = """\
 import http.client, sys
 connection = http.client.HTTPConnection(sys.argv[1], timeout=30)
@@ -83,11 +84,9 @@ def crashes(logs: Path) -> Iterator[Verdict]:
         log = "kubexpu-scheduler.log" if service == SCHEDULER else f"{service.place}/agent.log"
         count = (logs / log).read_text(errors="replace").count("Traceback (most recent call last)")
         yield Verdict(Rule.SERVICE, log, f"has {count} tracebacks" if count else None)
-    ends = re.findall(
-        r"(?m)^(?:agent|kubexpu-scheduler) ended with status (?!-9;).*",
-        (logs / "hub.log").read_text(),
-    )
-    yield Verdict(Rule.SERVICE, "hub.log", f"says {len(ends)} times: {ends[0]}" if ends else None)
+    for log in ("hub.log", *(f"{node}.log" for node in NODES)):
+        ends = _OWN_END.findall((logs / log).read_text())
+        yield Verdict(Rule.SERVICE, log, f"says {len(ends)} times: {ends[0]}" if ends else None)
 
 
 def _scrape(stage: Stage, service: Component, pid: int) -> str:
