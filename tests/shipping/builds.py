@@ -49,5 +49,6 @@ def unpack_image(file, root):
         (listing,) = json.load(tar.extractfile("manifest.json"))
         for layer in listing["Layers"]:
             content = tar.extractfile(layer).read()
-            subprocess.run(["tar", "-xzf-", "-C", root], input=content, check=True)
+            flags = "-xzf-" if content.startswith(b"\x1f\x8b") else "-xf-"
+            subprocess.run(["tar", flags, "-C", root], input=content, check=True)
         return json.load(tar.extractfile(listing["Config"]))

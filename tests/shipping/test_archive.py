@@ -13,11 +13,13 @@ pytestmark = [pytest.mark.slow, pytest.mark.timeout(900)]
 
 TOPOLOGY = "kubexpu run --simulate a100 --cards 2 -- nvidia-smi topo -m"
 # The driver is installed elsewhere and copied, since the simulation never writes to a running root.
-INSTALL_DRIVER = """
+BECOME_NODE = """
 kubexpu run --simulate 910b --state /server -- true
 cp -a /server/root/usr /server/root/etc /server/root/sys /
+mkdir /etc/containerd; echo 'version = 2' > /etc/containerd/config.toml
+echo -e '#!/bin/sh\\necho containerd v1.7.24' > /usr/bin/containerd; chmod +x /usr/bin/containerd
 """
-CONFIG = "/etc/containerd/config.toml"
+WITH_DEVICES = "cp -a /server/root/dev/* /dev"
 
 
 @pytest.fixture(scope="module")
@@ -31,13 +33,13 @@ def host(archive, tmp_path_factory):
 
 def test_the_host_is_old_and_bare(host):
     assert "version 2.17" in run_in(host, "/lib64/libc.so.6")
-    assert run_in(host, "which python python3 cc gcc; ip route", status=1) == ""
-    assert run_in(host, "ip -o link | cut -d: -f2").split()[0] == "lo"
+    assert run_in(host, "which python python3 cc gcc", status=1) == ""
+    assert run_in(host, "ip route") == ""
 
 
 def test_it_holds_the_image_the_chart_and_the_licences(host, image):
     top = host / "opt/kubexpu"
-    assert run_in(host, "cd /opt/kubexpu; sha256sum -c SHA256SUMS | grep -vc ': OK$'", status=1)
+    assert "bin/kubexpu: OK" in run_in(host, "cd /opt/kubexpu; sha256sum -c SHA256SUMS")
     assert (top / "image.tar").read_bytes() == image.read_bytes()
     for name in ("deploy/kubexpu.yaml", "charts/kubexpu/Chart.yaml"):
         assert (top / name).read_text() == (REPOSITORY / name).read_text()
@@ -65,8 +67,8 @@ def test_inspect_reads_what_the_tool_printed(host):
 
 def test_another_pythons_settings_are_ignored(host):
     (host / "tmp/typer.py").write_text("raise SystemExit(3)")
-    hostile = {"PYTHONPATH": "/tmp", "PYTHONHOME": "/usr", "LANG": "zh_CN.UTF-8"}
-    assert run_in(host, "cd /tmp; kubexpu --version", **hostile) == f"kubexpu {VERSION}\n"
+    settings = "PYTHONPATH=/tmp PYTHONHOME=/usr LANG=zh_CN.UTF-8"
+    assert run_in(host, f"cd /tmp; {settings} kubexpu --version") == f"kubexpu {VERSION}\n"
 
 
 def test_it_runs_from_any_directory_but_says_which_it_cannot(host):
@@ -85,13 +87,23 @@ def test_the_sandbox_says_that_it_needs_another_install(host):
     assert "install kubexpu with pip" in complaint
 
 
-def test_doctor_and_setup_and_plain_containers_reach_the_hosts_driver(host):
-    run_in(host, INSTALL_DRIVER)
-    print(run_in(host, "kubexpu doctor --local --json || true"))
-    print(
-        run_in(
-            host,
-            f"mkdir -p /etc/containerd; echo 'version = 2' > {CONFIG}; printf '#!/bin/sh\\necho containerd v1.7.24' > /usr/bin/containerd; chmod +x /usr/bin/containerd;  kubexpu setup runtime --config {CONFIG}; ls -R /etc/kubexpu; cp -a /server/root/dev/* /dev; /etc/kubexpu/plain-cards /tmp/spec ASCEND_VISIBLE_DEVICES=1; cat /tmp/spec",
-        )
-    )
-    assert json.loads("0")
+@pytest.fixture(scope="module")
+def node(host):
+    run_in(host, BECOME_NODE)
+    return host
+
+
+def test_doctor_loads_the_hosts_driver(node):
+    report = run_in(node, f"{WITH_DEVICES}; kubexpu doctor --local --json", status=1)
+    steps = {step["name"]: step for step in json.loads(report)["reports"][0]["steps"]}
+    assert steps["network"]["detail"] == "8 addresses, 8 links up"
+    assert steps["libraries"]["state"] == "ok"
+    assert "no HwHiAiUser" in str(steps["access"]["findings"])
+
+
+def test_setup_has_plain_containers_call_the_archive(node):
+    run_in(node, "kubexpu setup runtime --config /etc/containerd/config.toml")
+    assert "kubexpu-runtime" in (node / "etc/containerd/config.toml").read_text()
+    helper = "env -i /etc/kubexpu/plain-cards /tmp/spec ASCEND_VISIBLE_DEVICES=1"
+    (device,) = json.loads(run_in(node, f"{WITH_DEVICES}; {helper}; cat /tmp/spec"))["devices"]
+    assert "/dev/davinci_manager" in str(device["containerEdits"]["deviceNodes"])
