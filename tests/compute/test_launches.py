@@ -126,6 +126,10 @@ def cann_launches(tenant, word, model, stream):
     yield "rtFftsPlusTaskLaunchWithFlag", word, stream, 0
     yield "rtStarsTaskLaunch", word, 8, stream
     yield "rtStarsTaskLaunchWithFlag", word, 8, stream, 0
+    yield "rtGeneralCtrl", packed("3Q", word, stream, 0), 3, 2
+    yield "rtGeneralCtrl", packed("2Q", word, stream), 2, 3
+    yield "rtGeneralCtrl", packed("3Q", word, 8, stream), 3, 6
+    yield "rtGeneralCtrl", packed("4Q", word, 8, stream, 0), 4, 11
     yield "rtModelExecute", model, stream, 0
     yield "rtModelExecuteAsync", model, stream, 0
     yield "rtModelExecuteSync", model, stream, 0, 10_000

@@ -135,6 +135,15 @@ static const struct runtime CANN_RUNTIME = {
         RETURN_GATED(&CANN_RUNTIME, stream, key, REAL(function) arguments);                        \
     }
 
+/* Where the stream is among the words of an rtGeneralCtrl; past them if it launches nothing. */
+static uint32_t stream_position(uint32_t kind) {
+    enum { FFTS_WITH_FLAG = 2, FFTS = 3, STARS = 6, STARS_WITH_FLAG = 11 };
+    if (kind == FFTS || kind == FFTS_WITH_FLAG) {
+        return 1;
+    }
+    return kind == STARS || kind == STARS_WITH_FLAG ? 2 : UINT32_MAX;
+}
+
 /* It returns when the model has run, so events on the default stream enclose it. */
 #define BLOCKING_EXECUTOR(function)                                                                \
     CANN_HOOK(function, (void *model, int32_t timeout), (model, timeout)) {                        \
@@ -145,6 +154,15 @@ static const struct runtime CANN_RUNTIME = {
 #define TILED_KERNEL kernel_key(kernel, tiling ^ (uint64_t)blocks << 48)
 #define MODEL kernel_key(model, 0)
 #define ANY_TASK 0
+
+/* CANN's graph engine launches its FFTS+ and STARS tasks through this. */
+CANN_HOOK(rtGeneralCtrl, (void **words, uint32_t count, uint32_t kind), (words, count, kind)) {
+    uint32_t position = stream_position(kind);
+    if (!words || position >= count || is_bound(words[position])) {
+        return REAL(rtGeneralCtrl)(words, count, kind);
+    }
+    RETURN_GATED(&CANN_RUNTIME, words[position], ANY_TASK, REAL(rtGeneralCtrl)(words, count, kind));
+}
 
 // clang-format off
 WITH_IMPL(LAUNCHER, aclrtLaunchKernel, KERNEL,

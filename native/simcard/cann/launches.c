@@ -135,6 +135,16 @@ EXPORT int rtStarsTaskLaunchWithFlag(const void *task, uint32_t size, struct str
     return launch(task, task, size, handle);
 }
 
+// The four calls above, with their arguments in an array. Its other kinds are not simulated.
+EXPORT int rtGeneralCtrl(void **words, uint32_t count, uint32_t kind) {
+    enum { FFTS_WITH_FLAG = 2, FFTS = 3, STARS = 6, STARS_WITH_FLAG = 11 };
+    TRY(check(words));
+    if ((kind == FFTS && count == 2) || (kind == FFTS_WITH_FLAG && count == 3))
+        return rtFftsPlusTaskLaunch(words[0], words[1]);
+    TRY(check((kind == STARS && count == 3) || (kind == STARS_WITH_FLAG && count == 4)));
+    return rtStarsTaskLaunch(words[0], (uintptr_t)words[1], words[2]);
+}
+
 EXPORT int rtsLaunchHostFunc(struct stream *handle, void (*function)(void *), void *argument) {
     ENTER_STREAM(stream, true);
     return callback_queue(stream, function, argument);
