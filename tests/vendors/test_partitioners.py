@@ -72,7 +72,8 @@ def test_a_partition_serves_its_tenant_and_goes_only_when_idle(tmp_path, model, 
         }
         assert tenants == {half: [], small: [pid]}
         assert [cutter.in_use(each) for each in (other, own)] == [False, True]
-        assert cutter.usage(own).memory_used_mib == 1000 + node.server.silicon.context_mib
+        told = None if model == "910b" else 1000 + node.server.silicon.context_mib
+        assert cutter.usage(own).memory_used_mib == told
         with pytest.raises(InUseError, match=own.id):
             cutter.destroy(own)
         cutter.destroy(other)

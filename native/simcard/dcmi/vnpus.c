@@ -154,6 +154,9 @@ int query_vnpus(const struct chip *chip, unsigned detail, void *buffer, unsigned
     case DCMI_VNPU_ACTIVITY:
         if (size != sizeof(struct dcmi_vdev_query_stru))
             return DCMI_INVALID_PARAMETER;
+        // The real call reads the vNPU's DDR, and refuses on all but a 310P.
+        if (detail == DCMI_VNPU_ACTIVITY && server_has("hbm"))
+            return DCMI_NOT_SUPPORTED;
         return describe_vnpu(chip, detail == DCMI_VNPU_ACTIVITY, buffer);
     case DCMI_VNPU_TOTAL:
         if (size != sizeof(struct dcmi_soc_total_resource))
