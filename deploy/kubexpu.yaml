@@ -526,7 +526,7 @@ webhooks:
 # An Eviction does not name the pod's node, so no policy can judge it. Only agents meet this hook.
 - name: evictions.kubexpu.io
   clientConfig:
-    service: {namespace: "kubexpu", name: kubexpu-webhook, path: /validate}
+    service: {namespace: "kubexpu", name: kubexpu-webhook, path: /evict}
   admissionReviewVersions: [v1]
   timeoutSeconds: 2
   rules:

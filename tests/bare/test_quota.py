@@ -1,16 +1,12 @@
 """ResourceQuotas on a real API server. No controller runs, so Kubernetes enforces none of them."""
 
-import base64
 from concurrent.futures import ThreadPoolExecutor
-from string import Template
 
 import pytest
-import yaml
 from cluster.harness import STOCK, Refused, eventually
 
 from benchmarks._objects import CARD_MIB, GPU, gpu_slice, node, pod
-from kubexpu.sandbox.layout import HUB_ADDRESS
-from kubexpu.sandbox.product import MANIFESTS
+from kubexpu.sandbox import product
 
 HOOKS = "/apis/admissionregistration.k8s.io/v1/validatingwebhookconfigurations"
 MEMORY = "limits.nvidia.com/gpumem"
@@ -51,10 +47,7 @@ def gate(bare, api, space):
     def start():
         flags = bare.start_kubexpu().args
         port = next(flag for flag in flags if "webhook-port" in flag).rpartition("=")[2]
-        ca = base64.b64encode((bare.layout.pki / "ca.crt").read_bytes()).decode()
-        text = Template((MANIFESTS / "webhooks.yaml").read_text())
-        *_, hooks = yaml.safe_load_all(text.substitute(url=f"https://{HUB_ADDRESS}:{port}", ca=ca))
-        api.call("POST", HOOKS, hooks)
+        api.call("POST", HOOKS, product.webhooks(bare.layout, port)[-1])
         eventually(is_refusing, 30)
 
     yield start

@@ -113,7 +113,7 @@ webhooks:
 {{- if include "kubexpu.confinesAgents" . }}
 # An Eviction does not name the pod's node, so no policy can judge it. Only agents meet this hook.
 - name: evictions.kubexpu.io
-  {{- $validate | nindent 2 }}
+  {{- include "kubexpu.webhookCall" (dict "root" . "path" "/evict") | nindent 2 }}
   rules:
   - apiGroups: [""]
     apiVersions: [v1]

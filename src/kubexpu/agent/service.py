@@ -23,6 +23,7 @@ from kubexpu.agent.settings import Settings
 from kubexpu.agent.sharing import read_sharing
 from kubexpu.kube.api import Api, Json, connect
 from kubexpu.kube.events import Events
+from kubexpu.probes import serve_probes
 from kubexpu.vendors.discovery import find_drivers
 from kubexpu.vendors.patience import in_background
 
@@ -42,7 +43,9 @@ async def serve(settings: Settings) -> None:
             "found %d chips; the server's profile is %s", len(inventory.chips), inventory.server
         )
     async with connect(settings.kubeconfig) as api, asyncio.TaskGroup() as tasks:
-        await _Agent(api, tasks, settings, cards, last_good).start(tenure)
+        started = tasks.create_task(_Agent(api, tasks, settings, cards, last_good).start(tenure))
+        if settings.probe_port:
+            tasks.create_task(serve_probes(settings.probe_port, started.done))
 
 
 class _Agent:

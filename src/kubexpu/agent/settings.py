@@ -24,6 +24,8 @@ class Settings:
     metrics_port: int = AGENT_PORT
     """0 for no metrics."""
     metrics_names: tuple[str, ...] = FOREIGN_NAMES
+    probe_port: int = 0
+    """0 for no probes."""
 
     # The runtime is told these paths, so the agent must see them where the host does.
     kubelet_dir: Path

@@ -1,7 +1,8 @@
 """`kubexpu sandbox`: a real local cluster on simulated cards."""
 
 import os
-from typing import TYPE_CHECKING, Annotated
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
@@ -35,11 +36,18 @@ def up(
     prometheus: Annotated[
         bool, typer.Option("--prometheus", help="Also start a Prometheus that scrapes kubexpu.")
     ] = False,
+    without_kubexpu: Annotated[
+        bool, typer.Option("--without-kubexpu", help="Leave installing kubexpu to you and Helm.")
+    ] = False,
+    pod_security: Annotated[
+        Literal["privileged", "baseline", "restricted"],
+        typer.Option(help="The level enforced in namespaces that name none."),
+    ] = "privileged",
 ) -> None:
     """Start a cluster, and return when its nodes offer their cards."""
     from kubexpu.cli.output import print_json, progress
     from kubexpu.sandbox import cluster
-    from kubexpu.sandbox.layout import DEFAULT_KUBERNETES, Layout
+    from kubexpu.sandbox.layout import DEFAULT_KUBERNETES, Layout, PodSecurity
     from kubexpu.sandbox.prometheus import url_of
     from kubexpu.sandbox.teardown import exclusively
 
@@ -51,6 +59,8 @@ def up(
             planned,
             kubernetes=kubernetes or DEFAULT_KUBERNETES,
             prometheus=prometheus,
+            with_kubexpu=not without_kubexpu,
+            pod_security=PodSecurity(pod_security),
             progress=report,
         )
     planned = layout.read_plan().nodes
@@ -82,6 +92,45 @@ def kubectl(arguments: Annotated[list[str] | None, typer.Argument()] = None) -> 
     """Run kubectl against the sandbox."""
     command = [*_running().kubectl(), *(arguments or ())]
     os.execv(command[0], command)
+
+
+@app.command(
+    epilog="Example: kubexpu sandbox helm -- list --all-namespaces",
+    context_settings={"ignore_unknown_options": True, "allow_interspersed_args": False},
+)
+def helm(
+    arguments: Annotated[list[str] | None, typer.Argument(help="Helm's own, after --.")] = None,
+) -> None:
+    """Run Helm against the sandbox."""
+    from kubexpu.cli.output import progress
+    from kubexpu.sandbox.helm import fetch_helm, helm_command
+
+    layout = _running()
+    with progress() as report:
+        command = [*helm_command(layout, fetch_helm(report)), *(arguments or ())]
+    os.execvp(command[0], command)
+
+
+@app.command(epilog="Example: kubexpu sandbox load image.tar")
+def load(
+    archive: Annotated[
+        Path, typer.Argument(exists=True, dir_okay=False, help="An image's archive.")
+    ],
+    as_json: JsonOption = False,
+) -> None:
+    """Import an image on every node."""
+    from kubexpu.cli.output import print_json, printable, progress
+    from kubexpu.sandbox.machines import load_image
+
+    layout = _running()
+    with progress() as report:
+        report(f"Importing {printable(archive.name)}")
+        load_image(layout, archive)
+    nodes = [node.name for node in layout.read_plan().nodes]
+    if as_json:
+        print_json({"nodes": nodes})
+    else:
+        print(f"The image is on {', '.join(nodes)}.")
 
 
 @app.command(name="exec", epilog="Example: kubexpu sandbox exec node-0 -- npu-smi info")

@@ -3,7 +3,8 @@
 import logging
 import os
 import re
-from collections.abc import Coroutine
+from collections.abc import Coroutine, Iterator
+from datetime import timedelta
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -63,6 +64,9 @@ def agent(
     metrics_address: metrics.MetricsAddresses = None,
     metrics_port: metrics.MetricsPort = 9400,
     metrics_names: metrics.MetricsNames = metrics.ALL_NAMES,
+    probe_port: Annotated[
+        int, typer.Option(min=0, max=65535, help="For /livez and /readyz on loopback; 0 for none.")
+    ] = 0,
 ) -> None:
     """Serve this node's cards to kubelet."""
     _keep_numpy_to_one_thread()
@@ -85,6 +89,7 @@ def agent(
         metrics_addresses=metrics.read_addresses(metrics_address),
         metrics_port=metrics_port,
         metrics_names=metrics.read_names(metrics_names),
+        probe_port=probe_port,
         health=HealthPolicy(
             quarantine_after=quarantine_after,
             quarantine_hours=quarantine_hours,
@@ -97,8 +102,11 @@ def agent(
 
 
 def scheduler(
-    tls_cert: Annotated[Path, typer.Option(help="The webhook's certificate.")],
-    tls_key: Annotated[Path, typer.Option(help="Its private key.")],
+    tls_cert: Annotated[
+        Path | None,
+        typer.Option(help="The webhook's certificate. Default: the replicas renew their own."),
+    ] = None,
+    tls_key: Annotated[Path | None, typer.Option(help="Its private key.")] = None,
     kubeconfig: Kubeconfig = None,
     webhook_port: Annotated[int, typer.Option(min=1, max=65535)] = 8443,
     also_serve: Annotated[
@@ -125,6 +133,16 @@ def scheduler(
     ] = 60,
     metrics_port: metrics.MetricsPort = 9401,
     metrics_names: metrics.MetricsNames = metrics.ALL_NAMES,
+    certificate_seconds: Annotated[
+        int, typer.Option(min=30, max=315_360_000, help="The life of a certificate of their own.")
+    ] = 7_776_000,
+    definitions: Annotated[
+        bool, typer.Option(help="Define PodGroup and Queue where they are missing.")
+    ] = True,
+    runtime_class: Annotated[
+        list[str] | None,
+        typer.Option(metavar="NAME=HANDLER", help="Create it where it is missing. Repeatable."),
+    ] = None,
 ) -> None:
     """Place card pods, and serve the admission webhook."""
     _keep_numpy_to_one_thread()
@@ -132,6 +150,8 @@ def scheduler(
     from kubexpu.placement.jobs.roster import Terms
     from kubexpu.scheduler.service import Settings, serve
 
+    if bool(tls_cert) != bool(tls_key):
+        raise typer.BadParameter("give both or neither", param_hint="--tls-cert and --tls-key")
     settings = Settings(
         kubeconfig=kubeconfig,
         terms=Terms(
@@ -146,6 +166,9 @@ def scheduler(
         webhook_port=webhook_port,
         tls_certificate=tls_cert,
         tls_key=tls_key,
+        certificate_life=timedelta(seconds=certificate_seconds),
+        installs_definitions=definitions,
+        runtime_classes=dict(_read_pairs(runtime_class, "--runtime-class", "NAME=HANDLER")),
         metrics_port=metrics_port,
         metrics_names=metrics.read_names(metrics_names),
     )
@@ -155,10 +178,16 @@ def scheduler(
 def _read_tiers(texts: list[str] | None) -> "tuple[Tier, ...]":
     from kubexpu.model.gangs import DEFAULT_TIERS, Tier
 
+    return (
+        tuple(Tier(*pair) for pair in _read_pairs(texts, "--tier", "NAME=LABEL")) or DEFAULT_TIERS
+    )
+
+
+def _read_pairs(texts: list[str] | None, option: str, form: str) -> Iterator[tuple[str, str]]:
     for text in texts or ():
-        if not re.fullmatch(r"[\w.-]+=[\w./-]+", text):
-            raise typer.BadParameter(f"{text} is not NAME=LABEL", param_hint="--tier")
-    return tuple(Tier(*text.split("=")) for text in texts or ()) or DEFAULT_TIERS
+        if not (pair := re.fullmatch(r"([\w.-]+)=([\w./-]+)", text)):
+            raise typer.BadParameter(f"{text} is not {form}", param_hint=option)
+        yield pair[1], pair[2]
 
 
 def _keep_numpy_to_one_thread() -> None:

@@ -13,6 +13,7 @@ from kubexpu.errors import KubexpuError
 from kubexpu.files import write_atomically
 from kubexpu.inputs import TooLarge, decode_json, decode_text, read_at_most
 from kubexpu.kube.api import Api, ApiError, Json
+from kubexpu.kube.installation import find_lease
 from kubexpu.kube.keys import TERMS
 from kubexpu.kube.lease import lease_path
 from kubexpu.kube.mirror import pages
@@ -61,7 +62,7 @@ async def take_snapshot(
     await fetch(NODES, redact_node)
     await fetch(PODS, redact_pod)
     try:
-        stored = redact(await api.get(lease_path(*lease)), _LEASE)
+        stored = redact(await api.get(lease_path(*await find_lease(api, lease))), _LEASE)
     except ApiError as error:
         if error.status not in (HTTPStatus.NOT_FOUND, HTTPStatus.FORBIDDEN):
             raise

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from kubexpu.kube.api import connect
 from kubexpu.kube.credentials import SERVICE_ACCOUNT_DIR
+from kubexpu.kube.installation import find_lease
 from kubexpu.model.metrics import AGENT_PORT
 from kubexpu.overview.idle import WATCH_SECONDS
 from kubexpu.overview.survey import Survey
@@ -26,7 +27,7 @@ class Settings:
 @asynccontextmanager
 async def surveying(settings: Settings, *, live: bool) -> AsyncIterator[Survey]:
     async with connect(settings.kubeconfig, from_afar=True) as api:
-        survey = Survey(api, settings.lease, settings.agent_port)
+        survey = Survey(api, await find_lease(api, settings.lease), settings.agent_port)
         await survey.load([settings.namespace or _home_namespace(settings.kubeconfig)])
         following = asyncio.create_task(survey.follow()) if live else None
         looker = asyncio.current_task()

@@ -10,7 +10,8 @@ from collections.abc import Callable, Sequence
 from msgspec.structs import replace
 
 from kubexpu.errors import KubexpuError, UsageError
-from kubexpu.sandbox import cards, cgroups
+from kubexpu.sandbox import cards, cgroups, product
+from kubexpu.sandbox.helm import fetch_helm
 from kubexpu.sandbox.hub import OWN_NAMESPACES
 from kubexpu.sandbox.images import build_images
 from kubexpu.sandbox.layout import (
@@ -19,6 +20,7 @@ from kubexpu.sandbox.layout import (
     Layout,
     NodePlan,
     Plan,
+    PodSecurity,
     Runtime,
     minor_of,
 )
@@ -32,6 +34,7 @@ from kubexpu.sandbox.supervisor import python_module
 from kubexpu.sandbox.teardown import down, is_running
 
 LAST_WITH_DOCKERSHIM = 23
+FIRST_WITH_POD_SECURITY = 25
 
 
 def plan_nodes(models: Sequence[str], runtimes: Sequence[str]) -> tuple[NodePlan, ...]:
@@ -54,9 +57,12 @@ def up(
     *,
     kubernetes: str = DEFAULT_KUBERNETES,
     prometheus: bool = False,
+    with_kubexpu: bool = True,
+    pod_security: PodSecurity = PodSecurity.PRIVILEGED,
     progress: Callable[[str], None] = lambda _: None,
 ) -> None:
-    """Returns when every node offers its cards. After a failure, nothing is left."""
+    """Returns when every node offers its cards, or without kubexpu when it is ready. After a
+    failure, nothing is left."""
     if not re.fullmatch(r"1\.\d+(\.\d+)?", kubernetes := kubernetes.removeprefix("v")):
         raise UsageError(
             f"{kubernetes!r} is not a Kubernetes version, such as {DEFAULT_KUBERNETES}"
@@ -66,6 +72,11 @@ def up(
         raise UsageError(
             f"kubelet runs Docker only up to 1.{LAST_WITH_DOCKERSHIM}; add --kubernetes 1.22"
         )
+    if (
+        pod_security is not PodSecurity.PRIVILEGED
+        and minor_of(kubernetes) < FIRST_WITH_POD_SECURITY
+    ):
+        raise UsageError(f"--pod-security needs Kubernetes 1.{FIRST_WITH_POD_SECURITY} or later")
     check_host()
     programs = fetch_programs(kubernetes, progress, runtimes)
     if not programs.has_cdi:
@@ -80,9 +91,14 @@ def up(
         kubernetes=kubernetes,
         engine_dirs={key: tuple(map(str, dirs)) for key, dirs in programs.engine_dirs.items()},
         prometheus=str(fetch_prometheus(progress)) if prometheus else None,
+        with_kubexpu=with_kubexpu,
+        pod_security=pod_security,
     )
+    helm = fetch_helm(progress) if with_kubexpu else None
     _claim(layout, plan)
     try:
+        if helm:
+            product.render_chart(layout, helm)
         progress("Starting the control plane")
         _start_hub(layout, plan)
         asyncio.run(wait_until_ready(layout, plan, progress))

@@ -1,6 +1,9 @@
 """The command lines of etcd and of Kubernetes' own control plane."""
 
-from kubexpu.sandbox.layout import API_PORT, HUB_ADDRESS, SERVICE_RANGE, Layout
+import json
+from pathlib import Path
+
+from kubexpu.sandbox.layout import API_PORT, HUB_ADDRESS, SERVICE_RANGE, Layout, PodSecurity
 from kubexpu.sandbox.supervisor import with_flags
 
 ETCD = "http://127.0.0.1:2379"
@@ -41,10 +44,30 @@ def api_server(layout: Layout) -> list[str]:
         "kubelet-client-certificate": pki / "admin.crt",
         "kubelet-client-key": pki / "admin.key",
         "kubelet-preferred-address-types": "InternalIP",
+        # With no kube-proxy here, a webhook's Service is reached at one of its pods.
+        "enable-aggregator-routing": "true",
     }
-    if not layout.read_plan().nodes:
+    plan = layout.read_plan()
+    if not plan.nodes:
         flags["disable-admission-plugins"] = ",".join(NEED_CONTROLLERS)
+    if plan.pod_security is not PodSecurity.PRIVILEGED:
+        flags["admission-control-config-file"] = _enforce(layout, plan.pod_security)
     return with_flags("kube-apiserver", flags=flags)
+
+
+def _enforce(layout: Layout, level: PodSecurity) -> Path:
+    settings = {
+        "apiVersion": "pod-security.admission.config.k8s.io/v1",
+        "kind": "PodSecurityConfiguration",
+        "defaults": {"enforce": level},
+    }
+    admission = {
+        "apiVersion": "apiserver.config.k8s.io/v1",
+        "kind": "AdmissionConfiguration",
+        "plugins": [{"name": "PodSecurity", "configuration": settings}],
+    }
+    (path := layout.directory / "admission.json").write_text(json.dumps(admission))
+    return path
 
 
 def controller_manager(layout: Layout) -> list[str]:

@@ -38,7 +38,7 @@ def main(directory: str, listener_fd: str, *further_fds: str) -> None:
 async def _serve(
     layout: Layout, listener: socket.socket, for_prometheus: socket.socket | None = None
 ) -> None:
-    supervisor = Supervisor(layout.logs)
+    plan, supervisor = layout.read_plan(), Supervisor(layout.logs)
     supervisor.start("etcd", control_plane.etcd(layout))
     supervisor.start("kube-apiserver", control_plane.api_server(layout))
 
@@ -55,14 +55,16 @@ async def _serve(
             return None
 
         await wait_until(api_is_starting, seconds=120)
-        await product.install(api, layout)
-        if for_prometheus and (program := layout.read_plan().prometheus):
+        if plan.with_kubexpu:
+            await product.install(api, layout)
+        if for_prometheus and (program := plan.prometheus):
             supervisor.start("prometheus", await prometheus.install(api, layout, program))
             to_prometheus = partial(_relay, prometheus.ADDRESS, prometheus.PORT)
             await asyncio.start_server(to_prometheus, sock=for_prometheus)
 
-    if nodes := layout.read_plan().nodes:
-        supervisor.start("kubexpu-scheduler", product.scheduler(layout))
+    if nodes := plan.nodes:
+        if plan.with_kubexpu:
+            supervisor.start("kubexpu-scheduler", product.scheduler(layout))
         supervisor.start("kube-controller-manager", control_plane.controller_manager(layout))
         supervisor.start("kube-scheduler", control_plane.stock_scheduler(layout))
     for node in nodes:

@@ -36,6 +36,14 @@ class Runtime(enum.StrEnum):
     """20.10, through kubelet's own dockershim."""
 
 
+class PodSecurity(enum.StrEnum):
+    """The level that holds in a namespace with no label of its own."""
+
+    PRIVILEGED = "privileged"
+    BASELINE = "baseline"
+    RESTRICTED = "restricted"
+
+
 class NodePlan(msgspec.Struct, frozen=True):
     number: int
     model: str
@@ -66,6 +74,8 @@ class Plan(msgspec.Struct, frozen=True, kw_only=True):
     engine_dirs: dict[Runtime, tuple[str, ...]] = {}
     prometheus: str | None = None
     """The program, if the hub is to run one."""
+    with_kubexpu: bool = True
+    pod_security: PodSecurity = PodSecurity.PRIVILEGED
 
     @property
     def minor(self) -> int:

@@ -2,13 +2,14 @@
 
 import os
 import signal
+import subprocess
 from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 
 from kubexpu.errors import KubexpuError, UsageError
 from kubexpu.sandbox import cgroups
-from kubexpu.sandbox.layout import Layout, NodePlan
+from kubexpu.sandbox.layout import Layout, NodePlan, Runtime
 
 
 def find_node(layout: Layout, name: str) -> NodePlan:
@@ -24,6 +25,18 @@ def command_on(layout: Layout, name: str, command: Sequence[str]) -> list[str]:
     path = ":".join((*plan.engine_dirs.get(node.runtime, ()), plan.environment()["PATH"]))
     enter = ["nsenter", "--all", f"--target={first_process(layout, node)}", "--"]
     return [*enter, "/usr/bin/env", "-i", f"PATH={path}", *command]
+
+
+def load_image(layout: Layout, archive: Path) -> None:
+    """Imports it on every node, as one does in a cluster that has no registry."""
+    for node in layout.read_plan().nodes:
+        is_docker = node.runtime is Runtime.DOCKER
+        load = ["docker", "load"] if is_docker else ["ctr", "-n", "k8s.io", "images", "import", "-"]
+        with archive.open("rb") as content:
+            command = command_on(layout, node.name, load)
+            result = subprocess.run(command, stdin=content, capture_output=True, text=True)
+        if result.returncode:
+            raise KubexpuError(f"{node.name} cannot import {archive}: {result.stderr.strip()}")
 
 
 def reboot(layout: Layout, name: str) -> None:

@@ -44,7 +44,8 @@ def _add_run_user() -> None:
 
 async def _serve(layout: Layout, plan: Plan, node: NodePlan) -> None:
     supervisor = Supervisor(layout.logs / node.name, layout.held(node.name))
-    supervisor.start("agent", product.agent(layout, node))
+    if plan.with_kubexpu:
+        supervisor.start("agent", product.agent(layout, node))
     if node.runtime is Runtime.DOCKER:
         # Docker has no mirror for a registry that an image's name spells out.
         await serve_registry(layout.registry, "127.0.0.1", 80)

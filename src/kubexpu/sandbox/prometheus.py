@@ -1,6 +1,5 @@
 """A real Prometheus in the hub, with the scrape configuration, rights and alerts that we ship."""
 
-import subprocess
 from pathlib import Path
 
 import aiohttp
@@ -8,8 +7,8 @@ import aiohttp
 from kubexpu.errors import KubexpuError
 from kubexpu.kube.api import Api, Json
 from kubexpu.monitoring import parts
+from kubexpu.sandbox import product
 from kubexpu.sandbox.layout import API_ADDRESS, HUB_ADDRESS, Layout
-from kubexpu.sandbox.pki import VALIDITY
 from kubexpu.sandbox.supervisor import with_flags
 from kubexpu.waiting import wait_until
 
@@ -26,23 +25,16 @@ async def install(api: Api, layout: Layout, program: str) -> list[str]:
     namespace, name = SITE.account
     account = {"name": name, "namespace": namespace}
     objects = [
-        {"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": namespace}},
+        _namespace(namespace),
         {"apiVersion": "v1", "kind": "ServiceAccount", "metadata": account},
         *parts.rights(SITE),
-        *_scheduler_service(),
     ]
-    kubectl = ["kubectl", f"--kubeconfig={layout.pki / 'admin.conf'}", "--cache-dir=/run/kubectl"]
-    subprocess.run(
-        [*kubectl, "create", "--validate=false", "--filename=-"],
-        input=parts.as_yaml(*objects),
-        text=True,
-        check=True,
-    )
-    reply = await api.create(
-        f"/api/v1/namespaces/{namespace}/serviceaccounts/{name}/token",
-        {"spec": {"expirationSeconds": int(VALIDITY.total_seconds())}},
-    )
-    (token := layout.pki / "prometheus.token").write_text(reply["status"]["token"])
+    if layout.read_plan().with_kubexpu:
+        objects += _scheduler_service()
+    else:  # Its right to look for the schedulers is of this namespace.
+        objects.insert(0, _namespace(SITE.namespace))
+    product.create(layout, objects)
+    await product.write_token(api, namespace, name, token := layout.pki / "prometheus.token")
     (configuration := layout.directory / "prometheus.yml").write_text(
         parts.as_yaml(_configuration(layout, token))
     )
@@ -53,6 +45,10 @@ async def install(api: Api, layout: Layout, program: str) -> list[str]:
         "web.listen-address": f"{ADDRESS}:{PORT}",
     }
     return with_flags(program, flags=flags)
+
+
+def _namespace(name: str) -> Json:
+    return {"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": name}}
 
 
 def _scheduler_service() -> list[Json]:
@@ -99,7 +95,8 @@ def _url_file(layout: Layout) -> Path:
 
 
 async def wait_until_scraping(layout: Layout) -> None:
-    expected = len(layout.read_plan().nodes) + 1
+    plan = layout.read_plan()
+    expected = len(plan.nodes) + 1 if plan.with_kubexpu else 0
     query = f"{url_of(layout)}/api/v1/query"
     async with aiohttp.ClientSession(timeout=aiohttp.ClientTimeout(total=10)) as session:
 

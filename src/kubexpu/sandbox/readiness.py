@@ -58,20 +58,24 @@ async def _obstacle(api: Api, plan: Plan) -> str | None:
     if not plan.nodes:
         return None
     for planned in plan.nodes:
-        if reason := _node_obstacle(nodes.get(planned.name)):
+        if reason := _node_obstacle(nodes.get(planned.name), plan.with_kubexpu):
             return f"{planned.name} {reason}"
     await api.get("/api/v1/namespaces/default/serviceaccounts/default")
     await api.get("/api/v1/namespaces/default/configmaps/kube-root-ca.crt")
+    if not plan.with_kubexpu:
+        return None
     # The webhook listens only once the scheduler has the whole picture.
-    probe = await api.create("/api/v1/namespaces/default/pods", _PROBE, dryRun="All")
+    probe = await api.create("/api/v1/namespaces/kubexpu/pods", _PROBE, dryRun="All")
     return None if probe["spec"]["schedulerName"] == SCHEDULER_NAME else "the webhook is not up"
 
 
-def _node_obstacle(node: Node | None) -> str | None:
+def _node_obstacle(node: Node | None, has_agent: bool) -> str | None:
     if node is None:
         return "has not joined"
     if node.taints:
         return f"is not ready: {node.taints[0]}"
+    if not has_agent:
+        return None
     offered = [
         not node.report.withheld
         and node.allocatable.get(inventory.resource) == len(inventory.chips)

@@ -27,7 +27,11 @@ Observe = Callable[[bool, float], None]
 
 
 def webhook_app(
-    admission: Admission, state: Cluster, quotas: QuotaGate, observe: Observe = lambda *_: None
+    admission: Admission,
+    state: Cluster,
+    quotas: QuotaGate,
+    observe: Observe = lambda *_: None,
+    check_eviction: Callable[[Json], Awaitable[None]] | None = None,
 ) -> web.Application:
     async def mutate(review: Json) -> list[Json]:
         return await admission.patch_new_pod(
@@ -46,6 +50,8 @@ def webhook_app(
     app = web.Application(client_max_size=LARGEST_REVIEW_BYTES)
     app.router.add_post("/mutate", _reviewing(mutate, observe, warnings_on))
     app.router.add_post("/validate", _reviewing(validate, observe))
+    if check_eviction:
+        app.router.add_post("/evict", _reviewing(check_eviction, observe))
     return app
 
 

@@ -11,6 +11,7 @@ from typing import TypeVar
 from kubexpu.host.doctor.logs import recognise
 from kubexpu.kube.api import Api, ApiError, Json
 from kubexpu.kube.checkups import CHECKUP, CHECKUP_REQUEST
+from kubexpu.kube.installation import find_lease
 from kubexpu.kube.keys import NODE_REPORT
 from kubexpu.kube.lease import DURATION_SECONDS, RENEW_SECONDS
 from kubexpu.kube.mirror import pages
@@ -54,7 +55,7 @@ async def take_survey(api: Api, lease: tuple[str, str], *, refresh: bool) -> Sur
     result.troubles, result.daemon_sets, result.leader, hooks = await asyncio.gather(
         read("pods", _troubles(api), {}),
         read("daemonsets", _list(api, "/apis/apps/v1/daemonsets"), []),
-        read("lease", _is_led(api, *lease), None),
+        read("lease", _is_led(api, *await find_lease(api, lease)), None),
         read("webhooks", _list(api, _WEBHOOKS), []),
     )
     result.webhooks = [hook["name"] for each in hooks for hook in each.get("webhooks", ())]
