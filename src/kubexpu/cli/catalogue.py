@@ -59,6 +59,11 @@ SECTIONS = {
             "Place card pods, and serve the admission webhook.",
             "kubexpu scheduler --tls-cert tls.crt --tls-key tls.key --also-serve volcano",
         ),
+        "cluster": Entry(
+            "lifecycle:app",
+            "Prepare for an install, or clean up after one.",
+            "kubexpu cluster clean",
+        ),
     },
 }
 ENTRIES = {name: entry for section in SECTIONS.values() for name, entry in section.items()}

@@ -1,10 +1,9 @@
-"""Helm, and the chart that it installs."""
+"""Fetches Helm, and points it at a sandbox."""
 
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
-from kubexpu.errors import KubexpuError
 from kubexpu.sandbox.fetching import cached, from_conda
 from kubexpu.sandbox.layout import Layout
 
@@ -23,12 +22,3 @@ def helm_command(layout: Layout, program: Path) -> list[str]:
         f"HELM_{kind}_HOME={layout.directory / 'helm'}" for kind in ("CACHE", "CONFIG", "DATA")
     )
     return ["env", *homes, str(program), f"--kubeconfig={layout.kubeconfig}"]
-
-
-def chart_path() -> Path:
-    package = Path(__file__).parents[1]
-    # An editable install has only the checkout's.
-    for chart in (package / "charts/kubexpu", package.parents[1] / "charts/kubexpu"):
-        if chart.is_dir():
-            return chart
-    raise KubexpuError("the chart is missing from this install; reinstall kubexpu")

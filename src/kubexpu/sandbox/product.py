@@ -12,11 +12,12 @@ from pathlib import Path
 import msgspec
 import yaml
 
+from kubexpu.chart import chart_path
 from kubexpu.errors import KubexpuError
 from kubexpu.kube.api import Api, Json
 from kubexpu.kube.credentials import SERVICE_ACCOUNT_DIR
 from kubexpu.kube.definitions import install_missing
-from kubexpu.sandbox.helm import chart_path, helm_command
+from kubexpu.sandbox.helm import helm_command
 from kubexpu.sandbox.layout import HUB_ADDRESS, WEBHOOK_PORT, Layout, NodePlan
 from kubexpu.sandbox.pki import VALIDITY
 from kubexpu.sandbox.supervisor import python_module, with_flags
