@@ -67,7 +67,7 @@ def page() -> Iterator[str]:
         yield f"{'#' * len(path.split())} {path}"
         yield from ("", code(" ".join((path, *usage_of(command)))), "")
         yield from _prose(command.help or "")
-        if rows := [_row(each) for each in parameters_of(command) if not each.hidden]:
+        if rows := [_row(each) for each in parameters_of(command) if _is_worth_a_row(each)]:
             yield from (*table(("Takes", "Default", "Meaning"), rows), "")
         yield from ("```sh", *command.examples, "```", "")
 
@@ -80,6 +80,10 @@ def _prose(text: str) -> Iterator[str]:
         pairs = (line.partition("  ") for line in paragraph.splitlines()[1:])
         yield from (f"- {code(word)}: {meaning.strip()}" for word, _, meaning in pairs)
         yield ""
+
+
+def _is_worth_a_row(parameter: Parameter) -> bool:
+    return not parameter.hidden and bool(parameter.help or not isinstance(parameter, TyperArgument))
 
 
 def _row(parameter: Parameter) -> tuple[str, str, str]:

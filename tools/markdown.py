@@ -5,6 +5,8 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 
 _PART = re.compile(r"(?<=<!-- generated: )([\w-]+) -->\n(.*?)(?=<!-- end -->)", re.DOTALL)
 
+UNEXPLAINED = "TO BE EXPLAINED"
+
 Writer = Callable[[str], Iterable[str]]
 """Given a part as it stands, it returns the new lines."""
 
@@ -37,7 +39,7 @@ def filled(page: str, writers: Mapping[str, Writer]) -> str:
 def glossary(part: str, names: Iterable[str]) -> Iterator[str]:
     """Tables whose first column holds exactly these names, and whose meanings people write.
 
-    A new name gets a last row with empty cells, which a test then asks to have filled.
+    A new name gets a last row, which a test then asks to have filled.
     """
     wanted, listed, columns = set(names), set(), 2
     for line in part.strip().splitlines():
@@ -51,4 +53,4 @@ def glossary(part: str, names: Iterable[str]) -> Iterator[str]:
             listed.update(kept)
             yield f"| {code(*kept)} |{rest}"
     for name in sorted(wanted - listed):
-        yield row((code(name), *[""] * (columns - 1)))
+        yield row((code(name), *[UNEXPLAINED] * (columns - 1)))

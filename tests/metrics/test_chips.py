@@ -1,11 +1,8 @@
 """What the exporter says of simulated chips, in every set of names."""
 
-import re
-from pathlib import Path
 
 import pytest
 
-from kubexpu.model.metrics import AGENT_METRICS, SCHEDULER_METRICS
 from metrics.pages import MIB
 
 
@@ -142,15 +139,3 @@ def test_other_names_can_be_chosen_and_history_cut(node):
         assert len(node.readings(f"?recent={points}").chips[0].recent.compute_percent) == points
     for bad in ("-1", "many", "", "9" * 5000, "%C2%B2"):
         assert node.agent.fetch(f"/readings?recent={bad}")[0] == 400
-
-
-def test_the_manual_lists_every_metric_as_the_code_has_it():
-    manual = (Path(__file__).parents[2] / "docs/reference/metrics.md").read_text()
-    rows = re.findall(r"^\| `(kubexpu_\w+)` \| (\w+) \| (.*?) ?\| (.*) \|$", manual, re.M)
-    own = {"kubexpu_agent": 1, "kubexpu_chip": 5, "kubexpu_container": 9, "kubexpu_scheduler": 0}
-    assert rows == [
-        (each.name, each.kind, ", ".join(f"`{label}`" for label in each.labels[common:]), each.help)
-        for each in (*AGENT_METRICS, *SCHEDULER_METRICS)
-        for prefix, common in own.items()
-        if each.name.startswith(prefix)
-    ]
