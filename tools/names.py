@@ -66,8 +66,8 @@ def event_reasons() -> set[str]:
                 branches = (each for argument in node.args for each in ast.walk(argument))
                 found |= set(map(source.text_of, branches))
         elif isinstance(node, ast.Tuple) and len(node.elts) == 2:
-            reason, words = node.elts
-            if isinstance(words, ast.JoinedStr) or re.fullmatch(r"[^/]+", source.text_of(words)):
+            reason, rest = node.elts
+            if isinstance(rest, ast.JoinedStr) or re.fullmatch(r"[^/]+", source.text_of(rest)):
                 found.add(source.text_of(reason))
     found |= source.strings(r"Profile[A-Z]\w+", "agent/profiles")
     return set(filter(_REASON.fullmatch, found)) - {"Pending", "Running"}  # Those are phases.

@@ -113,3 +113,9 @@ def test_ctrl_c_ends_it_quietly(tmp_path):
     ):
         process.send_signal(signal.SIGINT)
         assert (process.stderr.read(), process.wait()) == (b"", 130)
+
+
+def test_chart_names_a_chart(typed):
+    status, out, _ = typed("kubexpu chart")
+    assert status == 0
+    assert "name: kubexpu" in Path(out.strip(), "Chart.yaml").read_text()

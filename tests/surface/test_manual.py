@@ -1,7 +1,8 @@
-"""Every example in the manual is checked, every name in it exists, and every link leads somewhere."""
+"""In the manual every example is checked, every name exists, and every link leads somewhere."""
 
 import collections
 import functools
+import itertools
 import re
 from urllib.parse import unquote
 
@@ -28,7 +29,7 @@ def tokens_of(page):
 def anchors_of(page):
     """As GitHub makes them."""
     tokens, seen, anchors = tokens_of(page), collections.Counter(), set()
-    for opening, heading in zip(tokens, tokens[1:], strict=False):
+    for opening, heading in itertools.pairwise(tokens):
         if opening.type == "heading_open":
             text = "".join(each.content for each in heading.children)
             slug = re.sub(r"[^\w -]", "", text.lower()).replace(" ", "-")

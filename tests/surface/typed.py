@@ -12,6 +12,8 @@ from kubexpu.cli.main import app
 
 def commands_in(script):
     """Each simple command's words, without `sudo`, variables and redirections."""
+    for inner in re.findall(r'"\$\(([^()"]*)\)', script):
+        yield from commands_in(inner)
     pending = ""
     for line in script.replace("\\\n", " ").splitlines():
         lexer = shlex.shlex(pending + line, posix=True, punctuation_chars=True)

@@ -46,6 +46,7 @@ SECTIONS = {
         "inspect": Entry("inspect:inspect", "Read saved output of npu-smi or nvidia-smi."),
         "cordon": Entry("cordon:cordon", "Keep new pods off a chip."),
         "uncordon": Entry("cordon:uncordon", "Return a chip to service."),
+        "chart": Entry("chart:chart", "Print the path of the Helm chart."),
         "monitoring": Entry("monitoring:monitoring", "Print what Prometheus and Grafana need."),
     },
     "Services": {

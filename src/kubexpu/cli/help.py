@@ -12,6 +12,7 @@ from kubexpu.cli.completion import offer_values
 Parameter = TyperArgument | TyperOption
 
 _EXAMPLE = re.compile(r"(?:^\x08\n)?^Example: (.+)\n?", re.MULTILINE)
+_CALL = re.compile(r"(?:^|(?<=\| )|(?<=\$\()|(?<=sudo ))kubexpu(?= )")
 
 
 class Described(NamedTuple):
@@ -150,5 +151,5 @@ def _write_examples(examples: list[str], ctx: Context, formatter: HelpFormatter)
     program = ctx.find_root().info_name or "kubexpu"
     with formatter.section("Examples" if len(examples) > 1 else "Example"):
         for example in examples:
-            formatter.write("  " + re.sub(r"(?<!\S)kubexpu(?= [a-z])", program, example, count=1))
+            formatter.write("  " + _CALL.sub(program, example))
             formatter.write("\n")
