@@ -1,6 +1,5 @@
 """What the exporter says of simulated chips, in every set of names."""
 
-
 import pytest
 
 from metrics.pages import MIB

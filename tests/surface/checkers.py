@@ -1,6 +1,5 @@
 """How each kind of block in the manual is checked. A checker raises if its example is wrong."""
 
-import ast
 import functools
 import io
 import json
@@ -155,12 +154,6 @@ def json_block(text):
 
 
 def python(text):
-    """One that names its file is a part of something larger, which its page's own test runs."""
-    if text.startswith("# src/"):
-        for node in ast.parse(text).body:
-            if isinstance(node, ast.ImportFrom) and ".acme" not in node.module:
-                exec(ast.unparse(node), {})
-        return
     with tempfile.TemporaryDirectory() as directory:
         subprocess.run([sys.executable, "-c", text], cwd=directory, check=True)
 

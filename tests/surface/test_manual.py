@@ -50,9 +50,18 @@ def flags_by_command():
     }
 
 
+@functools.cache
+def has_a_test_of_its_own(page):
+    name = f'"{page.relative_to(ROOT)}"'
+    return any(name in test.read_text() for test in (ROOT / "tests").rglob("test_*.py"))
+
+
 @each_page
 def test_each_block_is_checked(page):
     for block in (each for each in tokens_of(page) if each.type in ("fence", "code_block")):
+        # A file of a walk-through works only with the others.
+        if re.match(r"(#|//) (src|native)/", block.content) and has_a_test_of_its_own(page):
+            continue
         try:
             assert block.info in CHECKERS, f"nothing checks {block.info}: add it to checkers.py"
             CHECKERS[block.info](block.content)
