@@ -103,12 +103,15 @@ spec:
         # A privileged container's own /dev lacks the devices that appear after its start.
         - {name: dev, mountPath: /dev}
         - {name: kubelet, mountPath: {{ quote $agent.kubeletDir }}, mountPropagation: HostToContainer}
+        - {name: plugins, mountPath: {{ clean (print $agent.kubeletDir "/device-plugins") | quote }}}
         - {name: state, mountPath: /var/lib/kubexpu}
         - {name: cdi, mountPath: /var/run/cdi}
       volumes:
       - {name: host, hostPath: {path: /, type: Directory}}
       - {name: dev, hostPath: {path: /dev, type: Directory}}
       - {name: kubelet, hostPath: {path: {{ quote $agent.kubeletDir }}, type: Directory}}
+      # Kubelet keeps this one here, whatever its root directory.
+      - {name: plugins, hostPath: {path: /var/lib/kubelet/device-plugins, type: Directory}}
       - {name: state, hostPath: {path: /var/lib/kubexpu, type: DirectoryOrCreate}}
       - {name: cdi, hostPath: {path: /var/run/cdi, type: DirectoryOrCreate}}
 {{- with .Values.profiles }}

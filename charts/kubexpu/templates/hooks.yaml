@@ -30,7 +30,10 @@
 {{- $level := dig "metadata" "labels" "pod-security.kubernetes.io/enforce" "" $namespace }}
 {{- if and .Values.hooks.prepare (ge (include "kubexpu.minor" . | int) 23) }}
 {{- if not $level }}
-{{- $_ := set $hooks "prepare" "pre-install" }}
+{{- /* `helm upgrade --install` takes the retry of a failed install for an upgrade. */}}
+{{- if not (lookup "apps/v1" "DaemonSet" .Release.Namespace "kubexpu-agent") }}
+{{- $_ := set $hooks "prepare" "pre-install,pre-upgrade" }}
+{{- end }}
 {{- else if ne $level "privileged" }}
 {{- fail (printf "the namespace %s enforces the Pod Security level %s, and the agent is privileged. Install into a new namespace with --create-namespace, or run: kubectl label --overwrite namespace %s pod-security.kubernetes.io/enforce=privileged" .Release.Namespace $level .Release.Namespace) }}
 {{- end }}
@@ -57,6 +60,7 @@ metadata:
     {{- merge (dict "helm.sh/hook-output-log-policy" "hook-failed") $annotations | toYaml | nindent 4 }}
 spec:
   backoffLimit: 0
+  ttlSecondsAfterFinished: 3600
   template:
     metadata:
       {{- include "kubexpu.podMetadata" (dict "component" $job "values" $.Values.scheduler) | nindent 6 }}

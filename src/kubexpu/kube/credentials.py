@@ -47,13 +47,16 @@ async def _from_kubeconfig(path: Path | None) -> Credentials:
     import yaml
     from kubernetes_asyncio import client, config
 
+    from kubexpu.kube.kubeconfigs import check_kubeconfigs
+
     settings = client.Configuration()
     refusal = f"cannot read the kubeconfig {path or os.environ.get('KUBECONFIG', '~/.kube/config')}"
     if path and not path.exists():
         raise KubexpuError(f"{refusal}: there is no such file")
     try:
+        check_kubeconfigs(str(path or os.environ.get("KUBECONFIG", "~/.kube/config")))
         await config.load_kube_config(str(path) if path else None, client_configuration=settings)
-    except (config.ConfigException, yaml.YAMLError, OSError, ValueError) as error:
+    except (KubexpuError, config.ConfigException, yaml.YAMLError, OSError, ValueError) as error:
         raise KubexpuError(f"{refusal}: {error}") from error
     except (TypeError, AttributeError, KeyError) as error:  # The client does not check its shape.
         raise KubexpuError(f"{refusal}: it has no clusters, users and contexts") from error

@@ -9,6 +9,7 @@ import msgspec
 from aiohttp import web
 from aiohttp.typedefs import Handler
 
+from kubexpu.inputs import decode_objects
 from kubexpu.kube.api import LARGEST_OBJECT_BYTES, Json
 from kubexpu.kube.pods import read_pod
 from kubexpu.model.dialects import InvalidRequest
@@ -63,7 +64,7 @@ def _reviewing(
     async def handle(request: web.Request) -> web.Response:
         began = time.perf_counter()
         try:
-            review = msgspec.json.decode(await request.read())["request"]
+            review = decode_objects(await request.read())["request"]
             response = {"uid": review["uid"], "allowed": True}
         except (ValueError, KeyError, TypeError) as error:
             raise web.HTTPBadRequest(text="expected an AdmissionReview") from error
