@@ -15,6 +15,7 @@ REPORT_NOTHING = {
     *("kubexpu", "kubexpu sandbox"),
     *("kubexpu agent", "kubexpu scheduler"),
     *("kubexpu run", "kubexpu sandbox kubectl", "kubexpu sandbox exec"),
+    *("kubexpu cluster", "kubexpu sandbox helm"),
     "kubexpu monitoring",
 }
 

@@ -65,6 +65,8 @@ def parse(arguments):
         assert any(arguments == each.opts for each in command.params)
         return name, {}
     while True:
+        for each in command.params:  # An example's files are the reader's.
+            each.type_descriptor.parameter_info.exists = False
         try:
             context = command.make_context(name, list(arguments), parent=context)
         except typer.Exit:  # Help.
