@@ -17,7 +17,8 @@ from kubexpu.model.recovery import RECOVERY_KEYS
 from tools import source
 from tools.markdown import code, table
 
-_PRODUCT = ("agent", "cli", "host", "kube", "model", "overview", "scheduler", "vendors")
+_NOT_PRODUCT = ("sandbox", "py.typed")
+_PRODUCT = [each.stem for each in source.PACKAGE.glob("[a-z]*") if each.name not in _NOT_PRODUCT]
 _MARK_READERS = (
     "agent",
     *(f"kube/{name}" for name in ("ascend_marks", "constraints", "gangs", "launch")),
@@ -29,7 +30,11 @@ _PARTITIONS = (
     *(f"nvidia.com/mig-{each}" for each in ("3g.40gb", "1g.10gb.me", "1c.3g.40gb")),
     *(f"huawei.com/Ascend{each}" for each in ("310P-4c.3cpu.ndvpp", "910-8c", "910-5c.1cpu.16g")),
 )
-_SERVERS = {"agent": "agent", "scheduler": "scheduler", "overview": "dashboard"}
+_SERVERS = {
+    "agent": ("agent", "probes"),
+    "scheduler": ("scheduler", "probes"),
+    "dashboard": ("overview",),
+}
 _REASON = re.compile(r"([A-Z][a-z]+)+")
 _TELLERS = re.compile(r"_?(tell|warn|inform|complain|on|Notice)(_\w+)?")
 
@@ -74,15 +79,15 @@ def event_reasons() -> set[str]:
 
 
 def routes() -> Iterator[str]:
-    for package in _SERVERS:
-        for path in source.modules(package):
+    for server, places in _SERVERS.items():
+        for path in source.modules(*places):
             name = ".".join(path.relative_to(source.PACKAGE.parent).with_suffix("").parts)
             for node in source.nodes_of(path) if "router.add_" in path.read_text() else ():
                 if isinstance(node, ast.Call) and source.called(node) in ("add_get", "add_post"):
                     constants = vars(importlib.import_module(name))
                     route = source.text_of(node.args[0]) or constants.get(ast.unparse(node.args[0]))
                     if route:
-                        yield f"{_SERVERS[package]} {source.called(node)[4:].upper()} {route}"
+                        yield f"{server} {source.called(node)[4:].upper()} {route}"
 
 
 def _node_labels() -> Iterator[str]:

@@ -47,7 +47,7 @@ PRINTED = {
 }
 PRINTED_AS_LITERALS = {
     **{name: f"cli/{name}" for name in ("check", "cordon", "dashboard", "demo", "sandbox")},
-    **{name: f"cli/{name}" for name in ("chart", "simulate", "verify")},
+    **{name: f"cli/{name}" for name in ("chart", "cluster", "simulate", "verify")},
     "doctor": "host/doctor/report",
     "setup": "cli/setup_dialogue",
 }
