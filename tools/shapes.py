@@ -43,11 +43,13 @@ PRINTED = {
     "doctor steps[]": "host.doctor.report:Step",
     "setup check": "host.setup.trial:Trial",
     "verify": "host.verify.report:Report",
+    "verify of a cluster": "host.verify.cluster.report:ClusterReport",
     "demo workloads[]": "sandbox.demo:Outcome",
 }
 PRINTED_AS_LITERALS = {
     **{name: f"cli/{name}" for name in ("check", "cordon", "dashboard", "demo", "sandbox")},
-    **{name: f"cli/{name}" for name in ("chart", "cluster", "simulate", "verify")},
+    **{name: f"cli/{name}" for name in ("chart", "simulate", "verify")},
+    "cluster": "cli/lifecycle",
     "doctor": "host/doctor/report",
     "setup": "cli/setup_dialogue",
 }
