@@ -94,8 +94,8 @@ def test_once_installed_tab_completes_commands_options_values_and_files(shell, t
     if not shutil.which(shell):
         pytest.skip(f"there is no {shell}")
     run(shell, "kubexpu --install-completion", home)
-    # Zsh's first Tab only loads the script. Ctrl-U clears the line again.
-    assert_completed(press(shell, tabs, home, "kubexpu z\t\x15" * (shell == "zsh")), tabs)
+    # Zsh's first Tab only loads the script. Ctrl-A and Ctrl-K clear the line again.
+    assert_completed(press(shell, tabs, home, "kubexpu z\t\x01\x0b" * (shell == "zsh")), tabs)
 
 
 @pytest.mark.slow
