@@ -15,10 +15,11 @@
 #endif
 
 /*
- * glibc 2.34 moved these from libdl under a new version, which older images lack. They are weak
- * because there a program may not have libdl at all; it then never makes us call them.
+ * glibc 2.34 moved these from libdl under a new version, which older images lack. They are asked
+ * for under none: a version would name libc as their file, and before 2.30 the loader gives up
+ * there. They are weak because a program may not have libdl; it then never makes us call them.
  */
-#define FROM_ANY_GLIBC(name) __asm__(".weak " #name "\n.symver " #name "," #name "@" FIRST_GLIBC)
+#define FROM_ANY_GLIBC(name) __asm__(".weak " #name "\n.symver " #name "," #name "@")
 
 /* The library speaks only to say why it refuses, where the vendor's code cannot. */
 #define COMPLAIN(format, ...) dprintf(STDERR_FILENO, "kubexpu: " format "\n", __VA_ARGS__)
