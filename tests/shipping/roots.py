@@ -20,7 +20,11 @@ APART = ("unshare", "--mount", "--pid", "--fork", "--kill-child")
 _ENTER = Path(__file__).with_name("enter.py")
 
 # How this host reaches its package mirrors.
-_NETWORK_FILES = ("/etc/hosts", "/etc/resolv.conf", "/etc/ssl/certs/ca-certificates.crt")
+_NETWORK_FILES = {
+    "/etc/hosts": "etc/hosts",
+    "/etc/resolv.conf": "etc/resolv.conf",
+    "/etc/ssl/certs/ca-certificates.crt": "usr/local/share/ca-certificates/host.crt",
+}
 _NETWORK_WORDS = ("_PROXY", "SSL_", "_CERT", "_CA_BUNDLE", "_INDEX", "_TLS")
 
 
@@ -82,10 +86,9 @@ def make_fresh_debian(root):
         succeed(*APART, "debootstrap", *options, env={"PATH": SYSTEM_PATH} | network_settings())
 
     succeed("cp", "-a", cached("debian-12", bootstrap, print) / "root", root)
-    for file in filter(Path.exists, map(Path, _NETWORK_FILES)):
-        (copy := root / file.relative_to("/")).parent.mkdir(parents=True, exist_ok=True)
-        copy.unlink(missing_ok=True)
-        shutil.copy(file, copy)
+    for source, target in _NETWORK_FILES.items():
+        (root / target).parent.mkdir(parents=True, exist_ok=True)
+        (root / target).write_bytes(Path(source).read_bytes())
     return root
 
 
