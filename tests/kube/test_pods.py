@@ -132,3 +132,10 @@ def test_a_bad_request_marks_the_pod_and_raises_nothing():
 def test_constraints_that_placement_cannot_judge_are_named(fields, named):
     unjudged = read(**fields).unjudged
     assert [named in each for each in unjudged] == ([True] if named else [])
+
+
+def test_a_pod_forgoes_preemption_by_its_field_or_by_annotation():
+    assert read(preemptionPolicy="PreemptLowerPriority").preempts
+    assert not read(preemptionPolicy="Never").preempts
+    never = {"kubexpu.io/preemption-policy": "Never"}
+    assert not read(never, preemptionPolicy="PreemptLowerPriority").preempts

@@ -85,14 +85,13 @@ def verify(
     from kubexpu.cli.clusters import users_kubeconfig
     from kubexpu.host.verify.cluster.command import Settings
 
-    own_namespace, _ = namespaced(lease, "--lease")
     kubeconfig = users_kubeconfig(kubeconfig)
     settings = Settings(
         kubeconfig=kubeconfig,
         nodes=nodes or (),
         selector=selector,
-        own_namespace=own_namespace,
-        namespace=namespace or own_namespace,
+        lease=namespaced(lease, "--lease"),
+        namespace=namespace,
         image=image,
         fallback_image=_sandbox_image(kubeconfig),
         seconds=seconds,

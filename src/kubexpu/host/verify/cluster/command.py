@@ -7,21 +7,17 @@ from pathlib import Path
 
 from kubexpu.errors import KubexpuError
 from kubexpu.host.verify.cluster import manifests
+from kubexpu.host.verify.cluster.choosing import choose_nodes, obstacle
 from kubexpu.host.verify.cluster.manifests import Images
 from kubexpu.host.verify.cluster.report import ClusterCheck, ClusterReport, Column
 from kubexpu.host.verify.cluster.routing import check_routing
 from kubexpu.host.verify.cluster.signals import Signals
 from kubexpu.host.verify.cluster.stage import Stage
-from kubexpu.host.verify.cluster.targets import (
-    Target,
-    choose_nodes,
-    find_agents,
-    obstacle,
-    targets_on,
-)
+from kubexpu.host.verify.cluster.targets import Target, targets_on
 from kubexpu.host.verify.cluster.trials import Trials
 from kubexpu.host.verify.report import Verdict, judged
 from kubexpu.kube.api import Api, connect
+from kubexpu.kube.installation import find_lease
 
 Progress = Callable[[str], None]
 
@@ -31,9 +27,9 @@ class Settings:
     kubeconfig: Path | None
     nodes: Sequence[str]
     selector: str
-    own_namespace: str
-    """Where the agents' pods are."""
-    namespace: str
+    lease: tuple[str, str]
+    """Its namespace is also that of the agents' pods."""
+    namespace: str | None
     image: str | None
     fallback_image: str | None
     """Stands in for the agent's where that is no pod."""
@@ -44,8 +40,8 @@ class Settings:
 async def verify_cluster(settings: Settings, progress: Progress) -> ClusterReport:
     async with connect(settings.kubeconfig, from_afar=True) as api:
         progress("Choosing nodes")
-        items = await choose_nodes(api, settings.nodes, settings.selector)
-        agents = await find_agents(api, settings.own_namespace)
+        home, _ = await find_lease(api, settings.lease)
+        items, agents = await choose_nodes(api, settings.nodes, settings.selector, home)
         checks: list[ClusterCheck] = []
         ready: list[tuple[Target, Images]] = []
         for item in items:
@@ -58,10 +54,12 @@ async def verify_cluster(settings: Settings, progress: Progress) -> ClusterRepor
                 if found.verdict is Verdict.PASSED and images:
                     ready.append((target, images))
                 elif found.verdict is Verdict.PASSED:
-                    found = judged(False, _no_image(settings))
+                    found = judged(False, _no_image(home))
                 checks.append(ClusterCheck.of(Column.NODE, found, name, target.inventory.vendor))
         if ready:
-            checks += await _stage_trials(api, ready, settings, progress)
+            checks += await _stage_trials(
+                api, settings.namespace or home, ready, settings, progress
+            )
     return ClusterReport(
         images=sorted({images.workload for _, images in ready}),
         checks=sorted(checks, key=lambda check: (not check.node, check.node, check.vendor or "")),
@@ -73,17 +71,18 @@ def _images(target: Target, settings: Settings) -> Images | None:
     return Images(workload, probe) if (workload := settings.image or probe) else None
 
 
-def _no_image(settings: Settings) -> str:
-    return (
-        f"it has no agent's pod in {settings.own_namespace} to take an image from; give --lease "
-        "if kubexpu is installed in another namespace, or give its image with --image"
-    )
+def _no_image(home: str) -> str:
+    return f"it has no agent's pod in {home} to take an image from; give kubexpu's with --image"
 
 
 async def _stage_trials(
-    api: Api, ready: Sequence[tuple[Target, Images]], settings: Settings, progress: Progress
+    api: Api,
+    namespace: str,
+    ready: Sequence[tuple[Target, Images]],
+    settings: Settings,
+    progress: Progress,
 ) -> list[ClusterCheck]:
-    stage = Stage(api, settings.namespace, timeout=settings.timeout, nodes=len(ready))
+    stage = Stage(api, namespace, timeout=settings.timeout, nodes=len(ready))
     checks: list[ClusterCheck] = []
 
     async def try_cards(number: int, target: Target, images: Images) -> None:
@@ -94,7 +93,7 @@ async def _stage_trials(
 
     async def try_webhook(target: Target, images: Images) -> None:
         limits = manifests.slice_limits(target.inventory.vendor)
-        found = await check_routing(api, settings.namespace, images.workload, limits)
+        found = await check_routing(api, namespace, images.workload, limits)
         checks.append(ClusterCheck.of("webhook", found))
 
     async def try_all() -> None:

@@ -5,17 +5,17 @@ import msgspec
 from kubexpu.host.verify.cluster import manifests
 from kubexpu.host.verify.report import Finding, judged, not_checked
 from kubexpu.kube.api import Api, ApiError
+from kubexpu.kube.installation import MUTATING
 from kubexpu.kube.keys import SCHEDULER_NAME
 from kubexpu.kube.mirror import pages
 from kubexpu.model.selectors import LabelSelector
 
-_CONFIGURATIONS = "/apis/admissionregistration.k8s.io/v1/mutatingwebhookconfigurations"
 _HOOK = "pods.kubexpu.io"
 
 
 async def check_routing(api: Api, namespace: str, image: str, limits: manifests.Limits) -> Finding:
     try:
-        configurations = (await api.get(_CONFIGURATIONS))["items"]
+        configurations = (await api.get(MUTATING))["items"]
         hooks = {hook["name"]: hook for each in configurations for hook in each.get("webhooks", ())}
         if _HOOK not in hooks:
             return judged(False, f"no MutatingWebhookConfiguration has {_HOOK}")
