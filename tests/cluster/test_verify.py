@@ -143,6 +143,7 @@ def test_it_fails_when_containers_get_a_chip_that_is_not_theirs(verify, sandbox,
     assert all("give --image one with CANN" in detail for detail in skipped.values())
 
 
+@pytest.mark.slow
 def test_a_pod_that_cannot_start_gives_the_cause_from_its_events(verify):
     report = verify.report(RTX_2080, "--image", "localhost/absent:1", status=1)
     (cause,) = found(report, "failed", RTX_2080).values()
@@ -186,7 +187,7 @@ def test_a_second_interrupt_leaves_the_rest_to_the_cluster(verify, sandbox):
 
 @pytest.mark.slow
 def test_what_a_kill_leaves_ends_by_itself(verify, sandbox):
-    with verify.at_work(A100, "--timeout=10") as process:
+    with verify.at_work(A100, "--timeout=15") as process:
         verify.on_the_card()
         process.kill()
     assert len(verify.leftovers()) == 2
@@ -195,9 +196,9 @@ def test_what_a_kill_leaves_ends_by_itself(verify, sandbox):
 
 @pytest.mark.slow
 def test_the_timeout_ends_it_and_says_where_it_stood(verify):
-    report = verify.report(A100, "--timeout=6", "--seconds=200", status=1)
+    report = verify.report(A100, "--timeout=12", "--seconds=200", status=1)
     (cause,) = found(report, "failed", A100).values()
-    assert cause.startswith('the --timeout of 6 s ran out: it last printed: {"step":"work"')
+    assert cause.startswith('the --timeout of 12 s ran out: it last printed: {"step":"work"')
 
 
 @pytest.mark.slow

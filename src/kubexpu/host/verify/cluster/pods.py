@@ -175,4 +175,7 @@ def _gist(event: Json) -> str:
 
 
 def _said(state: Json) -> str:
-    return ": ".join(filter(None, (state.get("reason"), _gist(state)[-_LONGEST_MESSAGE:])))
+    reason, gist = state.get("reason", ""), _gist(state)
+    if len(gist) > _LONGEST_MESSAGE:  # A runtime's error has the step first, and the cause last.
+        gist = f"{gist[: _LONGEST_MESSAGE // 3]} ... {gist[-_LONGEST_MESSAGE // 2 :]}"
+    return gist if gist.startswith(reason) else ": ".join(filter(None, (reason, gist)))
