@@ -10,7 +10,7 @@ from kubexpu.agent.cards import NodeCards
 from kubexpu.agent.ledger import ContainerGrant, Grant, Ledger
 from kubexpu.agent.settings import Settings
 from kubexpu.agent.sharing import read_sharing
-from kubexpu.agent.splits import keeper, modes
+from kubexpu.agent.splits import keeper, modes, vacancies
 from kubexpu.agent.splits.offers import Offers
 from kubexpu.agent.splits.workshop import Workshop
 from kubexpu.model.chips import Vendor
@@ -26,7 +26,7 @@ HARD = {"kubexpu.io/split-mode": "hard"}
 class Node(Host):
     def __init__(self, directory, model):
         super().__init__(directory, model)
-        keeper.QUIET_SECONDS = modes.QUIET_SECONDS = keeper.POLL_SECONDS = 0.02
+        vacancies.QUIET_SECONDS = modes.QUIET_SECONDS = keeper.POLL_SECONDS = 0.02
         keeper.UNSETTLED_SECONDS, keeper.HELD_POLL_SECONDS = 0.02, 0.2
         (self.driver,) = find_drivers(self.root)
         self.cards, self.booked, self.warnings = NodeCards([self.driver], 20), {}, []
@@ -201,3 +201,16 @@ def test_mig_strategies(tmp_path):
     partitioner.create(gpu, "1g.10gb")
     assert (names("single", 2), len(node.offers.withheld())) == (["mig-1g.10gb", "mig-3g.40gb"], 1)
     assert "single needs one profile, and the node has 1g.10gb, 3g.40gb" in node.warnings[0]
+
+
+@isolated
+def test_a_passing_fault_while_a_chip_is_measured_loses_no_template(tmp_path):
+    node, make = Node(tmp_path, "910b"), Workshop.make
+
+    async def fail_once(*_):
+        Workshop.make = make
+        raise DriverError("the chip is not ready yet")
+
+    Workshop.make = fail_once
+    node.with_labels(HARD, lambda: len(node.hard()) == 8)
+    assert len(node.offers.inventories[0].chips[0].cutter.cuts) == 2

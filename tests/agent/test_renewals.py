@@ -67,7 +67,7 @@ def test_renewals_that_do_not_help_come_ever_more_seldom(tmp_path, monkeypatch):
     assert os.environ[tenure.STREAK] == "2"
 
     monkeypatch.setenv(tenure.STREAK, "30")
-    monkeypatch.setattr(tenure, "_probe", lambda _: pytest.fail("it has probed at once"))
+    monkeypatch.setattr(tenure, "_probe", lambda *_: pytest.fail("it has probed at once"))
     with pytest.raises(TimeoutError):
         asyncio.run(ending(0.2))
     gc.collect()

@@ -400,6 +400,12 @@ def a_vendors_plugin_that_came_after_setup(host):
     host.write(CONFIG, containerd_config(runc=WRAPPER))
 
 
+@case("two-plugins", "2080ti", "it listens at nvidia-gpu.sock")
+def a_vendors_plugin_that_came_after_the_agent(host):
+    host.write("/etc/kubexpu/trust-environment", "")
+    host.listen("nvidia-gpu.sock")
+
+
 @case("kubelet-down not-offered", "2080ti", "has no process")
 def kubelet_has_stopped(host):
     host.remove(host.kubelet)

@@ -1,5 +1,6 @@
 """`setup runtime` on files in a private root. No engine runs here."""
 
+import base64
 import json
 import os
 import tomllib
@@ -382,3 +383,19 @@ def test_any_layout_keeps_its_comments_and_other_values(text, name, key):
     expected["p"]["c"].setdefault(name, {"o": {}})["o"][key] = 2
     assert tomllib.loads(edited) == expected
     assert edited.count("#") == text.count("#")
+
+
+def test_pods_that_a_vendors_plugin_has_left_behind_keep_their_variables(root):
+    root.write(CONFIG, "")
+    reply = base64.b64encode(b"\n\x1b\n\x16NVIDIA_VISIBLE_DEVICES\x12\x010").decode()
+    checkpoint = {"Data": {"PodDeviceEntries": [{"PodUID": "old", "AllocResp": reply}]}}
+    root.write(
+        "/var/lib/kubelet/device-plugins/kubelet_internal_checkpoint", json.dumps(checkpoint)
+    )
+    hosts = root.write("/var/lib/kubelet/pods/old/etc-hosts", "")
+    root.setup("runtime", "--yes")
+    assert root.host.exists("/etc/kubexpu/trust-environment")
+    hosts.unlink()
+    hosts.parent.rmdir()
+    root.setup("runtime", "--yes")
+    assert not root.host.exists("/etc/kubexpu/trust-environment")

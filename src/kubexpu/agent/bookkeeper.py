@@ -5,8 +5,9 @@ Nothing here awaits, so no two decisions ever interleave.
 
 import logging
 from collections import defaultdict
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
+from functools import cache
 
 from msgspec.structs import replace
 
@@ -39,11 +40,8 @@ class Bookkeeper:
         ledger: Ledger,
         claims: Claims,
         kubelet: KubeletRecords,
-        offers: Offers | None = None,
+        offers: Offers,
     ) -> None:
-        if offers is None:
-            offers = Offers(claims.settings, cards, ledger)
-            cards.follow(offers.refresh)
         self.roundings: list[tuple[Pod, str]] = []
         """What pods have yet to be told of their templates."""
         self._offers = offers
@@ -70,10 +68,11 @@ class Bookkeeper:
                 self._note_vnpus(grant)
         self._remove_unused_claims(allocations)
 
-    def open_claim(self, uid: str, container: str, allocated: Mapping[str, Allocated]) -> None:
-        """Lets the container start, or raises GrantRefused."""
-        self.grant_to(uid, container, allocated)
-        own = self._note_vnpus(self._ledger.grants[uid]).containers[container]
+    def open_claim(self, uid: str, container: str) -> None:
+        """Lets a container with a grant start, or raises GrantRefused."""
+        if (grant := self._ledger.grants.get(uid)) is None:
+            raise GrantRefused(f"pod {uid} has ended")
+        own = self._in_service(self._note_vnpus(grant).containers[container])
         if own.partitions and not own.cut:
             static = self._offers.static
             if gone := [each.id for each in own.partitions if each.id not in static]:
@@ -92,14 +91,7 @@ class Bookkeeper:
             if (local := self._live(uid)) is None:
                 raise GrantRefused(f"pod {uid} is not among this node's pods on the API server")
             grant = self._grant(local, allocated)
-        # The chips stay booked, as kubelet and the scheduler hold them to be.
-        for chip_id in grant.containers[container].chips:
-            if fault := self._cards.outages.get(chip_id):
-                raise GrantRefused(
-                    f"{chip_id} is out of service: {fault}; wait for it to heal, or delete "
-                    "the pod to have it placed on another chip"
-                )
-        return grant.containers[container]
+        return self._in_service(grant.containers[container])
 
     def release(self, uid: str) -> None:
         if grant := self._ledger.grants.get(uid):
@@ -154,6 +146,25 @@ class Bookkeeper:
                     found.append((pod, assignment_annotation(uid, truth)))
         return found
 
+    def _in_service(self, grant: ContainerGrant) -> ContainerGrant:
+        """The chips stay booked, as kubelet and the scheduler hold them to be."""
+        for chip_id in grant.chips:
+            if fault := self._cards.outages.get(chip_id):
+                raise GrantRefused(
+                    f"{chip_id} is out of service: {fault}; wait for it to heal, or delete "
+                    "the pod to have it placed on another chip"
+                )
+        return grant
+
+    def _refuse_foreign(self, grant: Grant) -> None:
+        """Other holds let in a pod that was already on its way."""
+        for own in grant.containers.values():
+            for each in (*own.holdings, *own.chips):
+                if hold := self._cards.foreign.get(each):
+                    raise GrantRefused(
+                        f"{each} is {hold}; delete the pod to have it placed elsewhere"
+                    )
+
     def _confirmation(self, local: LocalPod, grant: Grant, truth: Assignment) -> dict[str, str]:
         """What rank tables are built from, ours and Ascend Operator's."""
         wanted = {request.container for request in table_requests(local.pod)}
@@ -177,6 +188,8 @@ class Bookkeeper:
         grant = decide_grant(
             local, allocated, chosen, offers.all, usage, policy, shunned, offers.static
         )
+        if not any(map(self._claims.was_filled, grant.references)):
+            self._refuse_foreign(grant)
         self._ledger.record(grant)
         log.info("granted %s: %s", pod, dict(grant.assignment))
         for request in () if earlier else pod.requests:
@@ -200,17 +213,16 @@ class Bookkeeper:
         return grant
 
     def _release_ended(self) -> None:
+        mounted = cache(mounted_claims)  # It reads every process.
         for uid, grant in list(self._ledger.grants.items()):
-            if self._has_ended(grant):
+            if self._has_ended(grant, mounted):
                 self.release(uid)
 
-    def _has_ended(self, grant: Grant) -> bool:
+    def _has_ended(self, grant: Grant, mounted: Callable[[], set[str | None]]) -> bool:
         if (local := self._pods.get(grant.pod_uid)) is None:
             return not self._kubelet.still_has(grant.pod_uid)
         # Kubelet calls a rejected pod failed first, and stops its containers afterwards.
-        return (
-            grant.references.isdisjoint(mounted_claims()) if local.rejection else local.pod.finished
-        )
+        return grant.references.isdisjoint(mounted()) if local.rejection else local.pod.finished
 
     def _remove_unused_claims(self, allocations: Allocations) -> None:
         live = (allocated for uid, allocated in allocations.items() if self._live(uid))

@@ -7,7 +7,7 @@ from msgspec.structs import replace
 
 from kubexpu.agent.sharing import Sharing
 from kubexpu.model.assignment import chips_by_id
-from kubexpu.model.chips import Chip, Inventory
+from kubexpu.model.chips import Chip, Inventory, Vendor
 from kubexpu.model.cluster import Fault
 from kubexpu.vendors.driver import Driver, Port
 
@@ -22,6 +22,11 @@ class NodeCards:
         """The faults that keep new containers off a chip."""
         self.holds: dict[str, Fault] = {}
         """Why a chip takes no new pod, though those on it may stay and restart."""
+        self.ceded: dict[Vendor, Fault] = {}
+        """The vendors whose chips another device plugin serves."""
+        self.foreign: dict[str, Fault] = {}
+        """The holds on those, and on the chips and partitions that its pods have. The agent
+        changes nothing on them."""
         self.barred: frozenset[str] = frozenset()
         """The chips with an outage or a hold."""
         self.split: frozenset[str] = frozenset()
@@ -31,6 +36,7 @@ class NodeCards:
         # By UUID, since a profile can change a chip's id.
         self._faults: dict[str, Fault | None] = {}
         self._holds: dict[str, Fault] = {}
+        self._inherited: dict[str, Fault] = {}
         self._shareable: dict[str, bool] = {}
         self._ports: dict[str, Port] = {}
         self._followers: list[Callable[[], None]] = []
@@ -71,6 +77,17 @@ class NodeCards:
             self._holds = holds
             self.refresh()
 
+    def cede(self, ceded: dict[Vendor, Fault]) -> None:
+        if ceded != self.ceded:
+            self.ceded = ceded
+            self.refresh()
+
+    def set_inherited(self, holds: dict[str, Fault]) -> None:
+        """By the id of a chip or a partition."""
+        if holds != self._inherited:
+            self._inherited = holds
+            self.refresh()
+
     def set_port(self, chip: Chip, port: Port) -> None:
         if port != self._ports.get(chip.uuid):
             self._ports[chip.uuid] = port
@@ -94,9 +111,16 @@ class NodeCards:
             key: fault for key, chip in self.chips.items() if (fault := self._faults.get(chip.uuid))
         }
         self.outages = {key: fault for key, fault in self.faults.items() if not fault.network_only}
-        self.holds = {
+        own = {
             key: hold for key, chip in self.chips.items() if (hold := self._holds.get(chip.uuid))
         }
+        ceded = {
+            chip.id: self.ceded[each.vendor]
+            for each in self.inventories
+            if each.vendor in self.ceded
+            for chip in each.chips
+        }
+        self.foreign, self.holds = self._inherited | ceded, self._inherited | own | ceded
         self.barred = frozenset((*self.outages, *self.holds))
         for follower in self._followers:
             follower()

@@ -89,10 +89,6 @@ class Claims:
             if not self._runtime.exists():  # On a full disk, the last release's will do.
                 raise
 
-    @property
-    def settings(self) -> Settings:
-        return self._settings
-
     def new(self) -> pb.Allocation:
         """The name travels three ways: the CRI field, its older annotation, and a mount's source.
 

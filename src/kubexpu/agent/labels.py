@@ -5,6 +5,7 @@ from typing import Literal
 
 import msgspec
 
+from kubexpu.inputs import decode_json
 from kubexpu.kube.keys import OWNED_LABELS
 
 
@@ -21,7 +22,7 @@ def plan_labels(
     A label is ours only while it has the value that we gave it.
     """
     try:
-        written = msgspec.json.decode(annotations.get(OWNED_LABELS, "{}"), type=_Owned).labels
+        written = decode_json(annotations.get(OWNED_LABELS, "{}"), _Owned).labels
     except msgspec.DecodeError:
         written = {}
     ours = {key for key, value in written.items() if labels.get(key) == value}

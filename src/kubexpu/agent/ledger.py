@@ -8,6 +8,7 @@ from typing import Literal
 import msgspec
 
 from kubexpu.files import remove_drafts, write_atomically
+from kubexpu.inputs import read_state
 from kubexpu.limiter import CardLimit
 from kubexpu.model.assignment import Assignment
 from kubexpu.model.chips import Vendor
@@ -73,7 +74,7 @@ class Ledger:
         remove_drafts(directory)
         for path in directory.glob("*.json"):
             try:
-                grant = msgspec.json.decode(path.read_bytes(), type=Grant)
+                grant = read_state(path, Grant)
             except ValueError as error:
                 log.error(
                     "%s is damaged, and will be rebuilt from kubelet's records: %s", path, error

@@ -77,7 +77,10 @@ class Rejections:
             self._stirred.clear()
             self._explained &= self._pods.keys()
             # Where the agent serves no cards, they are another plugin's.
-            for local in list(self._pods.values()) if self._cards.chips else ():
+            served = self._cards.drivers.keys() - self._cards.ceded.keys()
+            for local in list(self._pods.values()):
+                if served.isdisjoint(request.vendor for request in local.pod.requests):
+                    continue
                 try:
                     if local.rejection and (why := explain(local.rejection, local.pod)):
                         await self._attend(local, why)

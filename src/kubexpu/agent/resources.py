@@ -1,12 +1,44 @@
 """What a node advertises to kubelet."""
 
-from collections.abc import Collection, Iterable, Mapping
+import asyncio
+from collections.abc import AsyncIterator, Collection, Iterable, Mapping, Sequence
 
 from kubexpu.agent.kubelet import messages_pb2 as pb
 from kubexpu.model.chips import Chip, Inventory
 from kubexpu.model.request import SLICE_RESOURCES
 
 SLOT_PREFIX = "slot-"
+
+
+class DeviceLists:
+    def __init__(self) -> None:
+        self._sources: object = None
+        self._lists: dict[str, list[pb.Device]] = {}
+        self._changed = asyncio.Event()
+
+    def update(
+        self, inventories: Sequence[Inventory], withheld: Collection[str], slots: Mapping[str, int]
+    ) -> None:
+        if (inventories, withheld, slots) == self._sources:
+            return
+        self._sources = inventories, withheld, slots
+        if (lists := advertised_devices(inventories, withheld, slots)) != self._lists:
+            self._lists = lists
+            self._changed.set()
+            self._changed = asyncio.Event()
+
+    async def states(self) -> AsyncIterator[Mapping[str, Sequence[pb.Device]]]:
+        """By resource: the present lists, and then those after each change."""
+        while True:
+            changed = self._changed
+            yield self._lists
+            await changed.wait()
+
+    async def watch(self, resource: str) -> AsyncIterator[Sequence[pb.Device]]:
+        sent = None
+        async for lists in self.states():
+            if (devices := lists.get(resource, [])) != sent:
+                yield (sent := devices)
 
 
 def advertised_devices(

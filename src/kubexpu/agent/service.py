@@ -5,12 +5,21 @@ import logging
 from functools import partial
 
 from kubexpu.agent.allocator import Allocator
+from kubexpu.agent.bookkeeper import Bookkeeper
 from kubexpu.agent.cards import NodeCards
 from kubexpu.agent.checkups import Checkups
+from kubexpu.agent.claims import Claims
+from kubexpu.agent.coexistence.inheritance import Inheritance
+from kubexpu.agent.coexistence.rivals import Rivals
+from kubexpu.agent.coexistence.service import Coexistence
 from kubexpu.agent.crew import Crew
+from kubexpu.agent.drafts import remove_all_drafts
+from kubexpu.agent.grants import LocalPod, read_local_pod
+from kubexpu.agent.health.notices import Notices
 from kubexpu.agent.health.service import Health
 from kubexpu.agent.health.tenure import Tenure
 from kubexpu.agent.kubelet.plugin import DevicePlugin
+from kubexpu.agent.kubelet.records import KubeletRecords
 from kubexpu.agent.ledger import Ledger
 from kubexpu.agent.metrics.service import Metrics
 from kubexpu.agent.mig.service import MigService
@@ -18,11 +27,16 @@ from kubexpu.agent.overruns import OverrunWatch
 from kubexpu.agent.profile_watch import ProfileWatch
 from kubexpu.agent.profiles import LastGood, ProfileKeeper
 from kubexpu.agent.publisher import NodePublisher
+from kubexpu.agent.reconciler import Reconciler
 from kubexpu.agent.rejections import Rejections
 from kubexpu.agent.settings import Settings
 from kubexpu.agent.sharing import read_sharing
+from kubexpu.agent.splits.offers import Offers
+from kubexpu.agent.tables import TableKeeper
 from kubexpu.kube.api import Api, Json, connect
 from kubexpu.kube.events import Events
+from kubexpu.kube.mirror import Mirror
+from kubexpu.kube.pods import PODS
 from kubexpu.probes import serve_probes
 from kubexpu.vendors.discovery import find_drivers
 from kubexpu.vendors.patience import in_background
@@ -31,6 +45,7 @@ log = logging.getLogger(__name__)
 
 
 async def serve(settings: Settings) -> None:
+    remove_all_drafts(settings)
     tenure, notes = Tenure(settings.host_root, settings.state_dir), settings.state_dir / "chips"
     drivers = tenure.load(
         partial(find_drivers, settings.host_root, cce_names=settings.cce_names, notes=notes)
@@ -62,47 +77,70 @@ class _Agent:
         self._cards = cards
         events, ledger = Events(api, "kubexpu-agent"), Ledger(settings.state_dir / "ledger")
         self._labels = cards.labels()
-        self._publisher = NodePublisher(api, settings.node, self._labels, self._on_node)
-        self._allocator = Allocator(api, settings, cards, ledger, self._publisher, self._warn)
-        pods = self._allocator.pods
-        self._health = Health(
-            api, tasks, settings, cards, ledger, pods, self._publisher, self._allocator.vacating
+        self._publisher = publisher = NodePublisher(api, settings.node, self._labels, self._on_node)
+        here = f"spec.nodeName={settings.node}"
+        self._pods = pods = Mirror(api, PODS, read_local_pod, self._on_pod, field_selector=here)
+        self._notices = notices = Notices(tasks, events, settings.node, ledger, pods)
+
+        kubelet = KubeletRecords(settings.kubelet_dir, settings.plugins_dir)
+        claims, offers = Claims(settings, cards.drivers), Offers(settings, cards, ledger)
+        self._books = books = Bookkeeper(cards, pods.items, ledger, claims, kubelet, offers)
+        self._inheritance = inheritance = Inheritance(cards, offers, pods.items, kubelet)
+        rivals = Rivals(kubelet, cards.drivers.keys(), settings.state_dir / "rivals.json")
+        self._coexistence = Coexistence(cards, ledger, rivals, inheritance, notices)
+        self._tables = TableKeeper(api, settings, pods.items, ledger, claims)
+        self._reconciler = reconciler = Reconciler(
+            api, events, cards, offers, pods, kubelet, books, inheritance, publisher, notices.warn
         )
-        self._notices = self._health.notices
+        self._allocator = Allocator(
+            cards, offers, pods, kubelet, claims, books, inheritance, self._tables, reconciler
+        )
+
+        being_cut, heirs = offers.vacating, inheritance.pods_on
+        self._health = Health(
+            api, tasks, settings, cards, ledger, pods, publisher, notices, being_cut, heirs
+        )
         self._overruns = OverrunWatch(api, events, cards, ledger, pods.items)
         self._metrics = Metrics(api, settings, cards, ledger, pods.items, self._health)
         self._checkups = Checkups(api, settings)
         self._rejections = Rejections(api, events, cards, pods.items)
-        self._allocator.pod_followers.append(self._rejections.stir)
-        keeper = ProfileKeeper(settings, cards.drivers.values(), last_good, self._allocator.in_use)
+        keeper = ProfileKeeper(settings, cards.drivers.values(), last_good, books.in_use)
         self._profiles = ProfileWatch(api, events, settings, keeper, self._on_profile)
-        self._mig = MigService(api, settings, cards, self._allocator.vacated, self._relabel)
+        self._mig = MigService(
+            api, events, settings, cards, reconciler.splits.vacated, self._relabel
+        )
 
     async def start(self, tenure: Tenure) -> None:
         cards, tasks = self._cards, self._tasks
-        watches, plugins = Crew(tasks, self._watch_chip), Crew(tasks, self._serve_resource)
+        # What is another plugin's must be known before any chip is touched.
+        self._coexistence.look()
+        self._inheritance.read_afresh()
+        tasks.create_task(self._coexistence.run())
+
+        watches = Crew(tasks, self._watch_chip)
         tasks.create_task(self._health.run(tenure))
         cards.follow(lambda: watches.keep(cards.chips))
-        tasks.create_task(self._allocator.splits.run())
+        tasks.create_task(self._reconciler.splits.run())
         await cards.examined.wait()
-        await self._allocator.splits.surveyed()
+        await self._reconciler.splits.surveyed()
+        self._inheritance.review()
 
         # Kubelet is served at once: the ledger is enough to restart what already runs.
-        self._allocator.follow_resources(plugins.keep)
+        tasks.create_task(self._serve_kubelet())
         tasks.create_task(self._metrics.run())
 
         # Nothing new is granted before the operator's labels are known.
         tasks.create_task(self._publisher.node.run())
         await self._publisher.node.synced.wait()
         for job in (
-            self._allocator.pods.run,
-            self._allocator.reconcile,
-            self._allocator.tables.run,
+            self._pods.run,
+            self._reconciler.run,
+            self._tables.run,
             self._rejections.run,
             self._profiles.config_maps.run,
         ):
             tasks.create_task(job())
-        await self._allocator.pods.synced.wait()
+        await self._pods.synced.wait()
         tasks.create_task(self._profiles.run())
         tasks.create_task(self._checkups.run(unasked=tenure.has_cards))
         tasks.create_task(self._mig.run())
@@ -117,13 +155,22 @@ class _Agent:
             self._metrics.watch(chip),
         )
 
-    async def _serve_resource(self, resource: str) -> None:
-        await DevicePlugin(
-            resource, self._allocator, self._settings.kubelet_dir, self._notices.warn
-        ).run()
+    async def _serve_kubelet(self) -> None:
+        plugins = Crew(self._tasks, self._serve_resource)
+        async for lists in self._reconciler.devices.states():
+            plugins.keep(lists)
 
-    def _warn(self, reason: str, problem: str) -> None:
-        self._notices.warn(reason, problem)
+    async def _serve_resource(self, resource: str) -> None:
+        directory, warn = self._settings.plugins_dir, self._notices.warn
+        await DevicePlugin(resource, self._allocator, self._coexistence, directory, warn).run()
+
+    def _on_pod(self, _: LocalPod | None, new: LocalPod | None) -> None:
+        # Its deletion may come before the next round, and would look like a forced one.
+        if new is not None and new.pod.finished and not new.rejection:
+            self._books.release(new.pod.uid)
+        self._tables.stir()
+        self._rejections.stir()
+        self._reconciler.stir()
 
     def _on_node(self, metadata: Json) -> None:
         self._health.on_node(metadata)

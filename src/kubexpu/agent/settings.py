@@ -32,5 +32,12 @@ class Settings:
     state_dir: Path = Path("/var/lib/kubexpu")
     cdi_dir: Path = Path("/var/run/cdi")
 
+    @property
+    def plugins_dir(self) -> Path:
+        """Kubelet keeps it in the usual place whatever its --root-dir, unless that is mounted."""
+        own = self.kubelet_dir / "device-plugins"
+        is_elsewhere = not own.exists() and (self.kubelet_dir / "pods").exists()
+        return self.on_host(Path("/var/lib/kubelet/device-plugins")) if is_elsewhere else own
+
     def on_host(self, path: Path) -> Path:
         return self.host_root / path.relative_to("/")

@@ -10,6 +10,7 @@ from msgspec.structs import replace
 from kubexpu.model.assignment import Assignment, phases
 from kubexpu.model.chips import Inventory
 from kubexpu.model.cluster import Node, NodeReport
+from kubexpu.model.coexistence import ceded, foreign_resources
 from kubexpu.model.regimes import Part, Regime
 from kubexpu.model.request import WHOLE, Request
 from kubexpu.model.units import counted, format_mib
@@ -100,6 +101,10 @@ class Cards(Rule, frozen=True):
         shortfall = sum(_shortfall(request, chips) for request in self.requests)
         load = view.nearest(np.asarray(shortfall))
         report = load.node.report
+        if reason := next(
+            filter(None, (_left_to_another(each, load) for each in self.requests)), None
+        ):
+            return Miss(load.node.name, reason)
         if isinstance(refusal := assign_chips(self.requests, report.offers, {}), Refusal):
             reason = refusal.reason
         else:
@@ -192,6 +197,17 @@ def _of_any_chip(regime: Regime) -> Regime:
 @lru_cache(maxsize=4096)
 def _suits(requests: tuple[Request, ...], hardware: Hardware) -> bool:
     return not isinstance(assign_chips(requests, hardware, {}), Refusal)
+
+
+def _left_to_another(request: Request, load: NodeLoad) -> str | None:
+    node = load.node
+    names = foreign_resources(node, request.vendor)
+    if request.partition or not (names or request.vendor in ceded(node.report)):
+        return None
+    reason = f"has its {request.vendor} cards served by another device plugin"
+    if request.limited or request.names.isdisjoint(names):
+        return reason
+    return f"{reason}, which a pod labelled kubexpu.io/webhook=ignore can use"
 
 
 def _shortfall(request: Request, chips: ChipTable) -> Floats:

@@ -1,6 +1,6 @@
 """What the webhook decides about an object. A refusal is raised, with its cause and fix."""
 
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
 from kubexpu.errors import KubexpuError
@@ -23,6 +23,7 @@ from kubexpu.kube.launch import variables_patch
 from kubexpu.kube.manifests import PodTemplate, pod_templates
 from kubexpu.model.chips import Vendor
 from kubexpu.model.cluster import Node
+from kubexpu.model.coexistence import is_only_served_elsewhere
 from kubexpu.model.dialects import InvalidRequest, rewrite, vet
 from kubexpu.model.dialects.containers import GROUPS, SIDES
 from kubexpu.model.dialects.hard_split import TEMPLATE_KEYS, ignored_split_marks
@@ -35,6 +36,9 @@ from kubexpu.placement.chips import refuse_count
 from kubexpu.scheduler.owners import GANG_KEYS, Owner, Owners
 
 OURS_TO_WRITE = (ASSIGNMENT, RANK, CONFIGURATION)
+
+Warn = Callable[[str], None]
+"""Takes a line for kubectl to print."""
 
 
 class Denied(KubexpuError):
@@ -62,7 +66,9 @@ class Admission:
     scheduler_names: Collection[str]
     agent_user: str
 
-    async def patch_new_pod(self, pod: Json, namespace: str, nodes: Sequence[Node]) -> list[Json]:
+    async def patch_new_pod(
+        self, pod: Json, namespace: str, nodes: Sequence[Node], warn: Warn = lambda _: None
+    ) -> list[Json]:
         """The JSON patch that makes a card pod or a gang's member ours; empty for any other."""
         metadata, spec = pod.get("metadata", {}), pod["spec"]
         if not self._serves(metadata, spec):
@@ -72,8 +78,10 @@ class Admission:
         final = {**metadata, "annotations": annotations}
         template = PodTemplate(metadata=final, spec=spec, keys=("spec",))
         _check_gang({"kind": "Pod", "metadata": final}, template)
-        if all(_is_foreign(request, nodes) for request in requests) and not is_member(final):
+        if all(_is_foreign(each, spec, nodes) for each in requests) and not is_member(final):
             return []
+        for mark in ignored_split_marks(metadata, requests):
+            warn(str(mark))
         patch = list(_rewrite_resources(metadata, spec, nodes))
         if _scheduler_of(spec) == DEFAULT_SCHEDULER and not spec.get("nodeName"):
             patch.append({"op": "add", "path": "/spec/schedulerName", "value": SCHEDULER_NAME})
@@ -123,23 +131,18 @@ def _vet(metadata: Json, spec: Json, nodes: Sequence[Node]) -> tuple[Request, ..
     return requests
 
 
-def warnings_on(pod: Json) -> list[str]:
-    """For kubectl to print."""
-    return [str(each) for each in ignored_split_marks(pod.get("metadata", {}), _requests(pod))]
-
-
-def _requests(pod: Json) -> Iterator[Request]:
-    readings, _ = read_pod(pod.get("metadata", {}), pod["spec"])
-    yield from (reading.request for reading in readings)
-
-
 def _template_wishes(pod: Json) -> list[tuple[bool, bool | None]]:
-    return [(request.more_cpus, request.media) for request in _requests(pod)]
+    readings, _ = read_pod(pod.get("metadata", {}), pod["spec"])
+    return [(each.request.more_cpus, each.request.media) for each in readings]
 
 
-def _is_foreign(request: Request, nodes: Sequence[Node]) -> bool:
-    """Another plugin serves the partition, and the stock scheduler serves that well."""
-    return request.partition is not None and any(
+def _is_foreign(request: Request, spec: Json, nodes: Sequence[Node]) -> bool:
+    """Another plugin serves it, and the stock scheduler serves that well: a partition anywhere,
+    or cards wherever the pod may go."""
+    if request.partition is None:
+        usable = (node for node in nodes if _may_use(spec, node))
+        return is_only_served_elsewhere(request, usable)
+    return any(
         part.resource == request.partition and not part.chip
         for node in nodes
         for inventory in node.report.partitions

@@ -14,7 +14,7 @@ from kubexpu.kube.api import LARGEST_OBJECT_BYTES, Json
 from kubexpu.kube.pods import read_pod
 from kubexpu.model.dialects import InvalidRequest
 from kubexpu.placement.cluster import Cluster
-from kubexpu.scheduler.admission import Admission, Denied, warnings_on
+from kubexpu.scheduler.admission import Admission, Denied, Warn
 from kubexpu.scheduler.quota_gate import QuotaGate
 
 LARGEST_REVIEW_BYTES = 2 * LARGEST_OBJECT_BYTES + 1024**2
@@ -34,12 +34,12 @@ def webhook_app(
     observe: Observe = lambda *_: None,
     check_eviction: Callable[[Json], Awaitable[None]] | None = None,
 ) -> web.Application:
-    async def mutate(review: Json) -> list[Json]:
+    async def mutate(review: Json, warn: Warn) -> list[Json]:
         return await admission.patch_new_pod(
-            review["object"], review["namespace"], [load.node for load in state.loads]
+            review["object"], review["namespace"], [load.node for load in state.loads], warn
         )
 
-    async def validate(review: Json) -> None:
+    async def validate(review: Json, _: Warn) -> None:
         new, old = review["object"], review.get("oldObject")
         if review["kind"]["kind"] != "Pod":
             admission.check_workload(new, old, [load.node for load in state.loads])
@@ -49,17 +49,15 @@ def webhook_app(
             raise Denied(f"{refusal}; {NEVER_FITS if refusal.lasting else CANNOT_WAIT}")
 
     app = web.Application(client_max_size=LARGEST_REVIEW_BYTES)
-    app.router.add_post("/mutate", _reviewing(mutate, observe, warnings_on))
+    app.router.add_post("/mutate", _reviewing(mutate, observe))
     app.router.add_post("/validate", _reviewing(validate, observe))
     if check_eviction:
-        app.router.add_post("/evict", _reviewing(check_eviction, observe))
+        app.router.add_post("/evict", _reviewing(lambda review, _: check_eviction(review), observe))
     return app
 
 
 def _reviewing(
-    decide: Callable[[Json], Awaitable[list[Json] | None]],
-    observe: Observe,
-    warn: Callable[[Json], list[str]] = lambda _: [],
+    decide: Callable[[Json, Warn], Awaitable[list[Json] | None]], observe: Observe
 ) -> Handler:
     async def handle(request: web.Request) -> web.Response:
         began = time.perf_counter()
@@ -68,12 +66,13 @@ def _reviewing(
             response = {"uid": review["uid"], "allowed": True}
         except (ValueError, KeyError, TypeError) as error:
             raise web.HTTPBadRequest(text="expected an AdmissionReview") from error
+        warnings: list[str] = []
         try:
-            if patch := await decide(review):
+            if patch := await decide(review, warnings.append):
                 encoded = base64.b64encode(msgspec.json.encode(patch)).decode()
                 response |= {"patchType": "JSONPatch", "patch": encoded}
-                if warnings := warn(review["object"]):
-                    response["warnings"] = warnings
+            if warnings:
+                response["warnings"] = warnings
         except (InvalidRequest, Denied) as error:
             status = {"code": HTTPStatus.BAD_REQUEST, "message": str(error)}
             response |= {"allowed": False, "status": status}

@@ -1,31 +1,17 @@
-"""What a host has, as far as that shows without loading a driver.
+"""What a host has, as far as that shows without loading a driver."""
 
-As a program, `python -m kubexpu.vendors.survey ROOT` prints the chips that answer a new process.
-"""
-
-import logging
 import os
 import re
-import sys
 from contextlib import suppress
-from functools import partial
 from pathlib import Path
 
 from kubexpu.model.chips import Vendor
-from kubexpu.vendors.ascend.installation import Installation
-from kubexpu.vendors.discovery import find_drivers
-from kubexpu.vendors.driver import DriverError
 from kubexpu.vendors.hostfiles import HostFiles, pci_directory
-from kubexpu.vendors.nvidia.installation import NVML, search_path, with_driver
-from kubexpu.vendors.patience import unless_hung
+from kubexpu.vendors.support import support_for
 
-ANSWER_SECONDS = 3
-CHIP_PREFIX = "chip "
-"""Vendors' libraries print lines of their own."""
-
-_DEVICE_NAMES = {Vendor.NVIDIA: re.compile(r"nvidia\d+"), Vendor.ASCEND: re.compile(r"davinci\d+")}
-# Both make network cards, bridges and more, so the class counts too.
-_PCI_KINDS = {("0x10de", "0x03"): Vendor.NVIDIA, ("0x19e5", "0x12"): Vendor.ASCEND}
+_DEVICE_NAMES = {vendor: re.compile(support_for(vendor).device_name) for vendor in Vendor}
+# Vendors make network cards, bridges and more, so the class counts too.
+_PCI_KINDS = {support_for(vendor).pci_kind: vendor for vendor in Vendor}
 
 Edition = tuple[str | int | None, ...]
 
@@ -38,20 +24,12 @@ class Survey:
 
     def editions(self) -> dict[Vendor, Edition]:
         """For each driver that is installed, something that changes when it is replaced."""
-        nvidia, ascend = with_driver(self._host), Installation(self._host)
-        libraries = {
-            Vendor.NVIDIA: (nvidia, nvidia.find(NVML, search_path(nvidia)), None),
-            Vendor.ASCEND: (
-                self._host,
-                self._host.find("libdcmi.so", ascend.search_path()),
-                ascend.version(),
-            ),
-        }
         editions: dict[Vendor, Edition] = {}
-        for vendor, (host, library, version) in libraries.items():
+        for vendor in Vendor:
+            support = support_for(vendor)
             with suppress(OSError):  # It is being removed.
-                if library:
-                    status = (file := host.locate(library)).stat()
+                if file := support.library(self._host):
+                    status, version = file.stat(), support.version(self._host)
                     editions[vendor] = file.name, version, status.st_size, status.st_mtime_ns
         return editions
 
@@ -80,16 +58,3 @@ def _names_in(directory: Path) -> list[str]:
         return os.listdir(directory)  # noqa: PTH208 - a Path for each would cost ten times as much.
     except OSError:
         return []
-
-
-def _print_answering(root: str) -> None:
-    logging.disable()
-    for driver in find_drivers(Path(root)):
-        for chip in driver.inventory.chips:
-            with suppress(DriverError):
-                if unless_hung(partial(driver.examine, chip), ANSWER_SECONDS).answered:
-                    print(f"\n{CHIP_PREFIX}{chip.uuid}", flush=True)
-
-
-if __name__ == "__main__":
-    _print_answering(*sys.argv[1:])

@@ -1,6 +1,5 @@
 """The reasons, besides a fault, for which a chip takes no new pod."""
 
-import logging
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -10,7 +9,7 @@ import msgspec
 
 from kubexpu.agent.cards import NodeCards
 from kubexpu.agent.health.policy import HealthPolicy
-from kubexpu.files import write_atomically
+from kubexpu.agent.stored import read_stored, write_stored
 from kubexpu.kube.cordons import Cordons
 from kubexpu.model.chips import Chip
 from kubexpu.model.cluster import Fault
@@ -20,8 +19,6 @@ from kubexpu.vendors.faults import HUNG, LOST
 QUARANTINED = "quarantined"
 OCCUPIED = "occupied"
 RESERVED = "reserved"
-
-log = logging.getLogger(__name__)
 
 
 class _Stored(msgspec.Struct, kw_only=True):
@@ -39,7 +36,7 @@ class Holds:
     def __init__(self, cards: NodeCards, path: Path) -> None:
         self._cards = cards
         self._path = path
-        self._stored = _load(path)
+        self._stored = read_stored(path, _Stored, "no chip is in quarantine")
         self._occupied: dict[str, Fault] = {}
         self._reserved: dict[str, Fault] = {}
         self._show()
@@ -95,10 +92,7 @@ class Holds:
 
     def _store(self) -> None:
         self._show()
-        try:
-            write_atomically(self._path, msgspec.json.encode(self._stored))
-        except OSError as error:
-            log.error("%s was not written, so a restart will forget it: %s", self._path, error)
+        write_stored(self._path, self._stored)
 
     def _show(self) -> None:
         """Of several holds on a chip, the report names the one that lasts longest."""
@@ -120,13 +114,3 @@ def all_fell_silent(cards: NodeCards, chip: Chip) -> bool:
         and all(peer.id in silent for peer in each.chips)
         for each in cards.inventories
     )
-
-
-def _load(path: Path) -> _Stored:
-    try:
-        return msgspec.json.decode(path.read_bytes(), type=_Stored)
-    except FileNotFoundError:
-        pass
-    except (OSError, ValueError) as error:
-        log.error("%s is damaged, so no chip is in quarantine: %s", path, error)
-    return _Stored()

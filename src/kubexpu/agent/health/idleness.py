@@ -34,6 +34,7 @@ class Idleness:
     def obstacle(self, chips: Sequence[Chip]) -> str | None:
         grants = self._ledger.grants
         taken = {chip_id: grant.pod for grant in grants.values() for chip_id in grant.booking}
+        taken |= dict.fromkeys(self._cards.foreign, "another device plugin")
         for local in self._pods.items.values():
             pod = local.pod
             if pod.requests and not pod.finished:

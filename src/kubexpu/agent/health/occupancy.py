@@ -1,6 +1,6 @@
 """Withholds a chip while a stranger uses it, and says who that is."""
 
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from dataclasses import dataclass
 from typing import NoReturn
 
@@ -22,6 +22,8 @@ class Occupancy:
     pods: Mirror[LocalPod]
     holds: Holds
     notices: Notices
+    heirs: Callable[[Chip], Collection[str]] = lambda _: ()
+    """The uids of the pods that have a chip from another device plugin."""
 
     async def follow(self, chip: Chip, tolerated: Collection[str]) -> NoReturn:
         lookout = Lookout(chip, tolerated)
@@ -30,7 +32,10 @@ class Occupancy:
         self.holds.set_occupant(chip, None)  # A chip that changes its id is followed anew.
         while True:
             earlier = lookout.stranger
-            lookout.observe(await self.census.next(chip), self.ledger.grants)
+            processes = await self.census.next(chip)
+            heirs = self.heirs(chip)
+            others = [each for each in processes if each.pod_uid not in heirs]
+            lookout.observe(others, self.ledger.grants)
             if stranger := lookout.stranger:
                 local = self.pods.items.get(stranger.pod_uid or "")
                 pod = local.pod if local else None

@@ -2,7 +2,7 @@
 
 import asyncio
 import time
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from typing import NoReturn
 
 from kubexpu.agent.cards import NodeCards
@@ -23,7 +23,6 @@ from kubexpu.agent.publisher import NodePublisher
 from kubexpu.agent.settings import Settings
 from kubexpu.kube.api import Api, Json
 from kubexpu.kube.cordons import Cordons, read_cordons
-from kubexpu.kube.events import Events
 from kubexpu.kube.mirror import Mirror
 from kubexpu.model.chips import Chip
 from kubexpu.model.cluster import Fault
@@ -46,14 +45,16 @@ class Health:
         ledger: Ledger,
         pods: Mirror[LocalPod],
         publisher: NodePublisher,
-        being_cut: Collection[str] = (),
+        notices: Notices,
+        being_cut: Collection[str],
+        heirs: Callable[[Chip], Collection[str]],
     ) -> None:
         self._tasks = tasks
         self._settings = settings
         self._cards = cards
         self._pods = pods
         self._node = publisher.node
-        self.notices = Notices(tasks, Events(api, "kubexpu-agent"), settings.node, ledger, pods)
+        self.notices = notices
         self.fault_counts = self.notices.counts
         self.census = Census()
         self._policy = settings.health
@@ -63,7 +64,7 @@ class Health:
         self._holds = Holds(cards, settings.state_dir / "holds.json")
         self._withdrawal = Withdrawal(self._holds, publisher)
         self._evictions = Evictions(api, cards, ledger, pods.items, self.notices)
-        self._occupancy = Occupancy(self.census, ledger, pods, self._holds, self.notices)
+        self._occupancy = Occupancy(self.census, ledger, pods, self._holds, notices, heirs)
         idleness = Idleness(
             cards, ledger, pods, self.census, lambda: publisher.published().partitions, being_cut
         )

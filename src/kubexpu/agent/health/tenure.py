@@ -14,6 +14,8 @@ from functools import partial
 from pathlib import Path
 from typing import NoReturn
 
+import msgspec
+
 from kubexpu.model.chips import Vendor
 from kubexpu.model.units import counted
 from kubexpu.vendors import handover, survey
@@ -21,18 +23,18 @@ from kubexpu.vendors.driver import Driver, DriverError
 from kubexpu.vendors.hostfiles import HostFiles
 from kubexpu.vendors.nvidia.resets import RESET_SECONDS, reset_gpus
 from kubexpu.vendors.patience import unless_hung
+from kubexpu.vendors.support import support_for
 
 HANDOVER_SECONDS = 1
 LOOK_SECONDS = 5
 LONGEST_PAUSE_SECONDS = 120
+PROBE = "kubexpu.host.doctor.probe"
 PROBE_SECONDS = 120
 LONGEST_RESPITE_SECONDS = 1800
 RESET_ORDER = "KUBEXPU_RESET_GPUS"
 """Tells the next process which GPUs to reset. Unlike a file, it cannot outlive the decision."""
 STREAK = "KUBEXPU_RENEWALS"
 """Tells the next process how many in a row have soon made way for chips that a probe reached."""
-
-_NAMES = {Vendor.NVIDIA: "NVIDIA", Vendor.ASCEND: "Ascend"}
 
 
 class Tenure:
@@ -70,7 +72,7 @@ class Tenure:
         """In words, for each vendor with more chips on the host than its driver has found."""
         found, told = list(self._found.values()), []
         for vendor, count in self._lacking().items() if self._claim else ():
-            name = _NAMES[vendor]
+            name = support_for(vendor).name
             cause = "its driver is not installed"
             if vendor in self._editions:
                 cause = f"its driver finds {found.count(vendor)}"
@@ -135,7 +137,7 @@ class Tenure:
                 pause, due = LOOK_SECONDS, 0
             if not any(signs) or time.monotonic() < due:
                 continue
-            answering = await _probe(self._root)
+            answering = {uuid for each in self._editions for uuid in await _probe(self._root, each)}
             if more := len(answering - self._found.keys()):
                 return f"to take up {counted(more, 'more chip')}"
             await asyncio.sleep(LOOK_SECONDS / 2)  # The chip may just have healed.
@@ -158,16 +160,27 @@ def start_afresh(resetting: Sequence[str] = ()) -> NoReturn:
     os.execve(sys.executable, [sys.executable, *sys.orig_argv[1:]], environment)
 
 
-async def _probe(root: Path) -> set[str]:
+class _Answer(msgspec.Struct):
+    """As much of the doctor's as matters here."""
+
+    class Chip(msgspec.Struct):
+        uuid: str
+        silent: bool
+
+    chips: list[Chip]
+
+
+async def _probe(root: Path, vendor: Vendor) -> set[str]:
     """The UUIDs of the chips that answer a new process."""
-    command: Sequence[str] = (sys.executable, "-m", survey.__name__, str(root))
-    output = b""
-    with suppress(OSError):  # With no process to be had, or no answer from it, nothing is learnt.
+    command = (sys.executable, "-P", "-m", PROBE, str(root), vendor, str(PROBE_SECONDS))
+    # With no process to be had, or no answer from it, nothing is learnt.
+    with suppress(OSError, ValueError):
         probe = await asyncio.create_subprocess_exec(*command, stdout=asyncio.subprocess.PIPE)
         try:
             output, _ = await asyncio.wait_for(probe.communicate(), PROBE_SECONDS)
         finally:
             if probe.returncode is None:
                 probe.kill()
-    lines, prefix = output.decode(errors="replace").splitlines(), survey.CHIP_PREFIX
-    return {line.removeprefix(prefix) for line in lines if line.startswith(prefix)}
+        answer = msgspec.json.decode(output.rpartition(b"\0")[2], type=_Answer)
+        return {chip.uuid for chip in answer.chips if not chip.silent}
+    return set()

@@ -173,7 +173,9 @@ class ChipWatch:
     async def _attend(self) -> None:
         is_due = time.monotonic() > self._port_due
         # A reset by hand turns sharing off, and may be too brief for a reading to show.
-        if self._cards.slices_per_card > 1 and (is_due or self._needs_sharing):
+        if self._chip.id in self._cards.foreign:
+            self._needs_sharing = True
+        elif self._cards.slices_per_card > 1 and (is_due or self._needs_sharing):
             self._needs_sharing = False
             await self._share()
         if is_due:

@@ -24,13 +24,15 @@ _sym_db = _symbol_database.Default()
 
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n$kubexpu/agent/kubelet/messages.proto\x12\x0fkubexpu.kubelet\"\x07\n\x05\x45mpty\"Q\n\x07Options\x12\x1a\n\x12pre_start_required\x18\x01 \x01(\x08\x12*\n\"get_preferred_allocation_available\x18\x02 \x01(\x08\"s\n\x0cRegistration\x12\x0f\n\x07version\x18\x01 \x01(\t\x12\x10\n\x08\x65ndpoint\x18\x02 \x01(\t\x12\x15\n\rresource_name\x18\x03 \x01(\t\x12)\n\x07options\x18\x04 \x01(\x0b\x32\x18.kubexpu.kubelet.Options\"\xad\x01\n\x06\x44\x65vice\x12\n\n\x02id\x18\x01 \x01(\t\x12\x0e\n\x06health\x18\x02 \x01(\t\x12\x32\n\x08topology\x18\x03 \x01(\x0b\x32 .kubexpu.kubelet.Device.Topology\x1a\x16\n\x08NumaNode\x12\n\n\x02id\x18\x01 \x01(\x03\x1a;\n\x08Topology\x12/\n\x05nodes\x18\x01 \x03(\x0b\x32 .kubexpu.kubelet.Device.NumaNode\"3\n\x07\x44\x65vices\x12(\n\x07\x64\x65vices\x18\x01 \x03(\x0b\x32\x17.kubexpu.kubelet.Device\"\x18\n\tDeviceIds\x12\x0b\n\x03ids\x18\x01 \x03(\t\"F\n\x14\x44\x65viceIdsByContainer\x12.\n\ncontainers\x18\x01 \x03(\x0b\x32\x1a.kubexpu.kubelet.DeviceIds\"\x99\x01\n\x11PreferenceRequest\x12@\n\ncontainers\x18\x01 \x03(\x0b\x32,.kubexpu.kubelet.PreferenceRequest.Container\x1a\x42\n\tContainer\x12\x11\n\tavailable\x18\x01 \x03(\t\x12\x14\n\x0cmust_include\x18\x02 \x03(\t\x12\x0c\n\x04size\x18\x03 \x01(\x05\"\xd4\x02\n\nAllocation\x12\x31\n\x06mounts\x18\x02 \x03(\x0b\x32!.kubexpu.kubelet.Allocation.Mount\x12\x41\n\x0b\x61nnotations\x18\x04 \x03(\x0b\x32,.kubexpu.kubelet.Allocation.AnnotationsEntry\x12:\n\x0b\x63\x64i_devices\x18\x05 \x03(\x0b\x32%.kubexpu.kubelet.Allocation.CdiDevice\x1a\x45\n\x05Mount\x12\x16\n\x0e\x63ontainer_path\x18\x01 \x01(\t\x12\x11\n\thost_path\x18\x02 \x01(\t\x12\x11\n\tread_only\x18\x03 \x01(\x08\x1a\x19\n\tCdiDevice\x12\x0c\n\x04name\x18\x01 \x01(\t\x1a\x32\n\x10\x41nnotationsEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\t:\x02\x38\x01\">\n\x0b\x41llocations\x12/\n\ncontainers\x18\x01 \x03(\x0b\x32\x1b.kubexpu.kubelet.Allocation\"g\n\x0cPodResources\x12/\n\x04pods\x18\x01 \x03(\x0b\x32!.kubexpu.kubelet.PodResources.Pod\x1a&\n\x03Pod\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x11\n\tnamespace\x18\x02 \x01(\tb\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n$kubexpu/agent/kubelet/messages.proto\x12\x0fkubexpu.kubelet\"\x07\n\x05\x45mpty\"Q\n\x07Options\x12\x1a\n\x12pre_start_required\x18\x01 \x01(\x08\x12*\n\"get_preferred_allocation_available\x18\x02 \x01(\x08\"s\n\x0cRegistration\x12\x0f\n\x07version\x18\x01 \x01(\t\x12\x10\n\x08\x65ndpoint\x18\x02 \x01(\t\x12\x15\n\rresource_name\x18\x03 \x01(\t\x12)\n\x07options\x18\x04 \x01(\x0b\x32\x18.kubexpu.kubelet.Options\"\xad\x01\n\x06\x44\x65vice\x12\n\n\x02id\x18\x01 \x01(\t\x12\x0e\n\x06health\x18\x02 \x01(\t\x12\x32\n\x08topology\x18\x03 \x01(\x0b\x32 .kubexpu.kubelet.Device.Topology\x1a\x16\n\x08NumaNode\x12\n\n\x02id\x18\x01 \x01(\x03\x1a;\n\x08Topology\x12/\n\x05nodes\x18\x01 \x03(\x0b\x32 .kubexpu.kubelet.Device.NumaNode\"3\n\x07\x44\x65vices\x12(\n\x07\x64\x65vices\x18\x01 \x03(\x0b\x32\x17.kubexpu.kubelet.Device\"\x18\n\tDeviceIds\x12\x0b\n\x03ids\x18\x01 \x03(\t\"F\n\x14\x44\x65viceIdsByContainer\x12.\n\ncontainers\x18\x01 \x03(\x0b\x32\x1a.kubexpu.kubelet.DeviceIds\"\x99\x01\n\x11PreferenceRequest\x12@\n\ncontainers\x18\x01 \x03(\x0b\x32,.kubexpu.kubelet.PreferenceRequest.Container\x1a\x42\n\tContainer\x12\x11\n\tavailable\x18\x01 \x03(\t\x12\x14\n\x0cmust_include\x18\x02 \x03(\t\x12\x0c\n\x04size\x18\x03 \x01(\x05\"\xb3\x03\n\nAllocation\x12\x31\n\x03\x65nv\x18\x01 \x03(\x0b\x32$.kubexpu.kubelet.Allocation.EnvEntry\x12\x31\n\x06mounts\x18\x02 \x03(\x0b\x32!.kubexpu.kubelet.Allocation.Mount\x12\x41\n\x0b\x61nnotations\x18\x04 \x03(\x0b\x32,.kubexpu.kubelet.Allocation.AnnotationsEntry\x12:\n\x0b\x63\x64i_devices\x18\x05 \x03(\x0b\x32%.kubexpu.kubelet.Allocation.CdiDevice\x1a\x45\n\x05Mount\x12\x16\n\x0e\x63ontainer_path\x18\x01 \x01(\t\x12\x11\n\thost_path\x18\x02 \x01(\t\x12\x11\n\tread_only\x18\x03 \x01(\x08\x1a\x19\n\tCdiDevice\x12\x0c\n\x04name\x18\x01 \x01(\t\x1a*\n\x08\x45nvEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\t:\x02\x38\x01\x1a\x32\n\x10\x41nnotationsEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\t:\x02\x38\x01\">\n\x0b\x41llocations\x12/\n\ncontainers\x18\x01 \x03(\x0b\x32\x1b.kubexpu.kubelet.Allocation\"g\n\x0cPodResources\x12/\n\x04pods\x18\x01 \x03(\x0b\x32!.kubexpu.kubelet.PodResources.Pod\x1a&\n\x03Pod\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x11\n\tnamespace\x18\x02 \x01(\tb\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
 _builder.BuildTopDescriptorsAndMessages(DESCRIPTOR, 'kubexpu.agent.kubelet.messages_pb2', _globals)
 if not _descriptor._USE_C_DESCRIPTORS:
   DESCRIPTOR._loaded_options = None
+  _globals['_ALLOCATION_ENVENTRY']._loaded_options = None
+  _globals['_ALLOCATION_ENVENTRY']._serialized_options = b'8\001'
   _globals['_ALLOCATION_ANNOTATIONSENTRY']._loaded_options = None
   _globals['_ALLOCATION_ANNOTATIONSENTRY']._serialized_options = b'8\001'
   _globals['_EMPTY']._serialized_start=57
@@ -56,17 +58,19 @@ if not _descriptor._USE_C_DESCRIPTORS:
   _globals['_PREFERENCEREQUEST_CONTAINER']._serialized_start=681
   _globals['_PREFERENCEREQUEST_CONTAINER']._serialized_end=747
   _globals['_ALLOCATION']._serialized_start=750
-  _globals['_ALLOCATION']._serialized_end=1090
-  _globals['_ALLOCATION_MOUNT']._serialized_start=942
-  _globals['_ALLOCATION_MOUNT']._serialized_end=1011
-  _globals['_ALLOCATION_CDIDEVICE']._serialized_start=1013
-  _globals['_ALLOCATION_CDIDEVICE']._serialized_end=1038
-  _globals['_ALLOCATION_ANNOTATIONSENTRY']._serialized_start=1040
-  _globals['_ALLOCATION_ANNOTATIONSENTRY']._serialized_end=1090
-  _globals['_ALLOCATIONS']._serialized_start=1092
-  _globals['_ALLOCATIONS']._serialized_end=1154
-  _globals['_PODRESOURCES']._serialized_start=1156
-  _globals['_PODRESOURCES']._serialized_end=1259
-  _globals['_PODRESOURCES_POD']._serialized_start=1221
-  _globals['_PODRESOURCES_POD']._serialized_end=1259
+  _globals['_ALLOCATION']._serialized_end=1185
+  _globals['_ALLOCATION_MOUNT']._serialized_start=993
+  _globals['_ALLOCATION_MOUNT']._serialized_end=1062
+  _globals['_ALLOCATION_CDIDEVICE']._serialized_start=1064
+  _globals['_ALLOCATION_CDIDEVICE']._serialized_end=1089
+  _globals['_ALLOCATION_ENVENTRY']._serialized_start=1091
+  _globals['_ALLOCATION_ENVENTRY']._serialized_end=1133
+  _globals['_ALLOCATION_ANNOTATIONSENTRY']._serialized_start=1135
+  _globals['_ALLOCATION_ANNOTATIONSENTRY']._serialized_end=1185
+  _globals['_ALLOCATIONS']._serialized_start=1187
+  _globals['_ALLOCATIONS']._serialized_end=1249
+  _globals['_PODRESOURCES']._serialized_start=1251
+  _globals['_PODRESOURCES']._serialized_end=1354
+  _globals['_PODRESOURCES_POD']._serialized_start=1316
+  _globals['_PODRESOURCES_POD']._serialized_end=1354
 # @@protoc_insertion_point(module_scope)

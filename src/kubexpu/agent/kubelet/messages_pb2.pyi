@@ -84,7 +84,7 @@ class PreferenceRequest(_message.Message):
     def __init__(self, containers: _Optional[_Iterable[_Union[PreferenceRequest.Container, _Mapping]]] = ...) -> None: ...
 
 class Allocation(_message.Message):
-    __slots__ = ("mounts", "annotations", "cdi_devices")
+    __slots__ = ("env", "mounts", "annotations", "cdi_devices")
     class Mount(_message.Message):
         __slots__ = ("container_path", "host_path", "read_only")
         CONTAINER_PATH_FIELD_NUMBER: _ClassVar[int]
@@ -99,6 +99,13 @@ class Allocation(_message.Message):
         NAME_FIELD_NUMBER: _ClassVar[int]
         name: str
         def __init__(self, name: _Optional[str] = ...) -> None: ...
+    class EnvEntry(_message.Message):
+        __slots__ = ("key", "value")
+        KEY_FIELD_NUMBER: _ClassVar[int]
+        VALUE_FIELD_NUMBER: _ClassVar[int]
+        key: str
+        value: str
+        def __init__(self, key: _Optional[str] = ..., value: _Optional[str] = ...) -> None: ...
     class AnnotationsEntry(_message.Message):
         __slots__ = ("key", "value")
         KEY_FIELD_NUMBER: _ClassVar[int]
@@ -106,13 +113,15 @@ class Allocation(_message.Message):
         key: str
         value: str
         def __init__(self, key: _Optional[str] = ..., value: _Optional[str] = ...) -> None: ...
+    ENV_FIELD_NUMBER: _ClassVar[int]
     MOUNTS_FIELD_NUMBER: _ClassVar[int]
     ANNOTATIONS_FIELD_NUMBER: _ClassVar[int]
     CDI_DEVICES_FIELD_NUMBER: _ClassVar[int]
+    env: _containers.ScalarMap[str, str]
     mounts: _containers.RepeatedCompositeFieldContainer[Allocation.Mount]
     annotations: _containers.ScalarMap[str, str]
     cdi_devices: _containers.RepeatedCompositeFieldContainer[Allocation.CdiDevice]
-    def __init__(self, mounts: _Optional[_Iterable[_Union[Allocation.Mount, _Mapping]]] = ..., annotations: _Optional[_Mapping[str, str]] = ..., cdi_devices: _Optional[_Iterable[_Union[Allocation.CdiDevice, _Mapping]]] = ...) -> None: ...
+    def __init__(self, env: _Optional[_Mapping[str, str]] = ..., mounts: _Optional[_Iterable[_Union[Allocation.Mount, _Mapping]]] = ..., annotations: _Optional[_Mapping[str, str]] = ..., cdi_devices: _Optional[_Iterable[_Union[Allocation.CdiDevice, _Mapping]]] = ...) -> None: ...
 
 class Allocations(_message.Message):
     __slots__ = ("containers",)

@@ -14,6 +14,7 @@ import grpc
 
 from kubexpu.agent.kubelet import messages_pb2 as pb
 from kubexpu.errors import KubexpuError
+from kubexpu.model.coexistence import OWN_SOCKET_PREFIX
 
 CHECK_SECONDS = 15
 SHORTEST_ROUND_SECONDS = 1
@@ -37,12 +38,21 @@ class Backend(Protocol):
         """A KubexpuError fails this start of the container, and kubelet tries again."""
 
 
+class Precedence(Protocol):
+    def may_serve(self, resource: str) -> bool:
+        """Not while another plugin serves these cards, as of this very moment."""
+
+    async def takeover(self, resource: str) -> None:
+        """Returns when such a plugin next leaves."""
+
+
 class DevicePlugin:
     def __init__(
         self,
         resource: str,
         backend: Backend,
-        kubelet_dir: Path,
+        precedence: Precedence,
+        directory: Path,
         warn: Callable[[str, str], None] = lambda *_: None,
     ) -> None:
         """`warn` is given the reason and the message of an event for the node."""
@@ -50,8 +60,8 @@ class DevicePlugin:
         self._disk_is_full = False
         self._resource = resource
         self._backend = backend
-        directory = kubelet_dir / "device-plugins"
-        self._socket = directory / f"kubexpu-{resource.partition('/')[2]}.sock"
+        self._precedence = precedence
+        self._socket = directory / f"{OWN_SOCKET_PREFIX}{resource.partition('/')[2]}.sock"
         self._kubelet_socket = directory / "kubelet.sock"
         self._watched = False
         self._hung_up = asyncio.Event()
@@ -59,7 +69,13 @@ class DevicePlugin:
     async def run(self) -> NoReturn:
         while True:
             await self._until_kubelet_listens()
+            if not self._precedence.may_serve(self._resource):
+                await self._precedence.takeover(self._resource)
+                continue
             began = time.monotonic()
+            # Kubelet does not hang up on a plugin that it has replaced.
+            takeover = asyncio.create_task(self._precedence.takeover(self._resource))
+            takeover.add_done_callback(lambda _: self._hung_up.set())
             # A starting kubelet deletes every plugin's socket before it makes its own.
             server = grpc.aio.server(handlers=[self._handlers()])
             try:
@@ -73,6 +89,7 @@ class DevicePlugin:
             except RuntimeError as error:  # On a full disk, for one.
                 log.warning("serving %s: %s", self._resource, error)
             finally:
+                takeover.cancel()
                 await server.stop(grace=None)
             await asyncio.sleep(began + SHORTEST_ROUND_SECONDS - time.monotonic())
 
@@ -119,7 +136,10 @@ class DevicePlugin:
         self._watched = True
         try:
             async for devices in self._backend.watch_devices(self._resource):
-                yield pb.Devices(devices=devices).SerializeToString()
+                # Beside another plugin the stream falls silent, since kubelet would take our list
+                # for that plugin's. It stays open, since its end would disconnect that plugin.
+                if self._precedence.may_serve(self._resource):
+                    yield pb.Devices(devices=devices).SerializeToString()
         finally:
             self._watched = False
             self._hung_up.set()

@@ -10,6 +10,7 @@ from google.protobuf.message import DecodeError
 from kubexpu.agent.kubelet import messages_pb2 as pb
 from kubexpu.agent.kubelet.plugin import call_kubelet
 from kubexpu.errors import KubexpuError
+from kubexpu.inputs import read_state
 
 POD_RESOURCES_SECONDS = 1
 
@@ -38,7 +39,7 @@ class _StoredEntry(msgspec.Struct):
     resource: str = msgspec.field(name="ResourceName")
     # A list up to Kubernetes 1.19, and by NUMA node after.
     ids: list[str] | dict[str, list[str]] = msgspec.field(name="DeviceIDs")
-    reply: bytes = msgspec.field(name="AllocResp")
+    reply: bytes | None = msgspec.field(name="AllocResp")
 
 
 class _StoredData(msgspec.Struct, rename="pascal"):
@@ -51,18 +52,19 @@ class _Stored(msgspec.Struct, rename="pascal"):
 
 
 class KubeletRecords:
-    def __init__(self, kubelet_dir: Path) -> None:
+    def __init__(self, kubelet_dir: Path, plugins_dir: Path | None = None) -> None:
         self._directory = kubelet_dir
+        self.plugins_dir = plugins_dir or kubelet_dir / "device-plugins"
 
     def checkpoint(self) -> Checkpoint:
         """Unlike PodResources, it has pod uids and init containers."""
-        path = self._directory / "device-plugins/kubelet_internal_checkpoint"
+        path = self.plugins_dir / "kubelet_internal_checkpoint"
         try:
-            data = msgspec.json.decode(path.read_bytes(), type=_Stored).data
+            data = read_state(path, _Stored).data
             entries = [_read_entry(each) for each in data.pod_device_entries or ()]
         except FileNotFoundError:
             return Checkpoint([], {})
-        except (ValueError, DecodeError) as error:
+        except ValueError as error:
             raise KubexpuError(f"cannot read kubelet's checkpoint {path}: {error}") from error
         offered = {name: ids or [] for name, ids in (data.registered_devices or {}).items()}
         return Checkpoint(entries, offered)
@@ -86,5 +88,8 @@ class KubeletRecords:
 def _read_entry(stored: _StoredEntry) -> Entry:
     groups = stored.ids.values() if isinstance(stored.ids, dict) else [stored.ids]
     ids = frozenset(each for group in groups for each in group)
-    reply = pb.Allocation.FromString(stored.reply)
+    try:
+        reply = pb.Allocation.FromString(stored.reply or b"")
+    except DecodeError:  # Another plugin's, with a variable that is not UTF-8.
+        reply = pb.Allocation()
     return Entry(stored.pod_uid, stored.container, stored.resource, ids, reply)

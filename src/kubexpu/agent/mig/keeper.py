@@ -11,6 +11,7 @@ from typing import NamedTuple, NoReturn, TypeVar
 from kubexpu.agent.cards import NodeCards
 from kubexpu.agent.mig.cutting import complete, cut_anew, require_no_process
 from kubexpu.agent.mig.layouts import LayoutError, Wish
+from kubexpu.model.chips import Vendor
 from kubexpu.vendors.driver import DriverError
 from kubexpu.vendors.partitioning import InUseError
 from kubexpu.vendors.patience import in_background
@@ -69,6 +70,9 @@ class GpuKeeper:
         """Says how long to wait for the next, if the wish stays the same."""
         if self._id in self._cards.outages:
             self._report(wish, State.PENDING, "it is out of service")
+            return WAITING_SECONDS
+        if Vendor.NVIDIA in self._cards.ceded:  # GPU Operator follows the same label.
+            self._report(wish, State.PENDING, "another device plugin serves it")
             return WAITING_SECONDS
         try:
             if not (await self._call(complete, wish) or await self._cut(wish)):

@@ -38,12 +38,13 @@ class MigService:
     def __init__(
         self,
         api: Api,
+        events: Events,
         settings: Settings,
         cards: NodeCards,
         vacate: Vacate,
         relabel: Callable[[], None],
     ) -> None:
-        self._events = Events(api, "kubexpu-agent")
+        self._events = events
         self._node = settings.node
         self._cards = cards
         self._relabel = relabel

@@ -12,6 +12,7 @@ import msgspec
 from msgspec import Struct
 
 from kubexpu.files import remove_drafts, write_atomically
+from kubexpu.inputs import read_state
 from kubexpu.model.partitions import Partition
 
 _NAME = re.compile(r"(?P<chip>\d+)-(?P<slot>\d+)-(?P<claim>\w+)\.json")
@@ -70,7 +71,7 @@ def _read(path: Path) -> Intent | None:
         return None
     template = None
     try:
-        template = msgspec.json.decode(path.read_bytes(), type=Intent).template
+        template = read_state(path, Intent).template
     except (OSError, ValueError) as error:
         log.error("%s is damaged, and only its name is used: %s", path, error)
     chip, slot = int(name["chip"]), int(name["slot"])

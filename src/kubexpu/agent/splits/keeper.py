@@ -15,21 +15,21 @@ from msgspec.structs import replace
 
 from kubexpu.agent.cards import NodeCards
 from kubexpu.agent.crew import Crew
-from kubexpu.agent.splits.modes import QUIET_SECONDS, Modes
+from kubexpu.agent.splits.modes import Modes
 from kubexpu.agent.splits.offers import Offers
+from kubexpu.agent.splits.vacancies import Vacancies
 from kubexpu.errors import KubexpuError
 from kubexpu.model.chips import Chip
 from kubexpu.model.cluster import NodeReport
 from kubexpu.model.partitions import Partition
 from kubexpu.model.regimes import Cut
-from kubexpu.model.usage import IDLE, Booking
+from kubexpu.model.usage import Booking
 from kubexpu.vendors.driver import DriverError
 
 POLL_SECONDS = 5
 HELD_POLL_SECONDS = 60
 """What an operator cuts under a pod is offered to nobody, so it need not be found soon."""
 UNSETTLED_SECONDS = 0.5
-PUBLISH_SECONDS = 10
 FIRST_SURVEY_SECONDS = 3
 MAKE_SECONDS = 15
 
@@ -50,8 +50,7 @@ class SplitKeeper:
         that the API server has."""
         self._cards = cards
         self._offers = offers
-        self._booked = booked
-        self._published = published
+        self._vacancies = Vacancies(offers, booked, published, changed)
         self._changed = changed
         self._modes = Modes(cards, offers, booked, self.vacated, changed, warn)
         self._locks: dict[str, asyncio.Lock] = defaultdict(asyncio.Lock)
@@ -96,42 +95,16 @@ class SplitKeeper:
     async def vacated(self, chip_id: str) -> AsyncIterator[bool]:
         """Whether the chip is idle. If so, it is offered to nobody until the block ends."""
         chip = self._cards.chips[chip_id]
-        if chip.uuid in self._offers.vacating or not self._is_idle(chip):
-            yield False
-            return
-        try:
-            if not await self._withdraw(chip):
+        async with self._vacancies.of(chip) as withdrawn:
+            if not withdrawn:
                 yield False
                 return
             async with self._locks[chip.uuid]:
                 try:
-                    yield self._is_idle(chip)
+                    yield self._vacancies.is_idle(chip)
                 finally:
                     with suppress(DriverError):  # The chip's own task tries again.
                         await self._survey(chip)
-        finally:
-            self._offers.vacating.discard(chip.uuid)
-            self._offers.vacated.discard(chip.uuid)
-            self._changed()
-
-    async def _withdraw(self, chip: Chip) -> bool:
-        """From the scheduler first: kubelet fails for good a pod that comes for a chip too late."""
-        offers = self._offers
-        offers.vacating.add(chip.uuid)
-        self._changed()
-        own = {key for key, each in offers.chips.items() if each.uuid == chip.uuid}
-        deadline = time.monotonic() + PUBLISH_SECONDS
-        while not own.issubset(self._published().withheld):
-            if time.monotonic() > deadline:
-                return False
-            await asyncio.sleep(0.1)
-        await asyncio.sleep(QUIET_SECONDS / 2)
-        if not self._is_idle(chip):
-            return False
-        offers.vacated.add(chip.uuid)
-        self._changed()
-        await asyncio.sleep(QUIET_SECONDS / 2)
-        return True
 
     async def _tend(self, chip_id: str) -> NoReturn:
         due = 0.0
@@ -188,11 +161,6 @@ class SplitKeeper:
 
     def _is_held_uncut(self, chip: Chip) -> bool:
         return chip.uuid not in self._cards.split and chip.id in self._offers.held_uncut()
-
-    def _is_idle(self, chip: Chip) -> bool:
-        booked = self._booked()
-        ids = (chip.id, *(each.id for each in self._offers.survey(chip).static))
-        return not any(booked.get(each, IDLE).tenants for each in ids)
 
     def _splittable(self) -> list[Chip]:
         cards = self._cards

@@ -10,7 +10,7 @@ from functools import partial
 from kubexpu.agent.cards import NodeCards
 from kubexpu.agent.splits.offers import Offers, card_of
 from kubexpu.model.chips import Chip, Vendor
-from kubexpu.model.regimes import MigStrategy, SplitMode
+from kubexpu.model.regimes import Cutter, MigStrategy, SplitMode
 from kubexpu.model.usage import IDLE, Booking
 from kubexpu.vendors.driver import DriverError
 from kubexpu.vendors.partitioning import InUseError
@@ -84,7 +84,7 @@ class Modes:
         return bool(closed_at) and time.monotonic() < closed_at + 4 * QUIET_SECONDS
 
     async def share(self, chip: Chip) -> None:
-        if self._cards.slices_per_card == 1:
+        if self._cards.slices_per_card == 1 or chip.id in self._cards.foreign:
             return
         shareable = True
         try:
@@ -105,17 +105,30 @@ class Modes:
         try:
             async with self._vacated(chip.id) as idle:
                 if idle:
-                    self._offers.set_cutter(chip, await self._offers.workshop(chip).gauge())
+                    self._offers.set_cutter(chip, await self._measure(chip))
                     self._complain("HardModeUnavailable", None)
         except (DriverError, OSError) as error:
             alike = [it for it in self._cards.chips.values() if self._offers.make_of(it) == make]
-            for each in [chip] if isinstance(error, InUseError) else alike:
+            is_its_own = isinstance(error, InUseError) or chip.id in self._cards.outages
+            for each in [chip] if is_its_own else alike:
                 self._gauge_after[each.uuid] = time.monotonic() + GAUGE_AGAIN_SECONDS
             problem = f"{chip.model} chips cannot go into hard mode, and take no slices: {error}"
             if not any(map(self._may_gauge, alike)):
                 self._complain("HardModeUnavailable", problem)
         finally:
             del self._gauging[chip.id]
+
+    async def _measure(self, chip: Chip) -> Cutter:
+        """A template that is left out stays out, so a passing fault must not be the reason."""
+        workshop = self._offers.workshop(chip)
+        first = await workshop.gauge()
+        if len(first.cuts) == len(self._cards.driver_of(chip.id).inventory.templates):
+            return first
+        await asyncio.sleep(QUIET_SECONDS)  # For the chip's health to be read.
+        second = await workshop.gauge()
+        if fault := self._cards.outages.get(chip.id):
+            raise DriverError(f"{chip.id} is out of service: {fault}")
+        return max(first, second, key=lambda each: len(each.cuts))
 
     def _may_gauge(self, chip: Chip) -> bool:
         due = time.monotonic() >= self._gauge_after.get(chip.uuid, 0)

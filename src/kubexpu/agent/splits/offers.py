@@ -1,6 +1,5 @@
 """The node's chips and partitions as they are handed out, given how each chip is divided."""
 
-from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from typing import Any
 
@@ -10,14 +9,16 @@ from kubexpu.agent.cards import NodeCards
 from kubexpu.agent.ledger import ContainerGrant, Ledger
 from kubexpu.agent.settings import Settings
 from kubexpu.agent.splits.intents import Intents
-from kubexpu.agent.splits.notes import read_notes, write_notes
+from kubexpu.agent.splits.naming import name_partitions
+from kubexpu.agent.splits.notes import read_notes
 from kubexpu.agent.splits.workshop import Survey, Workshop
+from kubexpu.agent.stored import write_stored
 from kubexpu.model.assignment import chips_by_id
 from kubexpu.model.chips import Chip, Inventory, Vendor
 from kubexpu.model.cluster import Fault
 from kubexpu.model.dialects.partitions import NPU_CORE
-from kubexpu.model.partitions import Capacity, Partition
-from kubexpu.model.regimes import Cutter, Divided, MigStrategy, Part, PrivilegedSharing, Regime
+from kubexpu.model.partitions import Partition
+from kubexpu.model.regimes import Cutter, Divided, MigStrategy, PrivilegedSharing, Regime
 from kubexpu.model.request import SLICE_RESOURCES
 from kubexpu.model.usage import Usage, total
 
@@ -45,7 +46,7 @@ class Offers:
     def note(self, **changes: Any) -> None:
         if (notes := replace(self.notes, **changes)) != self.notes:
             self.notes = notes
-            write_notes(self._notes_path, notes)
+            write_stored(self._notes_path, notes)
 
     def refresh(self) -> None:
         self.inventories = tuple(
@@ -219,31 +220,12 @@ class Offers:
         return None
 
     def _partitions(self) -> Iterator[Inventory]:
-        """A name does not change under a pod: neither a partition's, nor one of vNPUs on demand."""
-        granted = self._granted()
-        held = {part.id: each.resource for each in granted for part in each.partitions}
-        on_demand = {each.resource for each in granted if each.cut}
+        surveys = {key: each for key, each in self.surveys.items() if key not in self.vacated}
+        strategy = self.notes.strategy
+        if strategy is MigStrategy.SINGLE and len(self.mig_profiles()) != 1:
+            strategy = MigStrategy.MIXED
         for inventory in self._cards.inventories:
-            by_name: dict[str, list[Chip]] = defaultdict(list)
-            for chip in inventory.chips:
-                for each in self.survey(chip).static:
-                    name = held.get(each.id) or self._name(each, inventory)
-                    if name and name not in on_demand and each.id in self.static:
-                        by_name[name].append(_as_chip(each, name, chip, self.survey(chip).total))
-            for name, chips in sorted(by_name.items()):
-                yield Inventory(
-                    vendor=inventory.vendor,
-                    server=inventory.server,
-                    resource=name,
-                    chips=tuple(chips),
-                )
-
-    def _name(self, partition: Partition, inventory: Inventory) -> str | None:
-        strategy = self.notes.strategy if inventory.vendor is Vendor.NVIDIA else MigStrategy.MIXED
-        if strategy is MigStrategy.NONE or not partition.resource:
-            return None
-        is_single = strategy is MigStrategy.SINGLE and len(self.mig_profiles()) == 1
-        return inventory.resource if is_single else partition.resource
+            yield from name_partitions(inventory, surveys, self._granted(), strategy)
 
 
 def card_of(chip: Chip, inventory: Inventory) -> list[Chip]:
@@ -251,28 +233,6 @@ def card_of(chip: Chip, inventory: Inventory) -> list[Chip]:
     if inventory.vendor is not Vendor.ASCEND or inventory.topology.group_size != 2:
         return [chip]
     return [each for each in inventory.chips if each.index // 2 == chip.index // 2]
-
-
-def _as_chip(partition: Partition, resource: str, chip: Chip, whole: Capacity) -> Chip:
-    part = Part(
-        chip=chip.id,
-        template=partition.template,
-        resource=resource,
-        cores=partition.takes.cores,
-        chip_cores=whole.cores,
-        chip_mib=whole.memory_mib,
-    )
-    return Chip(
-        id=partition.id,
-        index=chip.index,
-        uuid=chip.uuid,
-        model=chip.model,
-        kinds=chip.kinds,
-        numa=chip.numa,
-        memory_mib=partition.takes.memory_mib,
-        max_slices=0,
-        regime=part,
-    )
 
 
 def _taken_by(template: str | None, chip: Chip) -> Usage:

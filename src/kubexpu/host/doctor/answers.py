@@ -14,6 +14,7 @@ from kubexpu.model.chips import Vendor
 class ChipAnswer(Struct, frozen=True, kw_only=True):
     index: int
     model: str
+    uuid: str = ""
     address: str | None = None
     silent: bool = False
     faults: tuple[str, ...] = ()

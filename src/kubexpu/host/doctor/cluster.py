@@ -16,6 +16,7 @@ from kubexpu.kube.api import Json, connect
 from kubexpu.kube.checkups import CHECKUP, Checkup
 from kubexpu.kube.nodes import read_node
 from kubexpu.model.cluster import Node
+from kubexpu.model.coexistence import INHERITED, ceded
 
 _CARD_RESOURCE = re.compile(r"(nvidia\.com|huawei\.com)/|volcano\.sh/vgpu")
 _CARD_LABEL = re.compile(
@@ -118,7 +119,14 @@ def _agent(item: Json, node: Node, lowest: Step) -> Step:
         return judged(Layer.AGENT, found("bad-report", node.invalid), detail)
     if _is_withdrawn(item, node):
         return judged(Layer.AGENT, found("not-offered", "its agent has chips, and kubelet none"))
+    if rivals := ceded(node.report):
+        evidence = [f"each {vendor} chip is {hold}" for vendor, hold in rivals.items()]
+        if not offered:
+            evidence.append("kubelet has no cards from that plugin either")
+        return judged(Layer.AGENT, found("two-plugins", *evidence), detail)
     if node.report.inventories:
+        if kept := sum(hold.code == INHERITED for hold in node.report.holds.values()):
+            detail += f"; {kept} still held by pods from another plugin"
         return judged(Layer.AGENT, detail=detail)
 
     findings = found(

@@ -1,4 +1,7 @@
-"""Asks one driver: `python -m kubexpu.host.doctor.probe ROOT VENDOR SECONDS`."""
+"""Asks one driver: `python -m kubexpu.host.doctor.probe ROOT VENDOR SECONDS`.
+
+The agent runs it too, to learn whether a new process would reach more chips.
+"""
 
 import logging
 import os
@@ -19,6 +22,7 @@ from kubexpu.vendors.faults import NO_ANSWER, Effect, Reading
 from kubexpu.vendors.hostfiles import HostFiles
 from kubexpu.vendors.patience import in_background
 from kubexpu.vendors.profile_file import ProfileError
+from kubexpu.vendors.support import Opening, support_for
 
 _HEALTH_SECONDS = 3
 
@@ -27,7 +31,7 @@ def ask(host: HostFiles, vendor: Vendor) -> Answer:
     remarks = BufferingHandler(capacity=1000)
     logging.basicConfig(level=logging.WARNING, handlers=[remarks])
     try:
-        driver = _open(host, vendor)
+        driver = support_for(vendor).open(Opening(host))
     except ProfileError as error:
         return Answer(error=str(error), blames="profile")
     except (DriverError, OSError) as error:
@@ -38,17 +42,6 @@ def ask(host: HostFiles, vendor: Vendor) -> Answer:
         chips=_examine(driver) if driver else (),
         remarks=tuple(text for each in remarks.buffer if "left out" in (text := each.getMessage())),
     )
-
-
-def _open(host: HostFiles, vendor: Vendor) -> Driver | None:
-    """Imports take most of this process's time."""
-    if vendor is Vendor.NVIDIA:
-        from kubexpu.vendors.nvidia.driver import open_nvidia
-
-        return open_nvidia(host, None)
-    from kubexpu.vendors.ascend.driver import open_ascend
-
-    return open_ascend(host, None, cce_names=False)
 
 
 def _examine(driver: Driver) -> tuple[ChipAnswer, ...]:
@@ -67,6 +60,7 @@ def _describe(driver: Driver, deadline: float, chip: Chip, asked: Future[Reading
     return ChipAnswer(
         index=chip.index,
         model=chip.model,
+        uuid=chip.uuid,
         address=chip.address,
         silent=not reading.answered,
         faults=tuple(f"{f.code} ({f.meaning})" for f in faults if f.effect is Effect.OUTAGE),

@@ -92,6 +92,8 @@ export const PHRASES = {
   "code.cordoned": ["cordoned", "已封锁"],
   "code.quarantined": ["quarantined", "已隔离"],
   "code.occupied": ["occupied", "被外部占用"],
+  "code.foreign": ["another plugin's", "由其他插件管理"],
+  "code.inherited": ["inherited", "由原插件的 Pod 占用"],
   "code.reserved": ["reserved", "已预留"],
   "code.resetting": ["resetting", "复位中"],
   "code.lost": ["lost", "已掉卡"],

@@ -12,6 +12,7 @@ from kubexpu.host.engines.model import Configuration, Engine, Handler, Kind
 from kubexpu.host.engines.processes import PROGRAM_DIRS
 from kubexpu.host.setup.runtime.trust import TRUST_FILE, vendors_sockets
 from kubexpu.model.chips import Vendor
+from kubexpu.model.coexistence import OWN_SOCKET_PREFIX
 
 NVIDIA_RUNTIME = "nvidia-container-runtime"
 ASCEND_RUNTIME = "ascend-docker-runtime"
@@ -61,7 +62,7 @@ def findings(
 
 
 def _no_way(node: Node, engine: Engine, config: Configuration) -> list[Finding]:
-    agent_runs = any(name.startswith("kubexpu-") for name in node.plugins)
+    agent_runs = any(name.startswith(OWN_SOCKET_PREFIX) for name in node.plugins)
     default = config.handlers.get(config.default)
     # Outside Kubernetes, nothing writes a spec as a container starts.
     lacks_spec = Vendor.NVIDIA in node.vendors and not node.in_cluster and not _gpu_specs(node)

@@ -10,7 +10,7 @@ from kubexpu.host.doctor.report import Finding, Step, judged, not_checked
 from kubexpu.host.pci import BUS, lent_cards
 from kubexpu.model.chips import Vendor
 
-_SILENCE = {Vendor.NVIDIA: "N14", Vendor.ASCEND: "chip-silent"}
+_SILENCE = {Vendor.NVIDIA: "N14"}
 
 
 def check(node: Node) -> Step:
@@ -34,7 +34,7 @@ def _chips(node: Node, vendor: Vendor) -> Iterator[Finding]:
     if (answer.chips or answer.remarks) and len(answer.chips) < len(cards):
         count = f"the bus has {len(cards)} chips, and the driver {len(answer.chips)}"
         silent += (count, *answer.remarks)
-    yield from found(_SILENCE[vendor], *silent)
+    yield from found(_SILENCE.get(vendor, "chip-silent"), *silent)
 
     faults = (f"chip {chip.index}: {fault}" for chip in answer.chips for fault in chip.faults)
     yield from found("chip-fault", *faults)

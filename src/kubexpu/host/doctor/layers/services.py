@@ -9,6 +9,7 @@ from kubexpu.host.doctor.node import Node
 from kubexpu.host.doctor.report import Step, judged, not_checked
 from kubexpu.host.engines.kubelet import PLUGINS
 from kubexpu.host.engines.model import Kind
+from kubexpu.model.coexistence import OWN_SOCKET_PREFIX, vendor_of_socket
 
 NEEDS_CLUSTER = "only the cluster can tell; give --kubeconfig"
 
@@ -49,6 +50,9 @@ def check_agent(node: Node) -> Step:
             findings += found("N9", "it runs, and nvidia is not the default runtime", nothing)
         else:
             findings += found("not-offered", nothing)
+    rivals = [name for name in plugins if vendor_of_socket(name) in node.vendors]
+    if rivals and any(name.startswith(OWN_SOCKET_PREFIX) for name in plugins):
+        findings += found("two-plugins", *(f"it listens at {name}" for name in rivals))
     return judged(Layer.AGENT, findings, " ".join(plugins))
 
 

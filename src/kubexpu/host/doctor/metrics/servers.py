@@ -20,10 +20,13 @@ from kubexpu.host.doctor.metrics.survey import (
     program_names,
     unseen,
 )
-from kubexpu.kube.api import Api, ApiError, Json
+from kubexpu.inputs import TooLarge, decode_json
+from kubexpu.kube.api import Api, ApiError, Json, start_of
 
 ASKED_AT_MOST = 8
 ANSWER_SECONDS = 15
+LARGEST_ANSWER_BYTES = 256 * 1024**2
+"""A list of 50,000 targets. Any pod may call itself prometheus, and never stop."""
 
 _Data = TypeVar("_Data")
 
@@ -112,7 +115,7 @@ def at_url(text: str) -> Server:
             aiohttp.ClientSession(raise_for_status=True) as session,
             session.get(base / path, params=query) as response,
         ):
-            return msgspec.json.decode(await response.read())
+            return _decoded(await start_of(response, LARGEST_ANSWER_BYTES + 1))
 
     return Server(str(base.with_user(None)), get)
 
@@ -143,4 +146,15 @@ def _in_pod(api: Api, pod: Item) -> Server:
     # Whoever wrote the pod chose this text, and it must not lead out of the pod's proxy.
     steps = [step for step in prefix.split("/") if re.fullmatch(r"\w[\w.-]*", step)]
     proxy = f"/api/v1/namespaces/{pod.namespace}/pods/{pod.name}:{port[1] if port else 9090}/proxy"
-    return Server(str(pod), lambda path, query: api.get("/".join((proxy, *steps, path)), **query))
+
+    async def get(path: str, query: dict[str, str]) -> object:
+        whole_path = "/".join((proxy, *steps, path))
+        return _decoded(await api.read(whole_path, LARGEST_ANSWER_BYTES + 1, **query))
+
+    return Server(str(pod), get)
+
+
+def _decoded(answer: bytes) -> object:
+    if len(answer) > LARGEST_ANSWER_BYTES:
+        raise msgspec.DecodeError(str(TooLarge(LARGEST_ANSWER_BYTES)))
+    return decode_json(answer, object)
