@@ -8,9 +8,10 @@ import gzip
 import hashlib
 import io
 import re
-import shutil
 import tarfile
 import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 import msgspec
@@ -20,7 +21,7 @@ from kubexpu.kube.api import Json
 from kubexpu.sandbox.registry import MANIFEST_TYPE
 from release.base import base_root
 from release.packages import PREFIX, dependencies_root, install_kubexpu
-from release.project import PROJECT, VERSION, Architecture, cached_by
+from release.project import PROJECT, VERSION, Architecture, cached_by, run
 from release.tarballs import anonymous, pack, written
 
 DEFAULT_TAG = f"localhost/kubexpu:{VERSION}"
@@ -50,28 +51,34 @@ def build_image(
 
 def build_root(root: Path, architecture: Architecture) -> None:
     """The image's files in a directory, for another builder to wrap."""
-    for layer in (base_root(architecture), dependencies_root(architecture)):
-        shutil.copytree(layer, root, symlinks=True, dirs_exist_ok=True)
-    with tempfile.TemporaryDirectory() as scratch:
-        install_kubexpu(own := Path(scratch, "root"), architecture)
-        shutil.copytree(own, root, symlinks=True, dirs_exist_ok=True)
+    with tempfile.TemporaryDirectory() as own_root:
+        install_kubexpu(Path(own_root), architecture)
+        with _layers(Path(own_root), architecture) as layers:
+            for layer in layers:
+                run("tar", "-xpzf", layer / _LAYER_FILE, "-C", root)
 
 
 def write_image(output: Path, own_root: Path, architecture: Architecture, tag: str) -> None:
     """`own_root` is the top layer, as `install_kubexpu` fills it."""
-    layers = [_kept_layer(base_root(architecture)), _kept_layer(dependencies_root(architecture))]
     with (
-        tempfile.TemporaryDirectory() as scratch,
+        _layers(own_root, architecture) as layers,
         written(output) as draft,
         tarfile.open(draft, "w") as tar,
     ):
-        _make_layer(own_root, Path(scratch))
-        _add_image(tar, [*layers, Path(scratch)], architecture, tag)
+        _add_image(tar, layers, architecture, tag)
 
 
 def _check(tag: str) -> None:
     if not _FULL_NAME.fullmatch(tag):
         raise UsageError(f"'{tag}' is not REGISTRY/NAME:TAG in lower case, such as {DEFAULT_TAG}")
+
+
+@contextmanager
+def _layers(own_root: Path, architecture: Architecture) -> Iterator[list[Path]]:
+    kept = [_kept_layer(root(architecture)) for root in (base_root, dependencies_root)]
+    with tempfile.TemporaryDirectory() as scratch:
+        _make_layer(own_root, Path(scratch))
+        yield [*kept, Path(scratch)]
 
 
 def _kept_layer(root: Path) -> Path:

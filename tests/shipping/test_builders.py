@@ -62,6 +62,8 @@ def listing(root):
 
 @pytest.mark.parametrize("architecture", Architecture)
 def test_the_containerfile_gives_the_same_files(shell, architecture, tmp_path):
+    checkout, own = copy_checkout(tmp_path / "checkout"), tmp_path / "own.tar"
+    succeed(REPOSITORY / "scripts/image", "--arch", architecture, "--output", own)
     make_fresh_debian(tmp_path / "debian")
     variables = shlex.join(f"--env={name}={value}" for name, value in network_settings().items())
     shell(f"""
@@ -71,11 +73,9 @@ def test_the_containerfile_gives_the_same_files(shell, architecture, tmp_path):
     """)
     build = commands("With a container engine").replace("arm64", architecture.short_name)
     options = f"--pull-never --build-arg BASE={BASE}"
-    shell(build.replace(" -t ", f" {options} -t "), copy_checkout(tmp_path / "checkout"))
+    shell(build.replace(" -t ", f" {options} -t "), checkout)
     shell(f"buildah push {DEFAULT_TAG} docker-archive:built.tar")
 
-    own = tmp_path / "own.tar"
-    succeed(REPOSITORY / "scripts/image", "--arch", architecture, "--output", own)
     built, wanted = (
         unpack_image(file, file.with_suffix("")) for file in (tmp_path / "built.tar", own)
     )
