@@ -230,16 +230,19 @@ def test_host_memory_is_not_charged(ascend):
     assert uncharged_mib(puppet, ascend) == 0
 
 
-def test_physical_memory_is_charged_until_its_last_handle_and_mapping_go(layered):
+@pytest.mark.parametrize(
+    ("mapper", "unmapper"), [("aclrtMapMem", "aclrtUnmapMem"), ("rtsMemMap", "rtsMemUnmap")]
+)
+def test_physical_memory_is_charged_until_its_last_handle_and_mapping_go(layered, mapper, unmapper):
     puppet = layered.slice(LIMIT).puppet()
     handle = puppet.must("rtsMemMallocPhysical", OUT, SIZE, 0, 0)
     address = puppet.must("aclrtReserveMemAddress", OUT, SIZE, 0, 0, 0)
-    puppet.must("aclrtMapMem", address, SIZE, 0, handle, 0)
+    puppet.must(mapper, address, SIZE, 0, handle, 0)
     puppet.must("rtsMemFreePhysical", packed("Q", handle))
     assert uncharged_mib(puppet, layered) == 0
 
     retained = puppet.must("aclrtMemRetainAllocationHandle", address, OUT)
-    puppet.must("aclrtUnmapMem", address)
+    puppet.must(unmapper, address)
     assert uncharged_mib(puppet, layered) == 0
     puppet.must("aclrtFreePhysical", retained)
     assert uncharged_mib(puppet, layered) == 0

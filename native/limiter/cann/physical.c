@@ -83,7 +83,9 @@ CANN_RELEASER(rtFreePhysical, PHYSICAL)
 WITH_IMPL(MAPPER, aclrtMapMem,
           (void *address, size_t size, size_t offset, void *handle, uint64_t flags))
 MAPPER(rtMapMem, (void *address, size_t size, size_t offset, void *handle, uint64_t flags))
+MAPPER(rtsMemMap, (void *address, size_t size, size_t offset, void *handle, uint64_t flags))
 
 WITH_IMPL(CANN_RELEASER, aclrtUnmapMem, MAPPING)
 CANN_RELEASER(rtUnmapMem, MAPPING)
+CANN_RELEASER(rtsMemUnmap, MAPPING)
 // clang-format on

@@ -146,6 +146,8 @@ EXPORT int rtUnmapMem(void *address) {
     size_t size;
     return physical_unmap(address, &size);
 }
+ALIAS(rtsMemMap, rtMapMem);
+ALIAS(rtsMemUnmap, rtUnmapMem);
 
 static bool can_copy(void *target, uint64_t room, const void *source, uint64_t size,
                      int direction) {
