@@ -11,10 +11,8 @@ EXPECTED = (Rule.PROMISED_ONCE, Rule.HELD_ONCE, Rule.OWN_CHIPS)
 
 async def plant_double_booking(stage: Stage) -> None:
     """Every chip must be held whole. It takes an administrator's rights."""
-    # As a faulty scheduler would. The agent refuses to start this pod.
-    promised = workloads.pod(
-        workloads.soft_slice("planted-promise", SOFT, 2, 0), schedulerName="me"
-    )
+    # As a faulty scheduler would. Kubelet rejects this pod at once.
+    promised = workloads.pod(workloads.whole("planted-promise", SOFT, 1), schedulerName="me")
     stage.wanted.add("planted-promise")
     uid = (await stage.api.call("POST", PODS, promised))["metadata"]["uid"]
     metadata = {"name": "planted-promise", "annotations": workloads.forged(uid, ["Ascend910-0"])}

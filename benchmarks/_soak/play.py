@@ -15,7 +15,7 @@ from benchmarks._soak.auditor.verdicts import Rule, Verdict
 from benchmarks._soak.components import SCHEDULER, Component
 from benchmarks._soak.havoc import Havoc
 from benchmarks._soak.report import Census, Report, coverage
-from benchmarks._soak.stage import Stage
+from benchmarks._soak.stage import LONGEST_WAIT_SECONDS, Stage
 from benchmarks._soak.traffic import Traffic
 from benchmarks._soak.workloads import HARD, MIG_INSTANCES, NODES, NVIDIA
 
@@ -98,15 +98,22 @@ class Play:
         stage = self._stage
         self._traffic.end_all()
         await stage.until(name, lambda seen: self._unsettled(seen, "keeper"))
-        readings = {}
-        for service in vitals.SERVICES:
-            try:
-                readings[str(service)] = await asyncio.to_thread(vitals.measure, stage, service)
-            except (OSError, CalledProcessError) as error:
-                problem = f"cannot be measured: {getattr(error, 'stderr', None) or error}"
-                stage.auditor.record(Verdict(Rule.SERVICE, f"the {service} at {name}", problem))
-        self._rests.append(readings)
+        readings = {str(each): await self._measure(each) for each in vitals.SERVICES}
+        self._rests.append({service: each for service, each in readings.items() if each})
         stage.evidence.save("vitals.json", self._rests)
+
+    async def _measure(self, service: Component) -> vitals.Vitals | None:
+        """On a busy machine, one that was killed last may still be starting."""
+        deadline = time.monotonic() + LONGEST_WAIT_SECONDS
+        while True:
+            try:
+                return await asyncio.to_thread(vitals.measure, self._stage, service)
+            except (OSError, CalledProcessError) as error:
+                if time.monotonic() > deadline:
+                    problem = f"cannot be measured: {getattr(error, 'stderr', None) or error}"
+                    self._stage.auditor.record(Verdict(Rule.SERVICE, str(service), problem))
+                    return None
+            await asyncio.sleep(1)
 
     async def _finale(self) -> None:
         stage = self._stage

@@ -57,7 +57,10 @@ def measure(stage: Stage, service: Component) -> Vitals:
         "series": Counter(re.findall(r"(?m)^\w+", _scrape(stage, service, pid))),
     }
     if service != SCHEDULER:
-        names["files"] = Counter(list(stage.machines[service.place].files()))
+        machine = stage.machines[service.place]
+        # Each chip gets one at its first fault, and so they cannot add up.
+        bounded = {f"faults/{chip.uuid}.json" for chip in machine.chips()}
+        names["files"] = Counter(machine.files().keys() - bounded)
     return Vitals(pid, round(int(status["RssAnon"].split()[0]) / 1024, 1), names)
 
 

@@ -190,6 +190,12 @@ def test_containers_are_judged_without_the_api_server():
     assert broken((moment, 1)) == {Rule.HELD_ONCE, Rule.UNDISTURBED}
 
 
+def test_a_binding_is_judged_though_its_pod_is_gone_by_the_next_observation():
+    moment = after(lambda m: m.add_pod(WHOLE))
+    moment.data["bindings"] = [[moment.pod(WHOLE), moment.data["pods"].pop("new")]]
+    assert broken((moment, 1)) == {Rule.PROMISED_ONCE}
+
+
 def test_a_pod_that_the_soak_deletes_may_end():
     assert not broken((after(lambda m: (m.end(WHOLE), m.scene["wanted"].remove(WHOLE))), 1))
 

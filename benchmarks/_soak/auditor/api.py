@@ -33,14 +33,15 @@ class Api:
     async def items(self, path: str, **query: str) -> list[Json]:
         return list((await self.call("GET", path, None, **query))["items"])
 
-    async def watch(self, path: str) -> AsyncIterator[Json]:
+    async def watch(self, path: str) -> AsyncIterator[tuple[str, Json]]:
         """Each object, and then each of its changes, until the API server goes."""
         query, forever = {"watch": "true"}, aiohttp.ClientTimeout()
         with suppress(aiohttp.ClientError, OSError, msgspec.DecodeError):
             async with self._session.get(path, params=query, timeout=forever) as response:
                 async for line in response.content:
-                    if (event := msgspec.json.decode(line)).get("type") in ("ADDED", "MODIFIED"):
-                        yield event["object"]
+                    event = msgspec.json.decode(line)
+                    if event.get("type") in ("ADDED", "MODIFIED", "DELETED"):
+                        yield event["type"], event["object"]
 
     async def fetch(self, method: str, path: str, body: Json | None = None, **query: str) -> bytes:
         kind = "merge-patch+json" if method == "PATCH" else "json"

@@ -15,11 +15,15 @@ def promises(seen: Observation) -> Iterator[Verdict]:
     """The scheduler's own promises never overlap. Once kubelet has given a chip to another pod,
     they may, until the pod that lost is told."""
     for node in seen.nodes:
-        pods = [each for each in seen.all_pods() if each.node == node.name and not each.finished]
-        as_bound = [each for each in pods if not each.rewritten]
-        untold = [each for each in pods if each.running or not each.told]
+        now, *earlier = (
+            [each for each in pods if each.node == node.name and not each.finished]
+            for pods in (seen.all_pods(), *seen.bindings)
+        )
         for chip in node.chips:
-            yield from _promises_of(node, chip, as_bound, may_lag=False)
+            for pods in (*earlier, now):
+                as_bound = [each for each in pods if not each.rewritten]
+                yield from _promises_of(node, chip, as_bound, may_lag=False)
+            untold = [each for each in now if each.running or not each.told]
             yield from _promises_of(node, chip, untold, may_lag=True)
 
 

@@ -127,6 +127,8 @@ class Observation(Struct, frozen=True):
     """By uid. None while the API server does not answer."""
     reported_faults: dict[str, list[str]] = {}
     """The ids of the chips that each node's report calls faulty."""
+    bindings: list[list[Pod]] = []
+    """For each Binding since the last observation, the pods on its node at that moment."""
 
     def containers(self) -> Iterator[tuple[Node, Container]]:
         return ((node, container) for node in self.nodes for container in node.containers)

@@ -34,6 +34,7 @@ class Observer:
         self._start = time.monotonic()
         self._warnings: dict[tuple[str, str | None], tuple[float, str]] = {}
         self._as_bound: dict[str, list[str]] = {}
+        self._bindings: list[list[Pod]] = []
         self.objects: list[Json] = []
         """The pods and nodes as they were last listed."""
 
@@ -54,14 +55,23 @@ class Observer:
             )
         ]
         seconds = round(time.monotonic() - self._start, 2)
-        return Observation(seconds, self._scene(), nodes, pods, faults)
+        bindings, self._bindings = self._bindings, []
+        return Observation(seconds, self._scene(), nodes, pods, faults, bindings)
 
     async def follow_bindings(self) -> NoReturn:
-        """An agent confirms some assignments at once, and only a watch sees what they were."""
+        """A bad Binding may be corrected or rejected between two observations. A watch shows every
+        one, in order, and so what else was on its node just then."""
         while True:
-            async for pod in (read_pod(item) async for item in self._api.watch(PODS)):
+            pods: dict[str, Pod] = {}
+            async for change, item in self._api.watch(PODS):
+                pod = self._read(item)
                 if not pod.rewritten and not pod.order.forges:
                     self._as_bound[pod.uid] = sorted(pod.assignment)
+                before = pods.pop(pod.uid, pod)
+                if change != "DELETED":
+                    pods[pod.uid] = pod
+                if pod.assignment and not before.node:
+                    self._bindings.append([each for each in pods.values() if each.node == pod.node])
             await asyncio.sleep(1)
 
     def _read(self, item: Json) -> Pod:
