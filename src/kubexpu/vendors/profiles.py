@@ -15,14 +15,11 @@ from kubexpu.vendors.faults import FaultRow
 from kubexpu.vendors.hostfiles import HostFiles
 from kubexpu.vendors.profile_checks import Problems, bad_label_key, bad_pattern, bad_template
 from kubexpu.vendors.profile_file import MAX_KIB, ProfileFile
+from kubexpu.vendors.support import support_for
 
 OPERATOR_PROFILES = "/etc/kubexpu/profiles"
 
 _BUILT_IN = ("profile.toml", "templates.toml", "faults.toml")
-_LABEL_VALUES = {
-    Vendor.ASCEND: ("chip_name", "ai_cores", "memory_gib"),
-    Vendor.NVIDIA: ("chip_name", "product"),
-}
 _MOST_TEMPLATES = 256
 
 Amount = Annotated[int, Meta(ge=1, le=2**24)]
@@ -86,7 +83,7 @@ class Row(Conditional, frozen=True, kw_only=True):
         yield from super().problems(vendor)
         for key, value in self.labels.items():
             yield from bad_label_key(("labels", key), key)
-            yield from bad_template(("labels", key), value, _LABEL_VALUES[vendor])
+            yield from bad_template(("labels", key), value, support_for(vendor).label_values)
 
 
 class TemplateRow(Conditional, frozen=True, kw_only=True):

@@ -129,7 +129,7 @@ class PodContainer(Struct, frozen=True, kw_only=True):
             counts_cards = name not in SETTINGS and name != NPU_CORE
             raise refusal(
                 f"{name} is {_plain(limit)}, which is not a whole number",
-                f"for part of a card write {_PART_OF_A_CARD[vendor]}"
+                f"for part of a card write {_PART_OF_A_CARD.get(vendor, 'a slice')}"
                 if counts_cards
                 else "write a whole number, with no unit",
             )
