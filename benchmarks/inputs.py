@@ -9,7 +9,7 @@ from pathlib import Path
 from benchmarks._inputs.child import run_capped
 from benchmarks._inputs.readers import READERS, Reader
 
-ROUNDS = 3
+ROUNDS = 2
 MEMORY_MIB, SECONDS = 2048, 120
 
 

@@ -109,6 +109,13 @@ def _daemon_json(runtimes: int) -> str:
     return json.dumps({"runtimes": {f"r{n}": {"path": "/bin/r"} for n in range(runtimes)}})
 
 
+def _kubeconfig(count: int) -> str:
+    names = [f"c{n}" for n in range(count)]
+    clusters = [{"name": name, "cluster": {"server": "https://127.0.0.1:1"}} for name in names]
+    contexts = [{"name": name, "context": {"cluster": name}} for name in names]
+    return yaml.safe_dump({"current-context": "c0", "clusters": clusters, "contexts": contexts})
+
+
 def oci_config(mounts: int) -> str:
     listed = [{"destination": "/v" * (9 - n % 8) + str(n), "source": "/v"} for n in range(mounts)]
     claim = {"destination": "/claim", "source": f"/state/claims/{CLAIM}"}
@@ -161,6 +168,12 @@ READERS = {
         _lines("key{n}: value\n"),
         1000,
         "settings",
+    ),
+    "kubeconfig": Reader(
+        *_calling("in", "kube.credentials", "import asyncio; asyncio.run(load_credentials(path))"),
+        _kubeconfig,
+        100,
+        "clusters",
     ),
     "profile": Reader(
         *_calling(

@@ -55,7 +55,6 @@ def claims(names):
 
 QUICK = {
     "manifests: aliases": (lambda: doubling("[*, *]"), "over 500,000 values"),
-    "manifests: endless": (lambda: ENDLESS, "over 8 MiB"),
     "kubelet: merges": (lambda: doubling("{<<: [*, *]}"), "over 500,000 values"),
     "containerd: a dotted key": (lambda: "a." * 400_000 + "a = 1", "line 1: .*over 32 levels"),
     "profile: size": (lambda: 4096 * MIB, "limit of 128 KiB"),
@@ -65,9 +64,10 @@ QUICK = {
     "OCI spec: endless": (lambda: ENDLESS, "larger than 16 MiB"),
     "OCI spec: many claims": (lambda: claims(f"{n:032}" for n in range(65)), "more than 64 claims"),
     "OCI spec: one claim again and again": (lambda: claims([CLAIM] * 100_000), READ),
-    "pod: thousands of containers": (lambda: json.dumps(stored_pod("it", 30_000)), READ),
 }
 SLOW = {
+    "pod: thousands of containers": (lambda: json.dumps(stored_pod("it", 30_000)), READ),
+    "manifests: endless": (lambda: ENDLESS, "over 8 MiB"),
     "manifests: merges": (lambda: doubling("{<<: [*, *]}"), "over 500,000 values"),
     "manifests: aliases of a long text": (
         lambda: f"a: &a {'x' * 4 * MIB}\nb: [{'*a, ' * 400_000}]",
@@ -120,6 +120,9 @@ SLOW = {
     ),
     "docker: depth": (lambda: '{"a":' * 900 + "1" + "}" * 900, "over 32 levels"),
     "docker: tables": (lambda: READERS["docker"].sample(30_000), READ),
+    "kubeconfig: merges": (lambda: doubling("{<<: [*, *]}"), "kubeconfig in: .*500,000 values"),
+    "kubeconfig: depth": (lambda: "[" * MIB, "over 100 deep"),
+    "kubeconfig: endless": (lambda: ENDLESS, "over 8 MiB"),
     "kubelet: depth": (lambda: "[" * MIB, "over 100 deep"),
     "profile: depth": (lambda: "a = " + "[" * 100_000, "more than 16 deep"),
     "OCI spec: mounts": (lambda: oci_config(100_000), READ),
@@ -133,7 +136,6 @@ def test_it_is_read_or_refused_within_the_caps(case, tmp_path):
     reader.prepare(tmp_path, content())
     outcome = run_capped(reader.command, tmp_path, MEMORY_MIB, SECONDS)
     (tmp_path / reader.file).unlink()
-    print("COST", case, round(outcome.cpu_seconds, 1), round(outcome.peak_mib))
 
     said = outcome.errors[-2000:]
     assert outcome.status in ((1, 2) if refusal else (0,)), said

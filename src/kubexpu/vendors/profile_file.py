@@ -4,7 +4,6 @@ import difflib
 import json
 import re
 import tomllib
-import unicodedata
 from collections.abc import Iterator
 from typing import Any, TypeVar
 
@@ -13,13 +12,11 @@ from msgspec import inspect
 
 from kubexpu.inputs import NotUnicode, decode_text
 from kubexpu.vendors.driver import DriverError
-from kubexpu.vendors.toml_lines import Keys, TooMuch, lines_of
+from kubexpu.vendors.toml_lines import Keys, TooMuch, lines_of, locate_fault
 
 MAX_KIB = 128
 
 T = TypeVar("T")
-
-_LOOKALIKE = re.compile("[\u00a0\u2000-\u200d\u2018-\u201f\u202f\u3000\uff01-\uff5e]")
 
 
 class ProfileError(DriverError):
@@ -73,15 +70,8 @@ class ProfileFile:
             raise ProfileError(self.name, error.line, cause) from None
 
     def _not_toml(self, error: tomllib.TOMLDecodeError, text: str) -> ProfileError:
-        lines = text.rstrip("\n").split("\n")
-        cause, _, place = str(error).rpartition(" (at ")
-        found = re.match(r"line (\d+)", place)
-        line = min(int(found[1]), len(lines)) if found else len(lines)
-        if odd := _LOOKALIKE.search(lines[line - 1]):
-            cause += f"; the line has a {unicodedata.name(odd[0]).lower()}, so type it again"
-        return ProfileError(
-            self.name, line, f"{lines[line - 1].strip()[:60]!r} is not valid TOML: {cause}"
-        )
+        number, line, cause = locate_fault(error, text)
+        return ProfileError(self.name, number, f"{line.strip()[:60]!r} is not valid TOML: {cause}")
 
     def _misshapen(self, error: msgspec.ValidationError, shape: type) -> ProfileError:
         cause, _, path = str(error).partition(" - at `$")

@@ -2,6 +2,7 @@
 
 import re
 import tomllib
+import unicodedata
 from collections import Counter
 from collections.abc import Callable
 from contextlib import suppress
@@ -22,6 +23,7 @@ _TOKEN = re.compile(
     r"""|[^\s\[\]{}=,#"']+""",
     re.DOTALL,
 )
+_LOOKALIKE = re.compile("[\u00a0\u2000-\u200d\u2018-\u201f\u202f\u3000\uff01-\uff5e]")
 _PUNCTUATION = frozenset(("[", "]", "{", "}", "=", ",", "\n", ""))
 
 
@@ -43,6 +45,22 @@ def lines_of(text: str) -> dict[Keys, int]:
 def check_depth(text: str, most_levels: int) -> None:
     """Raises TooMuch. Call it before tomllib, whose cost is the square of a dotted key's length."""
     _Scanner(text, most_levels, len(text), lambda *_: None).scan()
+
+
+def locate_fault(error: tomllib.TOMLDecodeError, text: str) -> tuple[int, str, str]:
+    """The number of the line, its text, and what is wrong with it."""
+    lines = text.rstrip("\n").split("\n")
+    cause, _, place = str(error).rpartition(" (at ")
+    found = re.match(r"line (\d+)", place)
+    number = min(int(found[1]), len(lines)) if found else len(lines)
+    line = lines[number - 1].rstrip("\r")
+    if odd := _LOOKALIKE.search(line):
+        cause += f"; the line has a {unicodedata.name(odd[0]).lower()}, so type it again"
+    elif line.lstrip().startswith("```"):
+        cause += "; remove the Markdown fence"
+    elif "\r" in line:
+        cause += "; the lines end in a bare carriage return, so save the file with line feeds"
+    return number, line, cause
 
 
 class _Scanner:

@@ -1,7 +1,6 @@
 """Parses an engine's files, and names the line at which one goes wrong."""
 
 import json
-import re
 import stat
 import tomllib
 from typing import Any, TypeVar
@@ -9,7 +8,7 @@ from typing import Any, TypeVar
 from kubexpu.host.engines.model import ConfigError
 from kubexpu.inputs import TooLarge, count_values, read_at_most
 from kubexpu.vendors.hostfiles import HostFiles
-from kubexpu.vendors.toml_lines import TooMuch, check_depth
+from kubexpu.vendors.toml_lines import TooMuch, check_depth, locate_fault
 
 Table = dict[str, Any]
 T = TypeVar("T")
@@ -49,13 +48,10 @@ def parse_toml(path: str, text: str) -> Table:
     except TooMuch as error:
         raise ConfigError(path, _TOO_DEEP, error.line) from None
     except tomllib.TOMLDecodeError as error:
-        lines = text.rstrip("\n").split("\n")
-        place = re.search(r"\(at line (\d+)", str(error))
-        line = min(int(place[1]), len(lines)) if place else len(lines)
-        if "{{" in lines[line - 1]:
-            raise ConfigError(path, "this is a Go template, not TOML", line) from error
-        cause = str(error).rpartition(" (at ")[0]
-        raise ConfigError(path, f"this is not TOML: {cause}", line) from error
+        number, line, cause = locate_fault(error, text)
+        if "{{" in line:
+            raise ConfigError(path, "this is a Go template, not TOML", number) from error
+        raise ConfigError(path, f"this is not TOML: {cause}", number) from error
     except ValueError:
         raise ConfigError(path, _LONG_NUMBER) from None
 

@@ -56,10 +56,14 @@ def find_kubelet(host: HostFiles) -> Kubelet | None:
     uses_docker = command.flag("--container-runtime") == "docker" or any(
         name in endpoint for name in ("dockershim", "cri-dockerd")
     )
+    cgroup_driver = setting("--cgroup-driver", "cgroupDriver") or "cgroupfs"
+    if cgroup_driver not in ("cgroupfs", "systemd"):
+        cause = f"cgroupDriver is {cgroup_driver!r}; write systemd or cgroupfs"
+        raise ConfigError("kubelet's configuration", cause)
     return Kubelet(
         running=process is not None,
         program=command.executable or host.find("kubelet", PROGRAM_DIRS),
-        cgroup_driver=setting("--cgroup-driver", "cgroupDriver") or "cgroupfs",
+        cgroup_driver=cgroup_driver,
         socket=DOCKER_SOCKET if uses_docker else endpoint.removeprefix("unix://") or None,
         kubeconfig=command.flag("--kubeconfig"),
         node_name=(command.flag("--hostname-override") or host_name(host)).lower(),

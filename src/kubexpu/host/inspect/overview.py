@@ -131,6 +131,7 @@ class _Reader:
             self._notes.append(f"line {line_number} is cut short")
         lower = values_of(row, self._lower)
         if self._begun and "busid" in lower and not healthy_or_not:
+            lower.pop("npu", None)  # The first row numbers the card, whatever the titles say.
             self._add(lower | self._begun[1], cut=row.cut)
             self._begun = None
         elif self._is_first_row(upper):

@@ -5,19 +5,22 @@ from contextlib import suppress
 from datetime import datetime
 from typing import TypeVar
 
+import msgspec
+
 from kubexpu.kube.api import Json
 from kubexpu.kube.lease import DURATION_SECONDS
 from kubexpu.kube.nodes import NODES, read_node
 from kubexpu.kube.pods import PODS, read_pod
 from kubexpu.kube.snapshot import Snapshot
 from kubexpu.kube.sources import SOURCES
-from kubexpu.model.cluster import Pod
+from kubexpu.model.cluster import Node, Pod
 from kubexpu.placement.jobs.planner import Start
 from kubexpu.placement.jobs.roster import Roster, Terms
 from kubexpu.scheduler.guard import GuardedPlanner
 from kubexpu.scheduler.terms import read_terms
 
 T = TypeVar("T")
+Model = TypeVar("Model", Pod, Node)
 
 MOST_NOTES = 5
 
@@ -32,9 +35,9 @@ class Replay:
         for source in SOURCES:
             for item in self._read(source.path, source.read):
                 self.roster.set(item)
-        for node in self._read(NODES, read_node):
+        for node in self._read(NODES, lambda item: _well_typed(read_node(item))):
             self.roster.set(node)
-        read = list(self._read(PODS, lambda item: (read_pod(item), last_said(item))))
+        read = list(self._read(PODS, lambda item: (_well_typed(read_pod(item)), last_said(item))))
         self.pods = [pod for pod, _ in read]
         self.last_said = {pod.uid: message for pod, message in read if message}
         for pod in self.pods:
@@ -68,6 +71,11 @@ class Replay:
             except Exception as error:  # A file can hold anything, and so can a custom resource.
                 if len(self.notes) < MOST_NOTES:
                     self.notes.append(f"Item {position} of {path} is left out: {error!r}.")
+
+
+def _well_typed(read: Model) -> Model:
+    """The readers trust the API server to have checked types, and a file may have been edited."""
+    return msgspec.convert(msgspec.structs.asdict(read), type(read))
 
 
 def last_said(pod: Json) -> str | None:
