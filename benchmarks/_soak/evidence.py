@@ -53,10 +53,12 @@ class Evidence(ExitStack):
         lines: list[str] = []
         query = {"limit": "1000", "continue": ""}
         with suppress(NoAnswer):
-            while not lines or query["continue"]:
+            while True:
                 page = await api.call("GET", "/api/v1/events", None, **query)
                 lines += map(_event_line, page["items"])
                 query["continue"] = page["metadata"].get("continue", "")
+                if not query["continue"]:
+                    break
         (self.directory / "events.log").write_text("".join(sorted(lines)))
 
     def save(self, name: str, content: object) -> None:

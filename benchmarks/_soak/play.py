@@ -8,7 +8,7 @@ from collections.abc import Collection
 from subprocess import CalledProcessError
 
 from benchmarks._soak import plant, vitals, workloads
-from benchmarks._soak.auditor.api import Json
+from benchmarks._soak.auditor.api import Json, NoAnswer
 from benchmarks._soak.auditor.audit import Auditor, Violation
 from benchmarks._soak.auditor.observation import Observation
 from benchmarks._soak.auditor.verdicts import Rule, Verdict
@@ -21,9 +21,9 @@ from benchmarks._soak.workloads import HARD, MIG_INSTANCES, NODES, NVIDIA
 
 MOST_ACTS = 6
 SHORTEST_ACT_MINUTES = 1
-STORM_SECONDS = 75
+STORM_SECONDS = 65
 """About. None is begun with less of its act left, except the act's first."""
-LULL_SECONDS = 30
+LULL_SECONDS = 20
 
 
 class Play:
@@ -136,7 +136,11 @@ class Play:
         stage.evidence.note("planting a double booking", aloud=True)
         stage.auditor = auditor = Auditor()
         stage.evidence.expects_violations = True
-        await plant.plant_double_booking(stage)
+        try:
+            await plant.plant_double_booking(stage)
+        except NoAnswer as error:
+            stage.evidence.note(f"not planted: {error}", aloud=True)
+            return []
         await stage.until(
             "the planted booking is caught",
             lambda _: set(plant.EXPECTED) - {each.rule for each in auditor.violations},

@@ -45,7 +45,7 @@ class Machine:
     def chips(self) -> list[Chip]:
         accounts = map(json.loads, self.control("accounts").splitlines())
         return [
-            msgspec.convert(account | {"memory_mib": int(hardware["memory_mib"])}, Chip)
+            msgspec.convert(account | {"memory_mib": _usable_mib(hardware)}, Chip)
             for account, hardware in zip(accounts, self._hardware, strict=True)
         ]
 
@@ -140,6 +140,10 @@ def words(pid: int, file: str = "cmdline") -> list[str]:
         return Path(f"/proc/{pid}/{file}").read_text(errors="replace").split("\0")
     except OSError:
         return []
+
+
+def _usable_mib(hardware: dict[str, str]) -> int:
+    return int(hardware["memory_mib"]) - int(hardware["reserved_mib"])
 
 
 def _environment(pid: int) -> dict[str, str]:

@@ -47,6 +47,7 @@ class Chip(Struct, frozen=True):
     index: int
     uuid: str
     memory_mib: int
+    """Less what the driver keeps."""
     sampled_ns: int
     processes: list[Process]
     """With those on its partitions."""
