@@ -2,9 +2,15 @@ from pathlib import Path
 
 import pytest
 from hypothesis import settings
+from lanes import LANE, may_start_a_cluster
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
+
+
+def pytest_itemcollected(item):
+    if may_start_a_cluster(item.path):
+        item.add_marker(pytest.mark.xdist_group(LANE))
 
 
 @pytest.fixture(scope="session")
