@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from kubexpu.cli.ending import ending_signals
 from kubexpu.cli.looking import AgentPortOption, IdleAfterOption, NamespaceOption, settings_of
 from kubexpu.cli.options import JsonOption, LeaseOption, UsersKubeconfig
 
@@ -66,7 +67,7 @@ def serve(
             board = Dashboard(survey, composer, settings.namespace, simulated)
             async with serving(board.sheet, listener) as url:
                 ended = asyncio.Event()
-                for ending in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+                for ending in (signal.SIGINT, *ending_signals()):
                     asyncio.get_running_loop().add_signal_handler(ending, ended.set)
                 said = f"The dashboard is at {url} until you press Ctrl-C."
                 print(json.dumps({"url": url}) if as_json else said, flush=True)

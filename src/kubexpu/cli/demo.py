@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from kubexpu.cli.dashboard import DEFAULT_PORT, OpenOption, PortOption, serve
+from kubexpu.cli.ending import ending_signals
 from kubexpu.cli.options import JsonOption
 from kubexpu.errors import KubexpuError
 
@@ -38,7 +39,7 @@ def demo(
     from kubexpu.sandbox.preflight import CannotStart, check_host
     from kubexpu.sandbox.teardown import exclusively
 
-    for ending in (signal.SIGTERM, signal.SIGHUP):
+    for ending in ending_signals():
         signal.signal(ending, lambda number, _: sys.exit(128 + number))
     try:
         check_host()

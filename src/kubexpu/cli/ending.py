@@ -2,6 +2,7 @@
 
 import io
 import os
+import signal
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -34,6 +35,23 @@ def ending_cleanly() -> Iterator[None]:
                 lines = f"kubexpu: {_message(error)}".split("\n")
                 print(*map(printable, lines), sep="\n", file=sys.stderr)
         sys.exit(2 if isinstance(error, UsageError) else 1)
+
+
+def ending_signals() -> list[signal.Signals]:
+    """Besides Ctrl-C. One that is ignored, as under nohup, must stay so."""
+    endings = (signal.SIGTERM, signal.SIGHUP)
+    return [each for each in endings if signal.getsignal(each) is not signal.SIG_IGN]
+
+
+@contextmanager
+def ending_as_on_ctrl_c() -> Iterator[None]:
+    """For work that clears up on its way out."""
+    before = {each: signal.signal(each, signal.default_int_handler) for each in ending_signals()}
+    try:
+        yield
+    finally:
+        for each, handler in before.items():
+            signal.signal(each, handler)
 
 
 def _message(error: Exception) -> str:

@@ -1,12 +1,12 @@
 """How `kubexpu setup` shows its plan, asks, and tells the outcome."""
 
-import signal
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass
 from pathlib import Path
 
+from kubexpu.cli.ending import ending_as_on_ctrl_c
 from kubexpu.cli.output import print_json, printable, progress
 from kubexpu.errors import KubexpuError
 from kubexpu.host.setup import planning
@@ -70,7 +70,8 @@ class Dialogue:
 
     @contextmanager
     def _journal(self) -> Iterator[Journal]:
-        with nullcontext() if self.dry_run else sole_use(self.machine), _ending_as_on_ctrl_c():
+        # So that a lost terminal too waits for an installer, or brings an engine's old files back.
+        with nullcontext() if self.dry_run else sole_use(self.machine), ending_as_on_ctrl_c():
             yield read_journal(self.machine)
 
     def _finish(self, plan: Plan, journal: Journal, manner: Manner, command: str) -> None:
@@ -121,19 +122,6 @@ class Dialogue:
         sys.stdout.flush()
         if is_unfinished:
             raise KubexpuError(plan.by_hand)
-
-
-@contextmanager
-def _ending_as_on_ctrl_c() -> Iterator[None]:
-    """So that a lost terminal too waits for an installer, or brings an engine's old files back."""
-    numbers = [n for n in (signal.SIGTERM, signal.SIGHUP) if signal.getsignal(n) is signal.SIG_DFL]
-    for number in numbers:
-        signal.signal(number, signal.default_int_handler)
-    try:
-        yield
-    finally:
-        for number in numbers:
-            signal.signal(number, signal.SIG_DFL)
 
 
 def _lines(plan: Plan) -> Iterator[str]:
