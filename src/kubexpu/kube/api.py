@@ -1,6 +1,6 @@
 """A thin client for the API server: JSON in, JSON out."""
 
-from collections.abc import AsyncIterator, Callable, Mapping
+from collections.abc import AsyncIterator, Awaitable, Callable, Mapping
 from contextlib import asynccontextmanager
 from http import HTTPStatus
 from pathlib import Path
@@ -134,6 +134,7 @@ class Api:
                 timeout=aiohttp.ClientTimeout(total=seconds),
                 ssl=credentials.tls,
                 server_hostname=credentials.server_name,
+                proxy=credentials.proxy,
             ) as response:
                 if not response.ok:
                     message = _message(await start_of(response, _LONGEST_REFUSAL_BYTES))
@@ -147,6 +148,15 @@ class Api:
         except (aiohttp.ClientError, TimeoutError, msgspec.DecodeError, UnicodeError) as error:
             cause = str(error) or "timed out"
             raise ApiError(f"no answer from {credentials.server}: {cause}") from error
+
+
+async def unless_missing(call: Awaitable[Json]) -> Json | None:
+    try:
+        return await call
+    except ApiError as error:
+        if error.status == HTTPStatus.NOT_FOUND:
+            return None
+        raise
 
 
 async def start_of(response: aiohttp.ClientResponse, most_bytes: int) -> bytes:

@@ -1,9 +1,12 @@
 """Where the API server is, and how to prove who we are."""
 
+import asyncio
+import logging
 import os
 import ssl
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 from yarl import URL
@@ -11,6 +14,10 @@ from yarl import URL
 from kubexpu.errors import KubexpuError
 
 SERVICE_ACCOUNT_DIR = Path("/var/run/secrets/kubernetes.io/serviceaccount")
+RENEW_SECONDS = 60
+"""As often as Kubernetes' own client reads a token file."""
+
+log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -20,11 +27,13 @@ class Credentials:
     authorization: Callable[[], Awaitable[str | None]]
     """Asked before every request, because tokens rotate."""
     server_name: str | None = None
+    proxy: str | None = None
 
 
 async def load_credentials(kubeconfig: Path | None = None) -> Credentials:
     """A kubeconfig if one is named, else the pod's service account, else the user's kubeconfig."""
-    if kubeconfig is None and "KUBERNETES_SERVICE_HOST" in os.environ:
+    is_named = kubeconfig or os.environ.get("KUBECONFIG")
+    if not is_named and "KUBERNETES_SERVICE_HOST" in os.environ:
         return _from_service_account()
     return await _from_kubeconfig(kubeconfig)
 
@@ -38,8 +47,7 @@ def _from_service_account() -> Credentials:
         host=os.environ["KUBERNETES_SERVICE_HOST"],
         port=int(os.environ.get("KUBERNETES_SERVICE_PORT", 443)),
     )
-    tls = ssl.create_default_context(cafile=SERVICE_ACCOUNT_DIR / "ca.crt")
-    return Credentials(str(server), tls, authorization)
+    return Credentials(str(server), _trusting(SERVICE_ACCOUNT_DIR / "ca.crt"), authorization)
 
 
 async def _from_kubeconfig(path: Path | None) -> Credentials:
@@ -50,24 +58,58 @@ async def _from_kubeconfig(path: Path | None) -> Credentials:
     from kubexpu.kube.kubeconfigs import check_kubeconfigs
 
     settings = client.Configuration()
-    refusal = f"cannot read the kubeconfig {path or os.environ.get('KUBECONFIG', '~/.kube/config')}"
+    paths = str(path or os.environ.get("KUBECONFIG") or "~/.kube/config")
+    refusal = f"cannot read the kubeconfig {paths}"
     if path and not path.exists():
         raise KubexpuError(f"{refusal}: there is no such file")
     try:
-        check_kubeconfigs(str(path or os.environ.get("KUBECONFIG", "~/.kube/config")))
-        await config.load_kube_config(str(path) if path else None, client_configuration=settings)
+        check_kubeconfigs(paths)
+        loader = await config.load_kube_config(paths, client_configuration=settings)
     except (KubexpuError, config.ConfigException, yaml.YAMLError, OSError, ValueError) as error:
         raise KubexpuError(f"{refusal}: {error}") from error
     except (TypeError, AttributeError, KeyError) as error:  # The client does not check its shape.
         raise KubexpuError(f"{refusal}: it has no clusters, users and contexts") from error
 
-    async def authorization() -> str | None:
-        return await settings.get_api_key_with_prefix("BearerToken")
+    if (proxy := settings.proxy or None) and not str(proxy).startswith(("http://", "https://")):
+        raise KubexpuError(f"{refusal}: its proxy-url must start with http:// or https://")
+    renew = _now_and_then(partial(loader.load_and_set, settings))
 
-    tls = ssl.create_default_context(cafile=settings.ssl_ca_cert)
+    async def authorization() -> str | None:
+        if "BearerToken" not in settings.api_key:
+            return None
+        await renew()
+        return str(settings.api_key["BearerToken"]).strip()  # A file's may end in a newline.
+
+    tls = _trusting(settings.ssl_ca_cert)
     if settings.cert_file:
         tls.load_cert_chain(settings.cert_file, settings.key_file)
     if not settings.verify_ssl:
         tls.check_hostname = False
         tls.verify_mode = ssl.CERT_NONE
-    return Credentials(str(settings.host), tls, authorization, settings.tls_server_name)
+    return Credentials(str(settings.host), tls, authorization, settings.tls_server_name, proxy)
+
+
+def _now_and_then(reload: Callable[[], Awaitable[None]]) -> Callable[[], Awaitable[None]]:
+    """Left to itself, the client keeps a plugin's or a file's first token for good."""
+    clock, alone = asyncio.get_running_loop().time, asyncio.Lock()
+    due = clock() + RENEW_SECONDS
+
+    async def renew() -> None:
+        nonlocal due
+        async with alone:
+            if clock() >= due:
+                due = clock() + RENEW_SECONDS
+                try:
+                    await reload()
+                except Exception as error:  # Whatever a plugin or its provider has answered.
+                    log.warning("the token was not renewed, so the last one is used: %s", error)
+
+    return renew
+
+
+def _trusting(authorities: Path | str | None) -> ssl.SSLContext:
+    """Judges a chain as kubectl does. Any of the authorities may end it, though it be no root, and
+    it may lack the extensions that Python asks for since 3.13, as those of EKS and MicroK8s do."""
+    tls = ssl.create_default_context(cafile=authorities)
+    tls.verify_flags = tls.verify_flags & ~ssl.VERIFY_X509_STRICT | ssl.VERIFY_X509_PARTIAL_CHAIN
+    return tls
