@@ -116,6 +116,10 @@ class Binder:
         path, binding, unsure = f"{pod_path(pod)}/binding", _binding(pod), False
 
         async def send() -> None:
+            # Before 1.23, and in early 1.25 and 1.26, the API server ignores the Binding's uid, and
+            # would bind a successor of the same name.
+            if pod.uid not in self._term.picture.pods.items:
+                raise ApiError("the pod is gone", HTTPStatus.NOT_FOUND)
             if not unsure:
                 check()
             await self._term.api.create(path, binding, timeout=f"{WRITE_SECONDS}s", **query)

@@ -88,6 +88,8 @@ class Teller:
         patch = condition_patch(pod, "PodScheduled", False, "Unschedulable", summary)
         patch["metadata"]["resourceVersion"] = version
         patch["status"]["nominatedNodeName"] = nominated
+        if record.told.get(pod.uid):  # Other words are no transition: it has waited since then.
+            del patch["status"]["conditions"][0]["lastTransitionTime"]
         try:
             await term.writer.politely(partial(term.api.patch, f"{pod_path(pod)}/status", patch))
         except ApiError as error:
