@@ -6,7 +6,8 @@ from metrics.pages import scheduler_page
 
 from bare.gangs import AS_VOLCANO, add_nodes, bound, delete_groups, group, members
 from benchmarks._objects import CARD_MIB, GPU, gpu_slice, pod
-from kubexpu.kube.queues import QUEUE_VERSION, QUEUES
+from kubexpu.kube.gangs import VOLCANO_API
+from kubexpu.kube.queues import QUEUES
 from kubexpu.model.metrics import SCHEDULER_METRICS
 
 PRIORITIES = "/apis/scheduling.k8s.io/v1/priorityclasses"
@@ -35,7 +36,7 @@ def test_the_leader_tells_who_waits_and_why_and_a_standby_tells_nothing(bare, ap
     bare.start_kubexpu("--metrics-port=9402")
     small = {"metadata": {"name": "small"}, "spec": {"capability": {GPU: 1}}}
     eventually(
-        lambda: api.call("POST", QUEUES, {"apiVersion": QUEUE_VERSION, "kind": "Queue"} | small)
+        lambda: api.call("POST", QUEUES, {"apiVersion": VOLCANO_API, "kind": "Queue"} | small)
     )
     eventually(lambda: space.create(group("few", 3)))
     space.create(pod("all", {GPU: 8}), pod("half", gpu_slice(CARD_MIB // 2, 50)))

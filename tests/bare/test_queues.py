@@ -5,7 +5,8 @@ from cluster.harness import Namespace, eventually
 
 from benchmarks._objects import CARD_MIB, GPU, gpu_slice, node, pod
 from kubexpu.kube.definitions import DEFINITIONS
-from kubexpu.kube.queues import QUEUE_VERSION, QUEUES
+from kubexpu.kube.gangs import VOLCANO_API
+from kubexpu.kube.queues import QUEUES
 
 MEMORY = "volcano.sh/vgpu-memory"
 AS_VOLCANO = "--also-serve=volcano"
@@ -14,7 +15,7 @@ AS_VOLCANO = "--also-serve=volcano"
 @pytest.fixture
 def queue(api, bare):
     def create(name, **spec):
-        head = {"apiVersion": QUEUE_VERSION, "kind": "Queue", "metadata": {"name": name}}
+        head = {"apiVersion": VOLCANO_API, "kind": "Queue", "metadata": {"name": name}}
         api.call("POST", QUEUES, head | {"spec": spec})
         return lambda: api.call("GET", f"{QUEUES}/{name}").get("status", {})
 
@@ -54,7 +55,7 @@ def member(name, limits, queue="lab"):
 
 def test_a_queue_is_held_to_its_cap_and_its_status_follows(bare, api, space, queue):
     status = queue("lab", capability={MEMORY: CARD_MIB, "nvidia.com/gpu-cores": 1})
-    group = {"apiVersion": QUEUE_VERSION, "kind": "PodGroup", "metadata": {"name": "job"}}
+    group = {"apiVersion": VOLCANO_API, "kind": "PodGroup", "metadata": {"name": "job"}}
     space.create(
         group | {"spec": {"queue": "lab", "minMember": 1, "minResources": {MEMORY: 2 * CARD_MIB}}}
     )
@@ -72,7 +73,7 @@ def test_a_queue_is_held_to_its_cap_and_its_status_follows(bare, api, space, que
     eventually(lambda: status()["allocated"] == {"pods": "1", GPU: "1", MEMORY: "81920"}, 30)
 
     api.call("PATCH", f"{QUEUES}/lab/status", {"status": {"state": "Closed"}})
-    api.call("DELETE", f"/apis/{QUEUE_VERSION}/namespaces/{space.name}/podgroups/job")
+    api.call("DELETE", f"/apis/{VOLCANO_API}/namespaces/{space.name}/podgroups/job")
     space.delete("second")
     becomes(status, {"state": "Closed", "pending": 0, "allocated": {}})
 

@@ -25,25 +25,23 @@ class Events:
 
     async def on_pod(self, pod: Pod, reason: str, message: str, *, warning: bool = True) -> None:
         subject = {"kind": "Pod", "namespace": pod.namespace, "name": pod.name, "uid": pod.uid}
-        await self._post(subject, reason, message, warning)
+        await self.on_object(subject, reason, message, warning=warning)
 
     async def on_node(self, node: str, reason: str, message: str, *, warning: bool = True) -> None:
         # Kubelet puts the name where the uid belongs, and `kubectl describe node` looks for that.
-        await self._post({"kind": "Node", "name": node, "uid": node}, reason, message, warning)
+        subject = {"kind": "Node", "name": node, "uid": node}
+        await self.on_object(subject, reason, message, warning=warning)
 
     async def on_config_map(
         self, namespace: str, name: str, uid: str, reason: str, message: str
     ) -> None:
         subject = {"kind": "ConfigMap", "namespace": namespace, "name": name, "uid": uid}
-        await self._post(subject, reason, message, True)
+        await self.on_object(subject, reason, message)
 
     async def on_object(
         self, subject: Json, reason: str, message: str, *, warning: bool = True
     ) -> None:
         """`subject` has its kind, name and uid, and may have a namespace and an apiVersion."""
-        await self._post(subject, reason, message, warning)
-
-    async def _post(self, subject: Json, reason: str, message: str, warning: bool) -> None:
         now = timestamp()
         event = {
             "metadata": {"generateName": "kubexpu-"},

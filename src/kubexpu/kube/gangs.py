@@ -10,11 +10,11 @@ from kubexpu.errors import KubexpuError
 from kubexpu.inputs import decode_json
 from kubexpu.kube.api import Json
 from kubexpu.kube.keys import GANG, GANG_NAME, GANG_PLACED, QUEUE, RANK
+from kubexpu.kube.references import controller_of
 from kubexpu.kube.resources import read_amounts
 from kubexpu.model.gangs import DEFAULT_QUEUE, GangKind, Membership, Nearness, Rank
-from kubexpu.model.groups import Budget, CoschedulingGroup, Group, PriorityClass, VolcanoGroup
+from kubexpu.model.groups import CoschedulingGroup, Group, VolcanoGroup
 from kubexpu.model.recovery import recovery_marks
-from kubexpu.model.selectors import LabelSelector
 
 MOST_MEMBERS = 100_000
 
@@ -52,8 +52,6 @@ GROUP_FIELDS = (
     *(f"metadata.annotations.{key}" for key in (*NEARNESS_KEYS, PREEMPTABLE)),
     "status.phase",
 )
-PRIORITY_FIELDS = ("value", "preemptionPolicy")
-BUDGET_FIELDS = ("spec.selector", "status.disruptionsAllowed")
 
 Marks = Mapping[str, str]
 
@@ -173,23 +171,6 @@ def group_reference(group: Group) -> Json:
     return {"apiVersion": version, "kind": "PodGroup", **names}
 
 
-def read_priority_class(item: Json) -> PriorityClass:
-    return PriorityClass(
-        name=item["metadata"]["name"],
-        value=item.get("value", 0),
-        preempts=item.get("preemptionPolicy") != "Never",
-    )
-
-
-def read_budget(item: Json) -> Budget:
-    return Budget(
-        name=item["metadata"]["name"],
-        namespace=item["metadata"]["namespace"],
-        selector=msgspec.convert(item.get("spec", {}).get("selector"), LabelSelector | None),
-        allowed=item.get("status", {}).get("disruptionsAllowed", 0),
-    )
-
-
 def _common_fields(group: Json) -> Json:
     metadata, spec = group["metadata"], group.get("spec") or {}
     return {
@@ -206,8 +187,7 @@ def _common_fields(group: Json) -> Json:
 
 
 def _gang_name(metadata: Json, marks: Marks) -> str:
-    owners = (each for each in metadata.get("ownerReferences", ()) if each.get("controller"))
-    if name := marks.get(GANG_NAME) or next((owner["name"] for owner in owners), None):
+    if name := marks.get(GANG_NAME) or (controller_of(metadata) or {}).get("name", ""):
         return name[:253]
     raise InvalidGang(f"a pod with {GANG} needs a controller, or a {GANG_NAME} that it shares")
 

@@ -8,6 +8,7 @@ from kubexpu.kube.api import Json
 from kubexpu.kube.assignments import is_given
 from kubexpu.kube.gangs import Marks, read_number
 from kubexpu.kube.keys import FRAMEWORK
+from kubexpu.kube.references import controller_of
 from kubexpu.model.dialects.containers import GROUPS
 from kubexpu.model.gangs import Framework, Membership
 from kubexpu.model.launch import DEFAULT_PORT, Launch
@@ -68,13 +69,12 @@ def _variables_in(source: Json) -> str | None:
 
 def _rings_configs(metadata: Json, marks: Marks, gang: Membership) -> list[str]:
     """By each name that its job goes by, the likeliest first."""
-    owners = [
+    workload = None
+    if owner := controller_of(metadata):
         # A ReplicaSet is named after its Deployment and a hash.
-        owner["name"].rpartition("-")[0] if owner["kind"] == "ReplicaSet" else owner["name"]
-        for owner in metadata.get("ownerReferences", ())
-        if owner.get("controller")
-    ]
-    jobs = filter(None, (marks.get("volcano.sh/job-name"), *owners, gang.name))
+        is_hashed = owner["kind"] == "ReplicaSet"
+        workload = owner["name"].rpartition("-")[0] if is_hashed else owner["name"]
+    jobs = filter(None, (marks.get("volcano.sh/job-name"), workload, gang.name))
     return [name for job in jobs if _OBJECT_NAME.fullmatch(name := RINGS_CONFIG + job)]
 
 

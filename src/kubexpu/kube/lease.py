@@ -7,9 +7,8 @@ import socket
 from collections.abc import AsyncIterator, Mapping
 from contextlib import asynccontextmanager, suppress
 from datetime import UTC, datetime
-from http import HTTPStatus
 
-from kubexpu.kube.api import Api, ApiError, Json
+from kubexpu.kube.api import Api, ApiError, Json, unless_missing
 
 DURATION_SECONDS = 12
 """Another replica takes over once the lease has not changed for this long, by its own clock."""
@@ -101,12 +100,7 @@ class Lease:
 
     async def _read(self) -> Json:
         before = self._stored.get("spec", {})
-        try:
-            self._stored = await self._api.get(self._path)
-        except ApiError as error:
-            if error.status != HTTPStatus.NOT_FOUND:
-                raise
-            self._stored = {}
+        self._stored = await unless_missing(self._api.get(self._path)) or {}
         spec: Json = self._stored.get("spec", {})
         if spec != before:
             # A holder whose lease is deleted goes on writing until it finds that out.

@@ -1,12 +1,12 @@
 """Reads Volcano's Queue into the model."""
 
 from kubexpu.kube.api import Json
+from kubexpu.kube.gangs import VOLCANO_API
 from kubexpu.kube.limits import read_limit
 from kubexpu.model.meters import Limit, with_pairs
 from kubexpu.model.queues import OPEN, ROOT_QUEUE, Queue
 
-QUEUE_VERSION = "scheduling.volcano.sh/v1beta1"
-QUEUES = f"/apis/{QUEUE_VERSION}/queues"
+QUEUES = f"/apis/{VOLCANO_API}/queues"
 QUEUE_FIELDS = (
     *(f"spec.{key}" for key in ("parent", "weight", "priority", "reclaimable", "dequeueStrategy")),
     *(f"spec.{key}" for key in ("capability", "guarantee", "deserved")),

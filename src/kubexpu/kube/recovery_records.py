@@ -5,12 +5,11 @@ Volcano's Job controller deletes it to restart a job.
 """
 
 import hashlib
-from http import HTTPStatus
 
 import msgspec
 
 from kubexpu.inputs import decode_json
-from kubexpu.kube.api import Api, ApiError, Json
+from kubexpu.kube.api import Api, Json, unless_missing
 from kubexpu.kube.keys import RECOVERY
 from kubexpu.kube.mirror import pages
 from kubexpu.model.recovery import Record
@@ -32,13 +31,10 @@ class StoredRecord:
 
     async def load(self) -> Record:
         """The tenant can edit it. One that has been spoilt counts as none."""
+        stored = await unless_missing(self._api.get(self._path)) or {}
         try:
-            return decode_json((await self._api.get(self._path))["data"]["record"], Record)
+            return decode_json(stored["data"]["record"], Record)
         except (KeyError, msgspec.DecodeError):
-            return Record()
-        except ApiError as error:
-            if error.status != HTTPStatus.NOT_FOUND:
-                raise
             return Record()
 
     async def save(self, record: Record) -> None:
@@ -48,16 +44,11 @@ class StoredRecord:
             "ownerReferences": self._owners,
         }
         data = {"job": self._job_key, "record": msgspec.json.encode(record).decode()}
-        try:
-            if record == Record():
-                await self._api.delete(self._path, {})
-            else:
-                await self._api.merge(self._path, {"metadata": metadata, "data": data})
-        except ApiError as error:
-            if error.status != HTTPStatus.NOT_FOUND:
-                raise
-            if record != Record():
-                await self._api.create(self._collection, {"metadata": metadata, "data": data})
+        item = {"metadata": metadata, "data": data}
+        if record == Record():
+            await unless_missing(self._api.delete(self._path, {}))
+        elif await unless_missing(self._api.merge(self._path, item)) is None:
+            await self._api.create(self._collection, item)
 
 
 async def jobs_underway(api: Api) -> list[str]:

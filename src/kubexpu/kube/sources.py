@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, Generic, TypeVar
 
-from kubexpu.kube import gangs, storage
+from kubexpu.kube import gangs, preemption, storage
 from kubexpu.kube.affinity import read_namespace
 from kubexpu.kube.api import Json
 from kubexpu.kube.queues import QUEUE_FIELDS, QUEUES, read_queue
@@ -64,14 +64,14 @@ SOURCES: tuple[Source[Any], ...] = (
     Source(
         "/apis/scheduling.k8s.io/v1/priorityclasses",
         PriorityClass,
-        gangs.read_priority_class,
-        gangs.PRIORITY_FIELDS,
+        preemption.read_priority_class,
+        preemption.PRIORITY_FIELDS,
     ),
     Source(
         "/apis/policy/v1/poddisruptionbudgets",
         Budget,
-        gangs.read_budget,
-        gangs.BUDGET_FIELDS,
+        preemption.read_budget,
+        preemption.BUDGET_FIELDS,
         optional=True,
     ),
     Source("/api/v1/namespaces", Namespace, read_namespace, ()),

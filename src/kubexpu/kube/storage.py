@@ -5,6 +5,7 @@ from msgspec import convert
 from kubexpu.kube.affinity import read_selector, shared
 from kubexpu.kube.api import Json
 from kubexpu.kube.mounts import IN_TREE, in_tree_handle
+from kubexpu.kube.references import controller_of
 from kubexpu.kube.resources import read_amounts
 from kubexpu.model.mounts import Handle
 from kubexpu.model.selectors import ANYWHERE, NodeTerm, Reach, Requirement
@@ -62,12 +63,12 @@ ATTACHMENT_FIELDS = ("spec.attacher", "spec.nodeName", "spec.source.persistentVo
 def read_claim(item: Json) -> Claim:
     metadata, spec = item["metadata"], item["spec"]
     annotations = metadata.get("annotations", {})
-    owners = (each["uid"] for each in metadata.get("ownerReferences", ()) if each.get("controller"))
+    owner = controller_of(metadata)
     return Claim(
         name=metadata["name"],
         namespace=metadata["namespace"],
         uid=metadata["uid"],
-        owner=next(owners, None),
+        owner=owner["uid"] if owner else None,
         grade=_grade(item),
         size=read_amounts(spec.get("resources", {}).get("requests"))["storage"],
         modes=shared(frozenset(spec.get("accessModes", ()))),

@@ -9,6 +9,7 @@ from kubexpu.kube.api import Api, ApiError, Json
 from kubexpu.kube.declarations import pods_at_once
 from kubexpu.kube.gangs import marks_of
 from kubexpu.kube.pods import pod_path
+from kubexpu.kube.references import controller_of
 from kubexpu.model.cluster import Pod
 
 KINDS = {
@@ -28,7 +29,10 @@ KINDS = {
 LONGEST_CHAIN = 5
 """A LeaderWorkerSet is four steps above its workers."""
 
-LAST_CONDITIONS = ("Complete", "Completed", "Succeeded", "Failed", "FailureTarget")
+LAST_CONDITIONS = (
+    *("Complete", "Completed", "Succeeded", "Failed"),
+    *("SuccessCriteriaMet", "FailureTarget"),  # All that a Job says until its last pod has ended.
+)
 LAST_VOLCANO_PHASES = ("Completing", "Completed", "Terminating", "Terminated", "Failed", "Aborted")
 
 
@@ -50,8 +54,8 @@ async def read_workload(api: Api, pod: Pod) -> Workload | None:
     """None if the pod is gone. An owner that cannot be read ends the chain."""
     if not (item := await _get(api, pod_path(pod), pod.uid)):
         return None
-    chain, reference = [item], _controller(item)
-    while len(chain) <= LONGEST_CHAIN and (owner := _controller(chain[-1])):
+    chain, reference = [item], controller_of(item["metadata"])
+    while len(chain) <= LONGEST_CHAIN and (owner := controller_of(chain[-1]["metadata"])):
         version, kind = owner["apiVersion"], owner["kind"]
         if kind not in KINDS.get(version, ()):
             break
@@ -62,7 +66,7 @@ async def read_workload(api: Api, pod: Pod) -> Workload | None:
         chain.append(found)
         reference = reference if kind == "CronJob" else owner
     marks = {key: text for each in chain[::-1] for key, text in marks_of(each["metadata"]).items()}
-    is_over = any(_is_over(each) for each in chain[1:] if each["kind"] != "Pod")
+    is_over = any(has_ended(each) for each in chain[1:] if each["kind"] != "Pod")
     wanted = pods_at_once(chain[1]) if chain[1:] else None
     return Workload(marks, marks_of(item["metadata"]), reference, is_over, wanted)
 
@@ -77,14 +81,7 @@ async def _get(api: Api, path: str, uid: str) -> Json | None:
     return item if item.get("metadata", {}).get("uid") == uid else None
 
 
-def _controller(item: Json) -> Json | None:
-    for owner in item["metadata"].get("ownerReferences", ()):
-        if owner.get("controller"):
-            return {key: owner[key] for key in ("apiVersion", "kind", "name", "uid")}
-    return None
-
-
-def _is_over(item: Json) -> bool:
+def has_ended(item: Json) -> bool:
     match item:
         case {"metadata": {"deletionTimestamp": _}}:
             return True

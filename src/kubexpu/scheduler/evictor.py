@@ -74,10 +74,17 @@ async def _evict_or_object(term: Term, pod: Pod, rehearsal: bool) -> None:
     try:
         await evict_pod(term.api, pod, rehearsal=rehearsal)
     except ApiError as error:
-        # A 404 or a 409 quotes the name of the pod, which may have the word in it.
-        if error.transient and "budget" in str(error).lower():
+        if is_a_budgets_refusal(error):
             raise _Protected(error) from error
         raise
+
+
+def is_a_budgets_refusal(error: ApiError) -> bool:
+    """A 404 or a 409 quotes the name of the pod, which may have the word in it."""
+    if error.status == HTTPStatus.CONFLICT:
+        # The API server gives up on a budget that keeps changing under it, and the pod stays.
+        return " on poddisruptionbudgets" in str(error)
+    return error.transient and "budget" in str(error).lower()
 
 
 def _reason(job: Job, victim: Pod) -> str:

@@ -7,7 +7,7 @@ from itertools import islice
 from typing import NoReturn
 
 from kubexpu.kube.api import Json
-from kubexpu.kube.queues import QUEUE_VERSION
+from kubexpu.kube.gangs import VOLCANO_API
 from kubexpu.model.queues import Queue
 from kubexpu.model.quotas import Quota
 from kubexpu.model.unknown_names import in_queue, in_quota
@@ -34,7 +34,7 @@ async def warn_of_unknown_names(term: Term) -> NoReturn:
 def _warnings(cluster: Cluster) -> Iterator[tuple[Json, str]]:
     advertised = {name for load in cluster.loads for name in load.node.allocatable}
     for queue in cluster.objects(Queue).values():
-        subject = {"apiVersion": QUEUE_VERSION, "kind": "Queue"}
+        subject = {"apiVersion": VOLCANO_API, "kind": "Queue"}
         for text in islice(in_queue(queue, advertised), MOST_PER_OBJECT):
             yield subject | {"name": queue.name, "uid": queue.uid}, text
     for quota in cluster.objects(Quota).values():

@@ -90,6 +90,8 @@ class Scheduler:
     async def _lead(self, tasks: asyncio.TaskGroup) -> NoReturn:
         await self._picture.catch_up()
         self._planner.take_over()
+        # The writer's check holds back reads and events too, and ends the term. The API's comes as
+        # a write's bytes leave, for a process that was frozen between the two.
         writer = Writer(self._lease.check)
         api = self._api.fenced(self._lease.check)
         term = Term(api, self._events, self._picture, self._planner, writer, tasks)

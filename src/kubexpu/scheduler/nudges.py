@@ -4,9 +4,8 @@ import asyncio
 import secrets
 from collections.abc import Awaitable, Callable, Sequence
 from functools import partial
-from http import HTTPStatus
 
-from kubexpu.kube.api import ApiError, Json
+from kubexpu.kube.api import ApiError
 from kubexpu.kube.keys import NUDGE
 from kubexpu.kube.pods import pod_path
 from kubexpu.model.cluster import Pod
@@ -40,12 +39,3 @@ async def nudge(term: Term, pod: Pod) -> None:
     except ApiError as error:
         if error.transient:
             raise
-
-
-async def unless_missing(call: Awaitable[Json]) -> Json | None:
-    try:
-        return await call
-    except ApiError as error:
-        if error.status == HTTPStatus.NOT_FOUND:
-            return None
-        raise

@@ -9,10 +9,11 @@ from contextlib import contextmanager, suppress
 from functools import partial
 from http import HTTPStatus
 
-from kubexpu.kube.api import ApiError, Json
+from kubexpu.kube.api import ApiError, Json, unless_missing
+from kubexpu.kube.gangs import VOLCANO_API
 from kubexpu.kube.keys import VOLCANO_SCHEDULER
 from kubexpu.kube.mirror import Mirror
-from kubexpu.kube.queues import QUEUE_VERSION, QUEUES
+from kubexpu.kube.queues import QUEUES
 from kubexpu.model.gangs import DEFAULT_QUEUE
 from kubexpu.model.groups import VolcanoGroup
 from kubexpu.model.meters import Amount
@@ -57,7 +58,7 @@ class QueueStatus:
             with _logging_failure(f"making queue {name}"):
                 if name not in names and await self._has_controller():
                     body = {
-                        "apiVersion": QUEUE_VERSION,
+                        "apiVersion": VOLCANO_API,
                         "kind": "Queue",
                         "metadata": {"name": name},
                         "spec": {"weight": 1},
@@ -96,13 +97,7 @@ class QueueStatus:
     async def _has_controller(self) -> bool:
         now = asyncio.get_running_loop().time()
         if now - self._controller[0] > CONTROLLER_SECONDS:
-            try:
-                await self._api.get(VOLCANO_JOBS)
-                self._controller = now, True
-            except ApiError as error:
-                if error.status != HTTPStatus.NOT_FOUND:
-                    raise
-                self._controller = now, False
+            self._controller = now, await unless_missing(self._api.get(VOLCANO_JOBS)) is not None
         return self._controller[1]
 
 

@@ -6,7 +6,7 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from functools import partial
 
-from kubexpu.kube.api import ApiError, Json
+from kubexpu.kube.api import ApiError, Json, unless_missing
 from kubexpu.kube.keys import RANK_TABLE
 from kubexpu.kube.mirror import pages
 from kubexpu.kube.rank_tables import (
@@ -18,7 +18,7 @@ from kubexpu.kube.rank_tables import (
 )
 from kubexpu.model.cluster import Pod
 from kubexpu.model.rank_table import INITIALIZING, TABLE_FILE, Seat
-from kubexpu.scheduler.nudges import for_each, nudge, unless_missing
+from kubexpu.scheduler.nudges import for_each, nudge
 from kubexpu.scheduler.term import Term
 
 RING_LABEL = "ring-controller.atlas"
@@ -118,10 +118,9 @@ class OwnTables:
             return
         if refusal := _refusal(stored, text):
             if copy.text != text:
-                uid = stored["metadata"]["uid"]
-                await term.events.on_config_map(
-                    copy.namespace, copy.name, uid, "RankTable", refusal
-                )
+                names = {key: stored["metadata"][key] for key in ("namespace", "name", "uid")}
+                subject = {"kind": "ConfigMap", **names}
+                await term.events.on_object(subject, "RankTable", refusal)
         elif present != text.decode():
             metadata = {"uid": stored["metadata"]["uid"]}
             patch = {"metadata": metadata, "data": {TABLE_FILE: text.decode()}}

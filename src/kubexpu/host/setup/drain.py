@@ -7,6 +7,7 @@ from urllib.parse import quote
 
 from kubexpu.errors import KubexpuError
 from kubexpu.kube.api import Api, ApiError, Json, connect
+from kubexpu.kube.references import controller_of
 from kubexpu.waiting import wait_until
 
 CORDONED_BY_SETUP = "kubexpu.io/cordoned-by-setup"
@@ -104,8 +105,7 @@ async def _evict(api: Api, pod: Json) -> str:
 
 
 def _controller(pod: Json) -> str | None:
-    owners = pod["metadata"].get("ownerReferences", [])
-    return next((owner["kind"] for owner in owners if owner.get("controller")), None)
+    return owner["kind"] if (owner := controller_of(pod["metadata"])) else None
 
 
 def _name(pod: Json) -> str:
