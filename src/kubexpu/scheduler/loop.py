@@ -18,6 +18,7 @@ from kubexpu.placement.jobs.roster import Roster, Terms
 from kubexpu.placement.policies import SitePolicies
 from kubexpu.scheduler.binder import Binder
 from kubexpu.scheduler.evictor import evict, let_go
+from kubexpu.scheduler.garbage import collect_garbage
 from kubexpu.scheduler.group_status import GroupStatus
 from kubexpu.scheduler.guard import GuardedPlanner
 from kubexpu.scheduler.launcher import Launcher
@@ -68,6 +69,7 @@ class Scheduler:
         self.roster.placer.warm_up()
         # The collector would otherwise stop everything for half a second to go through it all.
         gc.freeze()
+        tasks.create_task(collect_garbage())
         tasks.create_task(self._run())
         tasks.create_task(self._stand_by())
 
