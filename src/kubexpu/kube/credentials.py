@@ -32,10 +32,14 @@ class Credentials:
 
 async def load_credentials(kubeconfig: Path | None = None) -> Credentials:
     """A kubeconfig if one is named, else the pod's service account, else the user's kubeconfig."""
-    is_named = kubeconfig or os.environ.get("KUBECONFIG")
-    if not is_named and "KUBERNETES_SERVICE_HOST" in os.environ:
+    if uses_service_account(kubeconfig):
         return _from_service_account()
     return await _from_kubeconfig(kubeconfig)
+
+
+def uses_service_account(kubeconfig: Path | None) -> bool:
+    is_named = kubeconfig or os.environ.get("KUBECONFIG")
+    return not is_named and "KUBERNETES_SERVICE_HOST" in os.environ
 
 
 def _from_service_account() -> Credentials:
