@@ -2,6 +2,8 @@
 
 import json
 import subprocess
+import threading
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 
 import yaml
@@ -35,6 +37,25 @@ def new_space(sandbox, name, level="privileged", **labels):
 def is_routed(space):
     probe = space.create(pod("probe", container({ASCEND: 2}, IDLE)), dryRun="All")
     return probe["spec"]["schedulerName"] == "kubexpu"
+
+
+@contextmanager
+def always_routed(space):
+    """Keeps offering the API server a card pod, none of which may miss the webhook."""
+    answers, is_over = [], threading.Event()
+
+    def ask():
+        while not is_over.wait(0.1):
+            answers.append(is_routed(space))
+
+    with ThreadPoolExecutor() as pool:
+        asking = pool.submit(ask)
+        try:
+            yield
+        finally:
+            is_over.set()
+    asking.result()
+    assert set(answers) == {True}, f"{answers.count(False)} of {len(answers)} pods missed it"
 
 
 def kubectl(sandbox, *arguments):
@@ -88,6 +109,9 @@ class Release:
         eventually(lambda: not any("deletionTimestamp" in p["metadata"] for p in self.space.pods()))
         for agent in self.pods("agent"):
             eventually(lambda agent=agent: self._offers_cards(agent["spec"]["nodeName"]))
+
+    def is_installed(self):
+        return "kubexpu" in self.helm("list", "--short").split()
 
     def token_of(self, component, item):
         """One such as kubelet gives that pod."""

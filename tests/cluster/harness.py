@@ -1,5 +1,6 @@
 """Drives a sandbox as a user would: through its command line and the Kubernetes API."""
 
+import atexit
 import http.client
 import json
 import os
@@ -10,6 +11,7 @@ import subprocess
 import sys
 import time
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 from urllib.parse import urlencode, urlsplit
 
@@ -199,13 +201,16 @@ def running(parent, nodes, *arguments):
     require_sandbox()
     sandbox = Sandbox(parent / "sandbox")
     models, runtimes = (",".join(column) for column in zip(*nodes, strict=True))
+    # Pytest drops a fixture's teardown if Ctrl-C lands in another's.
+    atexit.register(down := partial(sandbox.command, "sandbox", "down", check=True))
     try:
         sandbox.up("--nodes", models, "--runtime", runtimes, *arguments)
         yield sandbox
     finally:
         if sandbox.layout.logs.exists():  # For whoever looks into a failure.
             shutil.copytree(sandbox.layout.logs, parent / "logs")
-        sandbox.command("sandbox", "down", check=True)
+        down()
+        atexit.unregister(down)
 
 
 class Namespace:

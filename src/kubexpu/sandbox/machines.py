@@ -4,6 +4,7 @@ import os
 import signal
 import subprocess
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from pathlib import Path
 
@@ -29,7 +30,8 @@ def command_on(layout: Layout, name: str, command: Sequence[str]) -> list[str]:
 
 def load_image(layout: Layout, archive: Path) -> None:
     """Imports it on every node, as one does in a cluster that has no registry."""
-    for node in layout.read_plan().nodes:
+
+    def load_on(node: NodePlan) -> None:
         is_docker = node.runtime is Runtime.DOCKER
         load = ["docker", "load"] if is_docker else ["ctr", "-n", "k8s.io", "images", "import", "-"]
         with archive.open("rb") as content:
@@ -37,6 +39,9 @@ def load_image(layout: Layout, archive: Path) -> None:
             result = subprocess.run(command, stdin=content, capture_output=True, text=True)
         if result.returncode:
             raise KubexpuError(f"{node.name} cannot import {archive}: {result.stderr.strip()}")
+
+    with ThreadPoolExecutor() as pool:
+        list(pool.map(load_on, layout.read_plan().nodes))
 
 
 def reboot(layout: Layout, name: str) -> None:
