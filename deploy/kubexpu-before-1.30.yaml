@@ -414,7 +414,6 @@ spec:
           readOnlyRootFilesystem: true
           allowPrivilegeEscalation: false
           capabilities: {drop: [ALL]}
-          seccompProfile: {type: RuntimeDefault}
         terminationMessagePolicy: FallbackToLogsOnError
         resources:
           requests:

@@ -69,12 +69,9 @@ def test_the_manifest_installs_survives_applying_again_and_goes(sandbox):
         return sandbox.call("GET", HOOKS)["webhooks"][0]["clientConfig"].get("caBundle")
 
     secret = f"{release.space.path}/secrets/kubexpu-webhook"
-    for damage in (
-        lambda: sandbox.call("DELETE", secret),
-        lambda: sandbox.call("PATCH", secret, {"data": dict.fromkeys(stored, "AAAA")}),
-    ):
-        before, stored = trusted(), sandbox.call("GET", secret)["data"]
-        damage()
+    for method in ("DELETE", "PATCH"):
+        before, spoilt = trusted(), dict.fromkeys(sandbox.call("GET", secret)["data"], "AAAA")
+        sandbox.call(method, secret, {"data": spoilt} if method == "PATCH" else None)
         eventually(lambda before=before: trusted() != before and is_routed(space), 20)
     sandbox.call("DELETE", HOOKS)
     kubectl(sandbox, "apply", "-f", MANIFEST)

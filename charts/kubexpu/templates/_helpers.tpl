@@ -71,7 +71,10 @@ securityContext:
   readOnlyRootFilesystem: true
   allowPrivilegeEscalation: false
   capabilities: {drop: [ALL]}
+  {{- /* The profiles of older engines refuse clone3 in a way that stops glibc's threads. */}}
+  {{- if ge (include "kubexpu.minor" . | int) 23 }}
   seccompProfile: {type: RuntimeDefault}
+  {{- end }}
 {{- end }}
 
 {{/*
