@@ -281,7 +281,7 @@ spec:
         - --metrics-port=9400
         - --metrics-names=dcgm,npu,xpu,hami
         env:
-        - {name: NODE_NAME, valueFrom: {fieldRef: {fieldPath: spec.nodeName}}}
+        - {name: NODE_NAME, valueFrom: {fieldRef: {apiVersion: v1, fieldPath: spec.nodeName}}}
         readinessProbe:
           httpGet: {host: 127.0.0.1, port: 19400, path: /readyz}
           periodSeconds: 2

@@ -15,6 +15,7 @@ from functools import partial
 from pathlib import Path
 from urllib.parse import urlencode, urlsplit
 
+import lanes
 import pytest
 import yaml
 
@@ -34,6 +35,7 @@ GPU, ASCEND = "nvidia.com/gpu", "huawei.com/Ascend910"
 
 
 def require_sandbox():
+    lanes.check_lane()
     try:
         check_host()
     except CannotStart as error:

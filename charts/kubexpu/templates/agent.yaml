@@ -80,7 +80,7 @@ spec:
         - {{ quote . }}
         {{- end }}
         env:
-        - {name: NODE_NAME, valueFrom: {fieldRef: {fieldPath: spec.nodeName}}}
+        - {name: NODE_NAME, valueFrom: {fieldRef: {apiVersion: v1, fieldPath: spec.nodeName}}}
         {{- /* No port is declared: with dcgm-exporter on 9400 the pod would never be placed. */}}
         readinessProbe:
           httpGet: {host: 127.0.0.1, port: {{ int $agent.probePort }}, path: /readyz}

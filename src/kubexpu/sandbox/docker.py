@@ -40,10 +40,12 @@ def dockerd() -> list[str]:
 
 
 def _stand_before_runc() -> None:
-    """Docker has no setting for either edit: the simulated cards' state stands for part of the
-    kernel, and a negative OOM score needs a right that a sandbox may lack."""
+    """Docker has no setting for these edits. The simulated cards' state stands for part of the
+    kernel. And a sandbox may lack CAP_SYS_RESOURCE, so containers ask for neither that nor a
+    negative OOM score, which needs it."""
     cards = {"destination": CARD_STATE, "source": CARD_STATE, "type": "bind", "options": ["bind"]}
     edits = f's/"oomScoreAdj":-[0-9]*/"oomScoreAdj":0/; s|"mounts":\\[|&{json.dumps(cards)},|'
+    edits += '; s/"CAP_SYS_RESOURCE",//g'
     script = f"""#!/bin/sh
 for word; do
     [ "$last" = --bundle ] && sed -i {shlex.quote(edits)} "$word/config.json"

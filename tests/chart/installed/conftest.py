@@ -27,7 +27,9 @@ def release(sandbox):
     release = Release(sandbox, "cards")
     if not release.is_installed():
         release.install(
-            "scheduler.alsoServe={volcano}", f"scheduler.certificateSeconds={CERTIFICATE_SECONDS}"
+            "agent.maxUnavailable=100%",
+            "scheduler.alsoServe={volcano}",
+            f"scheduler.certificateSeconds={CERTIFICATE_SECONDS}",
         )
     return release
 

@@ -31,9 +31,9 @@ def test_commands_and_scrapes_find_the_release_in_its_namespace(release, sandbox
     kubeconfig = f"--kubeconfig={sandbox.layout.kubeconfig}"
 
     def is_healthy():
-        report = sandbox.command("doctor", kubeconfig).stdout
-        assert "node node-0: no finding\nok           pci: 8 x NVIDIA" in report
-        assert "node node-1: no finding\nok           pci: 8 x Ascend" in report
+        report = sandbox.command("doctor", "--refresh", kubeconfig).stdout
+        assert "node node-0: no finding\nok           pci: 8 x NVIDIA" in report, report
+        assert "node node-1: no finding\nok           pci: 8 x Ascend" in report, report
         return "ok           scheduler" in report
 
     def is_scraped(component, text):
@@ -45,7 +45,7 @@ def test_commands_and_scrapes_find_the_release_in_its_namespace(release, sandbox
         )
         return any(text in sandbox.call("GET", path) for path in paths)
 
-    eventually(is_healthy, 30)
+    eventually(is_healthy)
     eventually(lambda: is_scraped("agent", f'namespace="{space.name}"'), 30)
     eventually(lambda: is_scraped("scheduler", "kubexpu_scheduler_info"), 30)
     assert json.loads(sandbox.command("top", "--json", kubeconfig).stdout)["gaps"] == []
