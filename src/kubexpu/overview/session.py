@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from kubexpu.kube.api import connect
-from kubexpu.kube.credentials import SERVICE_ACCOUNT_DIR
+from kubexpu.kube.credentials import SERVICE_ACCOUNT_DIR, uses_service_account
 from kubexpu.kube.installation import find_lease
 from kubexpu.model.metrics import AGENT_PORT
 from kubexpu.overview.idle import WATCH_SECONDS
@@ -47,7 +47,7 @@ async def surveying(settings: Settings, *, live: bool) -> AsyncIterator[Survey]:
 def _home_namespace(kubeconfig: Path | None) -> str:
     """The one that kubectl would use."""
     with suppress(OSError):
-        if kubeconfig is None:
+        if uses_service_account(kubeconfig):
             return (SERVICE_ACCOUNT_DIR / "namespace").read_text().strip()
     from kubernetes_asyncio import config
 
