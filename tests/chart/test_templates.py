@@ -14,6 +14,7 @@ from kubexpu.monitoring import parts
 from release.chart import ROOT, derived_files
 from release.project import VERSION
 
+GROUPS = ("image", "agent", "scheduler", "routing", "metrics", "hooks")
 AGENT, SCHEDULER = ("DaemonSet", "kubexpu-agent"), ("Deployment", "kubexpu-scheduler")
 
 
@@ -123,6 +124,8 @@ def test_every_pod_pulls_from_the_chosen_registry(tmp_path, image, name):
         ("--set=agent.slicePerCard=2", "slicePerCard"),
         ("--set=replicas=2", "replicas"),
         ("--set=agent.slicesPerCard=0", "slicesPerCard"),
+        ("--set=scheduler.replicas=null", "replicas"),
+        ("--set=image.tag=null", "tag"),
         ("--set=agent.driverFiles={etc/a}", "driverFiles"),
         ("--set=agent.probePort=9400", "must differ"),
         ("--set=image.registry=https://mirror.test", "registry"),
@@ -136,6 +139,21 @@ def test_every_pod_pulls_from_the_chosen_registry(tmp_path, image, name):
 def test_a_wrong_value_is_refused_by_name(options, cause):
     with pytest.raises(ValueError, match=cause):
         render(*options.split())
+
+
+def test_a_list_or_a_map_that_is_left_blank_is_empty(tmp_path):
+    def emptied(values, blank):
+        return {
+            name: emptied(value, blank) if name in GROUPS else blank(value)
+            for name, value in values.items()
+            if isinstance(value, dict | list) and name not in ("resources", "runtimeClasses")
+        }
+
+    defaults = yaml.safe_load((chart_path() / "values.yaml").read_text())
+    blank = with_values(tmp_path, emptied(defaults, lambda _: None))
+    assert blank == with_values(tmp_path, emptied(defaults, lambda value: type(value)()))
+    rights = render("--set=runtimeClasses=null")["ClusterRole", "kubexpu-scheduler"]
+    assert "runtimeclasses" not in str(rights)
 
 
 @pytest.mark.parametrize(

@@ -98,6 +98,8 @@ def _helm(words):
 
 def _chart_values(given, typed=True):
     for error in jsonschema.Draft7Validator(values.schema()).iter_errors(given):
+        if error.validator == "required":  # Helm adds the defaults first.
+            continue
         assert not typed and error.validator != "additionalProperties", error.message  # noqa: PT018
     for text in given.get("profiles", {}).values():
         if "\n" in text:

@@ -38,7 +38,7 @@ imagePullPolicy: {{ $image.pullPolicy }}
 {{- define "kubexpu.podMetadata" -}}
 {{- $own := include "kubexpu.labels" .component | fromYaml -}}
 labels:
-  {{- merge $own (dict "kubexpu.io/webhook" "ignore") .values.podLabels | toYaml | nindent 2 }}
+  {{- merge $own (dict "kubexpu.io/webhook" "ignore") (default dict .values.podLabels) | toYaml | nindent 2 }}
 {{- with .values.podAnnotations }}
 annotations:
   {{- toYaml . | nindent 2 }}
@@ -49,7 +49,7 @@ annotations:
 {{- define "kubexpu.podSpec" -}}
 enableServiceLinks: false
 nodeSelector:
-  {{- merge (dict "kubernetes.io/os" "linux") .values.nodeSelector | toYaml | nindent 2 }}
+  {{- merge (dict "kubernetes.io/os" "linux") (default dict .values.nodeSelector) | toYaml | nindent 2 }}
 {{- with .values.tolerations }}
 tolerations:
   {{- toYaml . | nindent 2 }}

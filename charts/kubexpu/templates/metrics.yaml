@@ -5,8 +5,8 @@
 {{- if eq $discovery "auto" }}{{ $discovery = ternary "operator" "annotations" $hasOperator }}{{ end }}
 
 {{- /* A monitor without the labels that its Prometheus selects by is ignored in silence. */}}
-{{- $labels := merge (dict "app.kubernetes.io/name" "kubexpu") $metrics.labels }}
-{{- $readers := $metrics.readers }}
+{{- $labels := merge (dict "app.kubernetes.io/name" "kubexpu") (default dict $metrics.labels) }}
+{{- $readers := default list $metrics.readers }}
 {{- if and (eq $discovery "operator") (.Capabilities.APIVersions.Has "monitoring.coreos.com/v1/Prometheus") }}
 {{- range $prometheus := (lookup "monitoring.coreos.com/v1" "Prometheus" "" "").items }}
 {{- range list "serviceMonitorSelector" "ruleSelector" }}

@@ -36,7 +36,7 @@
 {{- if .Values.installDefinitions }}
 - {apiGroups: [apiextensions.k8s.io], resources: [customresourcedefinitions], verbs: [get, create]}
 {{- end }}
-{{- if values .Values.runtimeClasses | compact }}
+{{- if default dict .Values.runtimeClasses | values | compact }}
 - {apiGroups: [node.k8s.io], resources: [runtimeclasses], verbs: [create]}
 {{- end }}
 {{- end }}
