@@ -1,4 +1,4 @@
-"""Two workers run the tests. Only one cluster may be up at a time, so those tests share a worker."""
+"""Two workers run the tests. Only one cluster may be up at a time, so one worker has them all."""
 
 import os
 from pathlib import Path

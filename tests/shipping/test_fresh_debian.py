@@ -24,7 +24,7 @@ def run(tmp_path_factory):
 
 
 def readmes(script):
-    lines = commands("kubexpu", "README.md").splitlines()
+    lines = commands("Try it, with no cards", "README.md").splitlines()
     return next(line for line in lines if line.startswith(script)).partition("#")[0]
 
 

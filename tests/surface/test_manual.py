@@ -105,6 +105,26 @@ def test_the_names_in_its_sentences_exist(page):
     assert unknown == set()
 
 
+def test_the_chinese_readme_has_the_same_commands_links_and_figures():
+    def facts(name):
+        text = (ROOT / name).read_text()
+        blocks = [each.content for each in tokens_of(ROOT / name) if each.type == "fence"]
+        return (
+            [line.partition("#")[0] for block in blocks for line in block.splitlines()],
+            sorted(re.findall(r"\]\((docs/.*?)\)", text)),
+            set(re.findall(r"\d+(?:[.,]\d+)*", text)),
+            len(re.findall(r"^[|#-]", text, re.MULTILINE)),
+        )
+
+    assert facts("README.zh-CN.md") == facts("README.md")
+
+
+def test_the_index_leads_to_every_page():
+    index = ROOT / "docs/README.md"
+    linked = {index.parent / each.attrs["href"] for each in tokens_of(index) if "href" in each.attrs}
+    assert linked == set(index.parent.glob("*/*.md"))
+
+
 @pytest.mark.parametrize(
     "path", sorted((ROOT / "examples").rglob("*.yaml")), ids=lambda it: it.name
 )
