@@ -121,7 +121,9 @@ def test_the_chinese_readme_has_the_same_commands_links_and_figures():
 
 def test_the_index_leads_to_every_page():
     index = ROOT / "docs/README.md"
-    linked = {index.parent / each.attrs["href"] for each in tokens_of(index) if "href" in each.attrs}
+    linked = {
+        index.parent / each.attrs["href"] for each in tokens_of(index) if "href" in each.attrs
+    }
     assert linked == set(index.parent.glob("*/*.md"))
 
 
