@@ -7,7 +7,7 @@ import signal
 import subprocess
 import sys
 import tarfile
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 
 import pytest
 
@@ -30,6 +30,13 @@ NEED_CANN = {"kernels", "memory cap", "compute share"}
 HOOKS = "/apis/admissionregistration.k8s.io/v1/mutatingwebhookconfigurations/kubexpu"
 CLASSES = "/apis/scheduling.k8s.io/v1/priorityclasses"
 MOUNT_LIST = "/etc/ascend-docker-runtime.d/base.list"
+OTHER_EXPORTER = """
+import os; os.environ.clear()  # Its page lists them.
+from wsgiref.simple_server import demo_app, make_server
+server = make_server("", 9400, demo_app)
+print("listening", flush=True)
+server.serve_forever()
+"""
 
 
 class Verifier:
@@ -218,9 +225,26 @@ def test_it_fails_when_the_limiter_is_not_loaded(verify, image):
     report = verify.report(A100, ASCEND_910B, "--image", image(ignore_preloads), status=1)
     for node in (A100, ASCEND_910B):
         failed = found(report, "failed", node)
-        assert failed.keys() == {"slice", "memory cap", "compute share", "metrics"}
+        assert failed.keys() == {"slice", "memory cap", "compute share"}
         assert "got 2176 MiB, and no refusal" in failed["memory cap"]
-        assert "kubexpu_container_memory_used_bytes is" in failed["metrics"]
+        assert "25% got" in failed["compute share"]
+
+
+@pytest.mark.slow
+def test_it_fails_when_another_program_has_the_metrics_port(verify, sandbox):
+    network = f"--net=/proc/{sandbox.pid_of(RTX_2080, 'agent')}/ns/net"
+    command = ["nsenter", network, sys.executable, "-c", OTHER_EXPORTER]
+    with ExitStack() as stack:
+        with sandbox.without(RTX_2080, "agent"):
+            other = stack.enter_context(subprocess.Popen(command, stdout=subprocess.PIPE))
+            stack.callback(other.kill)
+            assert other.stdout.readline()
+            eventually(lambda: sandbox.node(RTX_2080)["status"]["allocatable"][GPU] == "0")
+        eventually(lambda: sandbox.node(RTX_2080)["status"]["allocatable"][GPU] == "4")
+        failed = found(verify.report(RTX_2080, status=1), "failed", RTX_2080)
+    assert failed.keys() == {"metrics"}
+    assert "kubexpu_container_memory_limit_bytes is absent" in failed["metrics"]
+    eventually(lambda: sandbox.call("GET", f"/api/v1/nodes/{RTX_2080}:9400/proxy/metrics"))
 
 
 @pytest.mark.slow

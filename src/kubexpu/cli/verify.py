@@ -2,7 +2,6 @@
 
 import os
 import re
-import signal
 import sys
 from contextlib import suppress
 from pathlib import Path
@@ -10,6 +9,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from kubexpu.cli.ending import ending_as_on_ctrl_c
 from kubexpu.cli.options import JsonOption, LeaseOption, UsersKubeconfig, namespaced
 from kubexpu.cli.output import print_json, printable, progress
 from kubexpu.cli.run import install_simulated_cards
@@ -155,12 +155,9 @@ def _verify_host(model: str | None, seconds: int) -> "Report":
         state = State(temporary_directory())
         root, _ = install_simulated_cards(state, model)
         run += ["--simulate", model, "--state", str(state.directory)]
-    # The tenants have sessions of their own, so they are stopped on the way out.
-    for number in (signal.SIGTERM, signal.SIGHUP):
-        if signal.getsignal(number) is signal.SIG_DFL:
-            signal.signal(number, signal.default_int_handler)
     try:
-        with progress() as show:
+        # The tenants have sessions of their own, so they are stopped on the way out.
+        with ending_as_on_ctrl_c(), progress() as show:
             return verify_host(root, run, seconds=seconds, progress=show)
     finally:
         if model is None and default_directory().is_dir():

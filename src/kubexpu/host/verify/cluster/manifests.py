@@ -83,6 +83,7 @@ def plain_spec(main: Json) -> Json:
     return {
         "containers": [main],
         "restartPolicy": "Never",
+        "dnsPolicy": "Default",  # Where the cluster has no DNS, warnings would bury the real cause.
         "terminationGracePeriodSeconds": 2,
         "automountServiceAccountToken": False,
     }

@@ -14,6 +14,7 @@ from kubexpu.host.verify.cluster.stage import Stage
 from kubexpu.host.verify.memory import CHUNK_MIB
 from kubexpu.host.verify.report import Finding, judged, not_checked
 from kubexpu.kube.api import Api, ApiError
+from kubexpu.model.chips import Vendor
 from kubexpu.model.metrics import CHIP, CONTAINER, METRICS_PATH
 from kubexpu.model.readings import SAMPLE_SECONDS
 from kubexpu.model.units import MIB
@@ -74,7 +75,9 @@ class Metrics:
         allocations = seen.named("alloc") if seen.has_runtime else []
         cap = seen.cap_mib * MIB
         bounds = {_LIMIT: (cap, cap)}
-        if allocations and not allocations[-1].code:
+        # DCMI does not tell what most vNPUs use.
+        is_vnpu = seen.is_split and seen.vendor is Vendor.ASCEND
+        if allocations and not allocations[-1].code and not is_vnpu:
             bounds[_USED] = CHUNK_MIB * MIB, cap
         if refusals := sum(1 for step in allocations if step.code):
             bounds[_REFUSED] = 1, refusals

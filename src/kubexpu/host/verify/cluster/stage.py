@@ -8,11 +8,10 @@ import asyncio
 import secrets
 import time
 from contextlib import suppress
-from http import HTTPStatus
 
 from kubexpu.errors import KubexpuError
 from kubexpu.host.verify.cluster import manifests
-from kubexpu.kube.api import Api, ApiError, Json
+from kubexpu.kube.api import Api, ApiError, Json, unless_missing
 from kubexpu.kube.keys import VERIFY
 from kubexpu.model.units import counted
 from kubexpu.waiting import wait_until
@@ -62,14 +61,14 @@ class Stage:
 
     async def close(self) -> None:
         """From here on the cluster does the rest, whatever becomes of this process."""
+        path, options = f"{self._jobs}/{self.name}", {"propagationPolicy": "Background"}
         try:
-            await self._api.delete(f"{self._jobs}/{self.name}", {"propagationPolicy": "Background"})
+            await unless_missing(self._api.delete(path, options))
         except ApiError as error:
-            if error.status != HTTPStatus.NOT_FOUND:
-                raise KubexpuError(
-                    f"cannot delete the Job {self.namespace}/{self.name}, which will end by "
-                    f"itself with its pods: {error}"
-                ) from error
+            raise KubexpuError(
+                f"cannot delete the Job {self.namespace}/{self.name}, which will end by itself "
+                f"with its pods: {error}"
+            ) from error
 
     async def emptied(self) -> None:
         async def remaining() -> str | None:
@@ -93,13 +92,8 @@ class Stage:
                 await self._api.delete(f"{self._path}/pods/{pod}", {})
 
     async def get(self, pod: str) -> Json | None:
-        try:
-            async with self._turns:
-                return await self._api.get(f"{self._path}/pods/{pod}")
-        except ApiError as error:
-            if error.status == HTTPStatus.NOT_FOUND:
-                return None
-            raise
+        async with self._turns:
+            return await unless_missing(self._api.get(f"{self._path}/pods/{pod}"))
 
     async def log(self, pod: str) -> bytes:
         path = f"{self._path}/pods/{pod}/log?container={manifests.CONTAINER}"
