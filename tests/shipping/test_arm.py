@@ -1,6 +1,7 @@
 """The builds for aarch64, under qemu-user. It is named each time, so binfmt is not needed."""
 
 import platform
+import re
 import shutil
 
 import pytest
@@ -9,6 +10,7 @@ from release.archive import archive_name
 from release.project import REPOSITORY, VERSION, Architecture
 from release.toolchain import old_glibc
 from shipping.builds import unpack_image
+from shipping.manual import commands
 from shipping.roots import require, succeed
 from shipping.test_image import IMPORT_ALL, NATIVE, elf_files
 
@@ -35,8 +37,9 @@ def emulate(*command, **options):
 def top(tmp_path_factory):
     require("qemu-aarch64")
     directory = tmp_path_factory.mktemp("arm")
-    succeed(REPOSITORY / "scripts/archive", "--arch", ARM, "--output", directory / "arm.tar.gz")
-    succeed("tar", "-xzf", "arm.tar.gz", cwd=directory)
+    made = succeed("sh", "-ec", script := commands("Building"), cwd=REPOSITORY).splitlines()
+    assert {str(REPOSITORY / name) for name in re.findall(r"dist/[\w.-]+", script)} < set(made)
+    succeed("tar", "-xzf", f"{REPOSITORY}/dist/{archive_name(ARM)}.tar.gz", cwd=directory)
     return directory / archive_name(ARM)
 
 
