@@ -30,6 +30,7 @@ from shipping.roots import (
 pytestmark = [pytest.mark.slow, pytest.mark.timeout(3600)]
 
 BASE = "localhost/debian:12"
+REGISTRIES = ".config/containers/registries.conf"
 INDEX_TYPE = "application/vnd.oci.image.index.v1+json"
 
 
@@ -39,14 +40,15 @@ def shell(tmp_path):
     require("buildah", "skopeo")
     places = f'graphroot = "{tmp_path}/store"\nrunroot = "{tmp_path}/run"'
     (tmp_path / "storage.conf").write_text(f'[storage]\ndriver = "vfs"\n{places}\n')
-    (tmp_path / "registries.conf").touch()
+    (tmp_path / REGISTRIES).parent.mkdir(parents=True)
+    (tmp_path / REGISTRIES).touch()
     # The builder would raise the limits, which not every root may do.
     (tmp_path / "containers.conf").write_text("[containers]\ndefault_ulimits = []\n")
     settings = {
         "BUILDAH_ISOLATION": "chroot",
         "CONTAINERS_CONF": f"{tmp_path}/containers.conf",
         "CONTAINERS_STORAGE_CONF": f"{tmp_path}/storage.conf",
-        "CONTAINERS_REGISTRIES_CONF": f"{tmp_path}/registries.conf",
+        "HOME": str(tmp_path),
     }
 
     def shell(script, directory=tmp_path, **variables):
@@ -72,6 +74,7 @@ def test_the_containerfile_gives_the_same_files(shell, architecture, tmp_path):
         buildah commit --rm base {BASE}
     """)
     build = commands("With a container engine").replace("arm64", architecture.short_name)
+    build = build.replace("=linux/amd64", f"=linux/{Architecture.of_this_host().short_name}")
     options = f"--pull-never --build-arg BASE={BASE}"
     shell(build.replace(" -t ", f" {options} -t "), checkout)
     shell(f"buildah push {DEFAULT_TAG} docker-archive:built.tar")
@@ -114,7 +117,7 @@ def test_pushing_to_a_registry(shell, registry, image, tmp_path):
             return json.load(reply)
 
     settings = f'[[registry]]\nlocation = "{registry}"\ninsecure = true\n'
-    (tmp_path / "registries.conf").write_text(settings)
+    (tmp_path / REGISTRIES).write_text(settings)
     shell(commands("Pushing to your own registry"), image.parent, REGISTRY=registry)
     assert len(stored(MANIFEST_TYPE)["layers"]) == 3
 
