@@ -151,3 +151,20 @@ def test_drivers_from_elsewhere_are_left_alone(machine):
     machine.write("/run/nvidia/driver/usr/bin/nvidia-smi", "")
     assert "GPU Operator" in machine.setup("--yes")
     assert installed(machine) == {"bash"}
+
+
+def test_a_driver_from_a_run_file_gets_cudas_module_at_each_boot(machine):
+    with_gpu(machine)
+    machine.setup("--nvidia-driver=535", "--yes")
+    boot(machine, "535.261.03")
+    at_boot = "/etc/modules-load.d/kubexpu-nvidia.conf"
+    for path in (at_boot, "/var/lib/kubexpu/setup/journal.json"):
+        (machine / path).unlink()
+    machine.program("modprobe", "")
+    assert "Nothing to change" in machine.setup("--yes")
+
+    machine.program("nvidia-uninstall", "")
+    machine.setup("--yes")
+    assert "nvidia-uvm" in machine.read(at_boot)
+    assert machine.calls("modprobe") == ["modprobe nvidia-uvm"]
+    assert "Nothing to change" in machine.setup("--yes")

@@ -54,6 +54,7 @@ def add_nvidia(plan: Plan, machine: Machine, request: Request, gpus: list[PciCar
         _add_driver(plan, machine, packages, catalogue, choice, installed, fabric)
     elif installed:
         _add_repairs(plan, machine, packages, installed)
+        _add_uvm(plan, machine)
         if fabric := wants_fabric and not has_fabric:
             name = catalogue.fabric_manager(branch_of(installed), installed)
             start = _enable_fabric("--now")
@@ -132,6 +133,15 @@ def _add_repairs(plan: Plan, machine: Machine, packages: Packages, installed: st
         load = Run(("modprobe", "-a", "nvidia", "nvidia-uvm"))
         plan.add("prepare", f"Load NVIDIA's driver into {machine.kernel}", *tools, *build, load)
         _add_check(plan)
+
+
+def _add_uvm(plan: Plan, machine: Machine) -> None:
+    """A .run file leaves CUDA's module to be loaded on first use, which no container can do."""
+    if machine.files.exists(RUN_FILE_TRACE) and (puts := puts_for(machine.files, _AT_BOOT)):
+        # A driver that has yet to start gets it by the repairs.
+        runs = nvidia_module_version(machine.files) and not plan.has("reboot")
+        load = [Run(("modprobe", "nvidia-uvm"))] if runs else []
+        plan.add("prepare", "Load CUDA's kernel module at each boot", *puts, *load)
 
 
 def _add_no_nouveau(plan: Plan, machine: Machine) -> None:
