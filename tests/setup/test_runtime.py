@@ -355,6 +355,36 @@ def test_with_config_nothing_restarts_until_a_run_without_it(machine):
     assert "systemctl restart containerd" in machine.setup("runtime", "--dry-run")
 
 
+def test_unattended_it_passes_over_a_host_without_cards(root):
+    root.write(CONFIG, "version = 2")
+    before = root.files()
+    assert "no NVIDIA GPU and no Ascend chip" in root.setup("runtime", "--unattended")
+    assert root.files() == before
+    root.card(0x10DE, 0x20B2, 0x030200)
+    root.setup("runtime", "--unattended")
+    assert WRAPPER in root.read(CONFIG)
+
+
+def test_unattended_it_restarts_no_docker_that_would_stop_its_containers(root):
+    root.card(0x10DE, 0x20B2, 0x030200)
+    root.write(CONFIG, "version = 2")
+    root.write(DAEMON, "{}")
+    root.process("containerd")
+    root.process("dockerd")
+    with_kubelet(root, "cgroupfs", "/run/cri-dockerd.sock")
+    before = root.files()
+    assert "on the node" in root.setup("runtime", "--unattended", status=1)
+    assert root.files() == before
+
+    with_kubelet(root, "cgroupfs")
+    plan = root.setup("runtime", "--unattended", "--dry-run")
+    assert "systemctl restart containerd" in plan
+    assert "systemctl restart docker" not in plan
+
+    root.write(DAEMON, '{"live-restore": true}')
+    assert "systemctl restart docker" in root.setup("runtime", "--unattended", "--dry-run")
+
+
 def pair(keys, value):
     return f"{'.'.join(keys)} = {value}"
 

@@ -123,13 +123,23 @@ def runtime(
     dry_run: DryRun = False,
     yes: Yes = False,
     as_json: JsonOption = False,
+    unattended: Annotated[
+        bool,
+        typer.Option(
+            "--unattended",
+            help="Do not ask, stop no container, and pass over a host without cards.",
+        ),
+    ] = False,
 ) -> None:
     """Have containerd, Docker or CRI-O give cards to containers."""
+    if config and unattended:
+        raise UsageError("--unattended is for a host's engines, and --config for one file")
     from kubexpu.cli.setup_dialogue import Dialogue
     from kubexpu.host.setup.machine import Machine
 
-    dialogue = Dialogue(Machine(host_root), dry_run, yes or bool(config), as_json, restart_seconds)
-    dialogue.set_up_runtime(config, cgroup_driver)
+    agreed = yes or unattended or bool(config)
+    dialogue = Dialogue(Machine(host_root), dry_run, agreed, as_json, restart_seconds)
+    dialogue.set_up_runtime(config, cgroup_driver, unattended)
 
 
 @app.command(epilog="Example: kubexpu setup undo --dry-run")

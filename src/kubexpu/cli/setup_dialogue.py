@@ -50,11 +50,14 @@ class Dialogue:
                 journal.undo, journal.undoing = [], True
                 self._finish(plan, journal, manner, "setup undo")
 
-    def set_up_runtime(self, config: Path | None, cgroup_driver: str | None) -> None:
+    def set_up_runtime(
+        self, config: Path | None, cgroup_driver: str | None, unattended: bool = False
+    ) -> None:
         if config:
             plan, is_the_hosts = plan_for_file(self.machine, config, cgroup_driver)
         else:
-            plan, is_the_hosts = planning.plan_runtime(self.machine, cgroup_driver), True
+            planner = planning.plan_runtime_unattended if unattended else planning.plan_runtime
+            plan, is_the_hosts = planner(self.machine, cgroup_driver), True
         if not self._agrees(plan):
             return
         if is_the_hosts:

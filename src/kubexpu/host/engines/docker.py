@@ -1,7 +1,7 @@
 """What dockerd makes of daemon.json and its command line."""
 
 from kubexpu.host.engines.documents import parse_json, read_text, strings_at, table_at, value_at
-from kubexpu.host.engines.model import OCI, Configuration, Engine, Handler
+from kubexpu.host.engines.model import OCI, Configuration, Engine, Handler, Kind
 from kubexpu.host.engines.processes import flag_values
 from kubexpu.vendors.hostfiles import HostFiles
 
@@ -41,6 +41,16 @@ def read_docker(host: HostFiles, engine: Engine) -> Configuration:
         handlers=handlers,
         cdi=version >= FIRST_WITH_CDI and (version >= _FIRST_WITH_CDI_ON if cdi is None else cdi),
     )
+
+
+def stops_containers(host: HostFiles, engine: Engine) -> bool:
+    """Whether a restart of it does."""
+    if engine.kind is not Kind.DOCKER or {"--live-restore", "--live-restore=true"} & {
+        *engine.arguments
+    }:
+        return False
+    document = parse_json(engine.config, read_text(host, engine.config) or "")
+    return not value_at(engine.config, document, bool, "live-restore")
 
 
 def is_cgroup_option(option: str) -> bool:

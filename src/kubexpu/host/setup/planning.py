@@ -3,6 +3,8 @@
 from typing import get_args
 
 from kubexpu.errors import KubexpuError, UsageError
+from kubexpu.host.engines.docker import stops_containers
+from kubexpu.host.engines.finding import kubelets_engine
 from kubexpu.host.engines.kubelet import find_kubelet, host_name
 from kubexpu.host.pci import cards_on_bus, lent_cards
 from kubexpu.host.setup.ascend import add_ascend
@@ -11,13 +13,14 @@ from kubexpu.host.setup.machine import Machine
 from kubexpu.host.setup.nvidia import add_nvidia
 from kubexpu.host.setup.request import Manner, Request
 from kubexpu.host.setup.runtime.planning import add_runtime, engines_to_set_up
-from kubexpu.host.setup.steps import Drain, Plan, Reboot, Remark, Stage, Step, Uncordon
+from kubexpu.host.setup.steps import Drain, Plan, Reboot, Reconfigure, Remark, Stage, Step, Uncordon
 from kubexpu.model.chips import Vendor
 
 _EMBEDDED_KUBECONFIGS = [
     f"/var/lib/rancher/{name}/agent/kubelet.kubeconfig" for name in ("k3s", "rke2")
 ]
 _FRAME = ("drain", "reboot", "uncordon")
+_NO_CARDS = "this host's PCI bus has no NVIDIA GPU and no Ascend chip"
 _NO_ENGINE = "there is no containerd, Docker or CRI-O on this host"
 
 
@@ -59,6 +62,27 @@ def plan_runtime(machine: Machine, cgroup_driver: str | None) -> Plan:
     return plan
 
 
+def plan_runtime_unattended(machine: Machine, cgroup_driver: str | None) -> Plan:
+    """Every node of a cluster may run this at once, so it must stop no container."""
+    host = machine.files
+    if not cards_on_bus(host):
+        return Plan(notes=[_NO_CARDS])
+    engines = engines_to_set_up(machine)
+    spared = [each for each in engines if each.running and stops_containers(host, each)]
+    if not spared:
+        return plan_runtime(machine, cgroup_driver)
+    advice = "restarting Docker would stop its containers; run `kubexpu setup runtime` on the node"
+    if kubelets_engine(engines, find_kubelet(host)) in spared:
+        plan = plan_runtime(machine, cgroup_driver)
+        actions = (action for step in plan.steps for action in step.actions)
+        if any(isinstance(each, Reconfigure) and each.unit for each in actions):
+            raise KubexpuError(f"nothing was changed: {advice}")
+        return plan
+    others = [each for each in engines if each not in spared]
+    add_runtime(plan := Plan(notes=[advice]), machine, others, cgroup_driver, restart=True)
+    return plan
+
+
 def plan_undo(machine: Machine, journal: Journal, manner: Manner) -> Plan:
     """What was done, last thing first, between a drain and a reboot if it touches a driver."""
     frame, pending = Plan(_owed(journal, checks=False)), journal.todo if journal.undoing else []
@@ -87,7 +111,7 @@ def _add_drivers(plan: Plan, machine: Machine, request: Request) -> None:
         addresses = " ".join(card.address for card in lent)
         plan.notes.append(f"these cards are set aside for virtual machines: {addresses}")
     elif not cards:
-        plan.notes.append("this host's PCI bus has no NVIDIA GPU and no Ascend chip")
+        plan.notes.append(_NO_CARDS)
 
 
 def _add_drain(plan: Plan, machine: Machine, manner: Manner) -> None:
