@@ -42,6 +42,7 @@ class Allocator:
         return self.reconciler.devices.watch(resource)
 
     async def prefer(self, resource: str, request: pb.PreferenceRequest.Container) -> Sequence[str]:
+        """`GetPreferredAllocation`: the chips that the scheduler chose for the next pod."""
         named = (each for each in reversed(self.offers.all) if each.resource == resource)
         inventory = next(named, None)
         if inventory is None:
@@ -61,11 +62,13 @@ class Allocator:
         return advise(pod, asked, inventory, available, request.must_include, booked)
 
     def allocate(self) -> pb.Allocation:
+        """`Allocate`: a new claim, with nothing behind it yet."""
         # Kubelet writes its checkpoint only after this reply.
         asyncio.get_running_loop().call_later(UNSETTLED_SECONDS, self.reconciler.stir)
         return self.claims.new()
 
     async def prepare(self, resource: str, ids: frozenset[str]) -> None:
+        """`PreStartContainer`: finds whose the ids are, and fills their claims."""
         try:
             await wait_until(
                 lambda: self._obstacle(resource, ids), seconds=PRE_START_SECONDS, interval=0.1

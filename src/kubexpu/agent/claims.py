@@ -1,6 +1,7 @@
 """A claim is the name that kubelet gets in `Allocate`, and the files later put behind that name.
 
 Until they are there the runtime cannot resolve the name, so the container cannot start.
+The name itself is the claim's `reference`.
 """
 
 import re

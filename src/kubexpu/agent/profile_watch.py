@@ -72,8 +72,9 @@ class ProfileWatch:
         log.log(logging.WARNING if warning else logging.INFO, "%s", notice.message)
         await self._events.on_node(node, notice.reason, notice.message, warning=warning)
         if found and warning:
-            subject = (*self._settings.profiles, found.uid)
-            await self._events.on_config_map(*subject, notice.reason, f"{node}: {notice.message}")
+            namespace, name = self._settings.profiles
+            subject = {"kind": "ConfigMap", "namespace": namespace, "name": name, "uid": found.uid}
+            await self._events.on_object(subject, notice.reason, f"{node}: {notice.message}")
 
 
 def read_config_map(item: Json) -> ConfigMap:

@@ -32,12 +32,6 @@ class Events:
         subject = {"kind": "Node", "name": node, "uid": node}
         await self.on_object(subject, reason, message, warning=warning)
 
-    async def on_config_map(
-        self, namespace: str, name: str, uid: str, reason: str, message: str
-    ) -> None:
-        subject = {"kind": "ConfigMap", "namespace": namespace, "name": name, "uid": uid}
-        await self.on_object(subject, reason, message)
-
     async def on_object(
         self, subject: Json, reason: str, message: str, *, warning: bool = True
     ) -> None:
