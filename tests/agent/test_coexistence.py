@@ -16,6 +16,7 @@ from kubexpu.agent.coexistence.rivals import GRACE_SECONDS, Rivals
 from kubexpu.agent.coexistence.spellings import Spellings
 from kubexpu.agent.kubelet import messages_pb2 as pb
 from kubexpu.agent.kubelet.records import Checkpoint, Entry, KubeletRecords
+from kubexpu.agent.kubelet.root import find_root
 from kubexpu.agent.ledger import Ledger
 from kubexpu.agent.settings import Settings
 from kubexpu.agent.splits.offers import Offers
@@ -147,6 +148,21 @@ def test_kubelets_sockets_do_not_follow_its_root_dir(tmp_path):
     assert settings.plugins_dir == tmp_path / "var/lib/kubelet/device-plugins"
     (mounted := tmp_path / "data/device-plugins").mkdir()
     assert settings.plugins_dir == mounted
+
+
+@pytest.mark.parametrize("flag", [b"--root-dir=/data", b"--root-dir\0/data/"])
+def test_kubelets_root_dir_is_found_without_being_told(tmp_path, flag):
+    places = {"host_root": tmp_path, "kubelet_dir": tmp_path / "var/lib/kubelet"}
+    settings = Settings(
+        node="n", kubeconfig=None, cce_names=False, slices_per_card=1, driver_files=(), **places
+    )
+    (tmp_path / "data/pods").mkdir(parents=True)
+    (process := tmp_path / "proc/7").mkdir(parents=True)
+    (process / "cmdline").write_bytes(b"kubelet\0" + flag + b"\0--v=2\0")
+    (process / "comm").write_text("another\n")
+    assert find_root(settings) == settings.kubelet_dir
+    (process / "comm").write_text("kubelet\n")
+    assert find_root(settings) == tmp_path / "data"
 
 
 class Host:

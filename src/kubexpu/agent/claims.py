@@ -15,6 +15,7 @@ from kubexpu import limiter
 from kubexpu.agent import cdi
 from kubexpu.agent.kubelet import messages_pb2 as pb
 from kubexpu.agent.ledger import ContainerGrant
+from kubexpu.agent.selinux import share_with_containers
 from kubexpu.agent.settings import Settings
 from kubexpu.errors import KubexpuError
 from kubexpu.files import write_atomically
@@ -81,6 +82,8 @@ class Claims:
             settings.cdi_dir,
         ):
             directory.mkdir(parents=True, exist_ok=True)
+        for directory in (self._directory, self._empty, self._commons):
+            share_with_containers(directory)
         # A slice has files that any user of its container may write; the host's users may not.
         for directory in (self._directory, self._commons):
             directory.chmod(0o700)

@@ -20,6 +20,7 @@ from kubexpu.agent.health.service import Health
 from kubexpu.agent.health.tenure import Tenure
 from kubexpu.agent.kubelet.plugin import DevicePlugin
 from kubexpu.agent.kubelet.records import KubeletRecords
+from kubexpu.agent.kubelet.root import find_root
 from kubexpu.agent.ledger import Ledger
 from kubexpu.agent.metrics.service import Metrics
 from kubexpu.agent.mig.service import MigService
@@ -82,7 +83,7 @@ class _Agent:
         self._pods = pods = Mirror(api, PODS, read_local_pod, self._on_pod, field_selector=here)
         self._notices = notices = Notices(tasks, events, settings.node, ledger, pods)
 
-        kubelet = KubeletRecords(settings.kubelet_dir, settings.plugins_dir)
+        self._kubelet = kubelet = KubeletRecords(find_root(settings), settings.plugins_dir)
         claims, offers = Claims(settings, cards.drivers), Offers(settings, cards, ledger)
         self._books = books = Bookkeeper(cards, pods.items, ledger, claims, kubelet, offers)
         self._inheritance = inheritance = Inheritance(cards, offers, pods.items, kubelet)
@@ -141,11 +142,22 @@ class _Agent:
         ):
             tasks.create_task(job())
         await self._pods.synced.wait()
+        self._check_kubelets_root()
         tasks.create_task(self._profiles.run())
         tasks.create_task(self._checkups.run(unasked=tenure.has_cards))
         tasks.create_task(self._mig.run())
         await self._mig.labelled()
         tasks.create_task(self._publisher.run())
+
+    def _check_kubelets_root(self) -> None:
+        started = [uid for uid, local in self._pods.items.items() if local.host_ip]
+        if started and not any(map(self._kubelet.still_has, started)):
+            self._notices.warn(
+                "KubeletDirWrong",
+                f"Kubelet does not keep its pods in {self._settings.kubelet_dir}, so the cards of "
+                "a pod that is deleted by force may be given away while it runs. Set the agent's "
+                "--kubelet-dir, or the chart's agent.kubeletDir, to kubelet's root directory.",
+            )
 
     async def _watch_chip(self, chip_id: str) -> None:
         chip, driver = self._cards.chips[chip_id], self._cards.driver_of(chip_id)

@@ -97,5 +97,6 @@ def _outsiders(node: Node) -> Iterator[str]:
     """A privileged container sees every chip, and holds none by that."""
     first_of_each = {each.container: each for each in reversed(node.contained)}
     for each in reversed(first_of_each.values()):
-        if (chips := each.sees("davinci[0-9]*")) and not each.in_a_pod and not each.privileged:
+        # Its chips come last: a process that has just ended seems to be in no pod.
+        if not each.in_a_pod and not each.privileged and (chips := each.sees("davinci[0-9]*")):
             yield f"a container that is no pod (pid {each.process.pid}) has {' '.join(chips)}"

@@ -44,9 +44,14 @@ def has_vendors_pods(host: HostFiles) -> bool:
     except ValueError:
         return False
     return any(
-        b"_VISIBLE_DEVICES" in each.reply and host.exists(f"{_PODS}/{each.pod_uid}")
+        b"_VISIBLE_DEVICES" in each.reply and _may_live(host, each.pod_uid)
         for each in entries or ()
     )
+
+
+def _may_live(host: HostFiles, pod_uid: str) -> bool:
+    """Under another --root-dir, kubelet's pods are out of sight."""
+    return host.exists(f"{_PODS}/{pod_uid}") or not host.exists(str(_PODS))
 
 
 def add_trust(plan: Plan, host: HostFiles) -> None:
