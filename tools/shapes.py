@@ -29,6 +29,7 @@ STORED = {
     "made": "agent.splits.intents:Intent",
     "splits": "agent.splits.notes:Notes",
     "holds": "agent.health.holds:_Stored",
+    "rivals": "agent.coexistence.rivals:_Stored",
     "boot-note": "vendors.recall:_Note",
     "journal": "host.setup.journal:Journal",
     "run-state": "host.run.state:_Identity",

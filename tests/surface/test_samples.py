@@ -15,6 +15,7 @@ import msgspec
 import pytest
 from typer.testing import CliRunner
 
+from kubexpu.agent.coexistence.rivals import Rivals
 from kubexpu.agent.health.history import Remembered
 from kubexpu.agent.health.holds import Holds
 from kubexpu.agent.labels import plan_labels
@@ -63,6 +64,7 @@ FILES = {
     "made": "node/made/*/*",
     "splits": "node/splits.json",
     "holds": "node/holds.json",
+    "rivals": "node/rivals.json",
     "journal": "**/journal*.json",
     "run-state": "run/kubexpu-state.json",
     "run-booking": "run/booking.json",
@@ -229,6 +231,12 @@ def test_an_agents_vnpus_modes_and_holds(samples):
     shown = {}
     Holds(SimpleNamespace(set_holds=shown.update), samples / "node/holds.json")
     assert {uuid[:8]: each.code for uuid, each in shown.items()} == {"EF2EF9BF": "quarantined"}
+
+
+def test_another_plugin_is_remembered_before_it_has_started_again(samples, tmp_path):
+    kubelet = SimpleNamespace(plugins_dir=tmp_path, still_has=lambda uid: True)
+    rivals = Rivals(kubelet, ["nvidia"], samples / "node/rivals.json").look()
+    assert rivals["nvidia-gpu.sock"].pod_uid == "6a6a80bb-cccf-44a8-b3b0-a33e3a3beb85"
 
 
 @pytest.mark.parametrize("name", NOTES)
