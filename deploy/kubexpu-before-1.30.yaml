@@ -5,8 +5,11 @@ apiVersion: v1
 kind: Namespace
 metadata:
   name: "kubexpu"
+  # Users keep objects of their own here, so it lacks the label that an uninstall deletes by.
+  annotations:
+    helm.sh/resource-policy: keep
+    argocd.argoproj.io/sync-options: Delete=false,Prune=false
   labels:
-    app.kubernetes.io/name: kubexpu
     pod-security.kubernetes.io/enforce: privileged
     pod-security.kubernetes.io/warn: privileged
     pod-security.kubernetes.io/audit: privileged

@@ -36,8 +36,8 @@ agent:
   resetIdleChips: false
   # Patterns for the names of host processes that may use chips unassigned.
   tolerateProcesses: []
-  # Run `kubexpu setup runtime` on each node before its agent starts. Where that changes the
-  # container engine's settings, it restarts the engine.
+  # Run `kubexpu setup runtime` on each node with cards before its agent starts. Where that changes
+  # the engine's settings it restarts the engine, but never a Docker that would stop its containers.
   setUpRuntime: false
   # The node's port for /metrics; 0 for none.
   metricsPort: 9400

@@ -79,10 +79,16 @@ def test_the_manifest_installs_survives_applying_again_and_goes(sandbox):
 
     clean = ("cluster", "clean", f"--kubeconfig={sandbox.layout.kubeconfig}", "--json")
     assert "still runs on node-0" in sandbox.command(*clean, "--wait-seconds=0").stderr
-    kubectl(sandbox, "delete", "-f", MANIFEST)
+    release.space.create({"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": "mine"}})
+    kubectl(sandbox, "delete", "-f", MANIFEST, "-l", "app.kubernetes.io/name=kubexpu")
     assert json.loads(sandbox.command(*clean).stdout) == {"cleaned": ["node-0"]}
     assert "kubexpu.io/inventory" not in sandbox.node("node-0")["metadata"]["annotations"]
     assert '"total_mib":8192' in space.shell("slice", "cardprobe ascend info")
+    assert sandbox.call("GET", release.space.path)["status"]["phase"] == "Active"
+    assert sandbox.call("GET", f"{release.space.path}/configmaps/mine")
+    assert kubectl(sandbox, "get", "-f", MANIFEST, "--ignore-not-found", "-o", "name").split() == [
+        "namespace/kubexpu"
+    ]
     space.clear()
 
 

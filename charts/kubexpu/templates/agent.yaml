@@ -36,7 +36,7 @@ spec:
       initContainers:
       - name: set-up-runtime
         {{- include "kubexpu.image" . | nindent 8 }}
-        args: [setup, runtime, --host-root=/host, --yes]
+        args: [setup, runtime, --host-root=/host, --unattended]
         securityContext: {privileged: true, runAsUser: 0}
         terminationMessagePolicy: FallbackToLogsOnError
         resources:

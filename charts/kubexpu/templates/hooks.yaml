@@ -60,6 +60,8 @@ metadata:
     {{- merge (dict "helm.sh/hook-output-log-policy" "hook-failed") $annotations | toYaml | nindent 4 }}
 spec:
   backoffLimit: 0
+  # One that waits for its image must not run long after Helm has given up.
+  activeDeadlineSeconds: 280
   ttlSecondsAfterFinished: 3600
   template:
     metadata:

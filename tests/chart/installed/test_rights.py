@@ -113,6 +113,7 @@ def test_the_scheduler_has_power_over_pods_and_none_over_nodes_or_secrets(releas
         ("patch", "persistentvolumes"),
         ("create", "customresourcedefinitions.apiextensions.k8s.io"),
         ("list", "secrets", home, "kubexpu-webhook"),
+        ("create", "secrets", home),
         ("patch", hooks, "", "kubexpu"),
     ):
         assert may(sandbox, scheduler, *request), request
