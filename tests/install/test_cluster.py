@@ -33,6 +33,7 @@ def test_helm_installs_it_and_verify_passes(tmp_path, image, vendor, model, summ
         result = subprocess.run(command, env=environment, capture_output=True, text=True)
         print(line, result.stdout, sep="\n")
         assert result.returncode == 0, result.stderr
+        assert "the probe cannot run" not in result.stdout
         return result.stdout.splitlines()[-1]
 
     with without_kubexpu(tmp_path, [(model, "containerd")], [image]) as sandbox:

@@ -32,7 +32,7 @@ class Settings:
     namespace: str | None
     image: str | None
     fallback_image: str | None
-    """Stands in for the agent's where that is no pod."""
+    """Stands in for the agent's where that is no pod. Its cardprobe needs no copying."""
     seconds: int
     timeout: int
 
@@ -67,8 +67,10 @@ async def verify_cluster(settings: Settings, progress: Progress) -> ClusterRepor
 
 
 def _images(target: Target, settings: Settings) -> Images | None:
-    probe = target.agent_image or settings.fallback_image
-    return Images(workload, probe) if (workload := settings.image or probe) else None
+    own = target.agent_image or settings.fallback_image
+    if not (workload := settings.image or own):
+        return None
+    return Images(workload, None if workload == settings.fallback_image == own else own or workload)
 
 
 def _no_image(home: str) -> str:

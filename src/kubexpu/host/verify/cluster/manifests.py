@@ -25,7 +25,8 @@ _SLICE_SIZES = {
 }
 _HOST_REQUESTS = {"cpu": "100m", "memory": "128Mi"}
 _PROBE_MOUNT = {"name": "probe", "mountPath": "/kubexpu-verify"}
-_COPY_PROBE = f'cp "`command -v cardprobe`" {_PROBE_MOUNT["mountPath"]}'
+_COPY_PROBE = f'cp "`command -v cardprobe`" {_PROBE_MOUNT["mountPath"]} || true'
+"""A probe that is missing is reported with the checks that need it."""
 
 Limits = Mapping[str, int]
 
@@ -34,7 +35,8 @@ Limits = Mapping[str, int]
 class Images:
     workload: str
     probe: str | None
-    """Has cardprobe, which is copied from it if the workload's is another."""
+    """An init container copies cardprobe from it, also if it is the workload's: in a container
+    with cards, the agent's mount at /opt/kubexpu hides the install that is there."""
 
 
 def slice_limits(vendor: Vendor) -> Limits:
@@ -53,7 +55,7 @@ def probe_pod(name: str, target: Target, images: Images, limits: Limits, steps: 
         "tolerations": [{"key": each.key, "operator": "Exists"} for each in target.node.taints],
         "imagePullSecrets": target.pull_secrets,
     }
-    if images.probe and images.probe != images.workload:
+    if images.probe:
         copier = container("copy-probe", images.probe, {}, _COPY_PROBE)
         main["volumeMounts"] = copier["volumeMounts"] = [_PROBE_MOUNT]
         spec |= {"initContainers": [copier], "volumes": [{"name": "probe", "emptyDir": {}}]}
