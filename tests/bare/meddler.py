@@ -38,6 +38,15 @@ def forbidden(request):
     return web.Response(status=403)
 
 
+def budget_conflict():
+    """As an eviction ends that has lost twenty races for its budget's status."""
+    message = (
+        'Operation cannot be fulfilled on poddisruptionbudgets.policy "b": '
+        "the object has been modified"
+    )
+    return web.json_response({"message": message}, status=409)
+
+
 async def bind(request, forward):
     if mode() == "busy":
         note(binding=request.path, status=429)
@@ -90,6 +99,13 @@ async def copy_of(reply):
 
 async def handle(request):
     body = await request.read()
+
+    if mode() == "old" and request.path.endswith("/binding"):
+        binding = json.loads(body)
+        del binding["metadata"]["uid"]  # As Kubernetes 1.20 ignores it.
+        body = json.dumps(binding)
+    if mode() == "contended" and request.path.endswith("/eviction"):
+        return budget_conflict()
 
     def forward(**query):
         return request.app["session"].request(

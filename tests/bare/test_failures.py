@@ -47,6 +47,10 @@ def bound(space):
     return [item for item in space.pods() if "nodeName" in item["spec"]]
 
 
+def why_waiting(space, name):
+    return next(iter(space.get(name)["status"].get("conditions", ())), None)
+
+
 def burst(api, space, first=0, last=PODS):
     """All of them together fill every card exactly, so one booked twice leaves another short."""
     pods = [pod(f"p{number}", gpu_slice(CARD_MIB // TENANTS)) for number in range(first, last)]
@@ -114,6 +118,47 @@ def test_it_keeps_the_chip_until_it_may_ask_what_became_of_the_binding(bare, api
 
     assert len(bound(space)) == 1
     space.told("first", "Assigned")
+
+
+def test_a_binding_is_not_repeated_for_a_successor_of_the_same_name(bare, api, space, tmp_path):
+    api.call("POST", "/api/v1/nodes", node("only", gpus("only", 2)))
+    space.create(pod("web-0", {GPU: 1}))
+    meddler = Meddler(bare, tmp_path, "busy")
+    eventually(lambda: meddler.seen(status=429))
+    space.delete("web-0")
+    space.create(pod("web-0", {GPU: 3}))
+    eventually(lambda: why_waiting(space, "web-0"))
+    meddler.set("old")
+    space.create(pod("later", {GPU: 1}))
+    space.told("later", "Assigned")
+
+    assert [item["metadata"]["name"] for item in bound(space)] == ["later"]
+
+
+def test_an_eviction_that_lost_the_race_for_its_budget_is_made_again(bare, api, space, tmp_path):
+    api.call("POST", "/api/v1/nodes", node("only", gpus("only", 1)))
+    urgent = {"metadata": {"name": space.name}, "value": 1000}
+    api.call("POST", "/apis/scheduling.k8s.io/v1/priorityclasses", urgent)
+    space.create(pod("low", {GPU: 1}))
+    meddler = Meddler(bare, tmp_path, "contended")
+    eventually(lambda: bound(space))
+    space.create(pod("high", {GPU: 1}, priorityClassName=space.name))
+
+    space.told("high", "could not be evicted")
+    meddler.set("sound")
+    eventually(lambda: "Evicted for" in space.events("low"))
+
+
+@pytest.mark.slow
+def test_a_new_reason_leaves_the_time_since_which_a_pod_waits(bare, api, space):
+    api.call("POST", "/api/v1/nodes", node("small", gpus("small", 1)))
+    space.create(pod("large", {GPU: 4}))
+    bare.start_kubexpu()
+    first = eventually(lambda: why_waiting(space, "large"))
+    api.call("POST", "/api/v1/nodes", node("medium", gpus("medium", 2)))
+    eventually(lambda: why_waiting(space, "large")["message"] != first["message"])
+
+    assert why_waiting(space, "large")["lastTransitionTime"] == first["lastTransitionTime"]
 
 
 def test_what_an_expired_watch_missed_is_found(bare, api, space, nodes, tmp_path):
