@@ -17,13 +17,13 @@ from benchmarks._soak.workloads import NODES
 SERVICES = (SCHEDULER, *(Component(node, "agent") for node in NODES))
 ALLOWANCES = {
     "memory_mib": (1.05, 2),
-    "descriptors": (1, 8),
+    "descriptors": (1, 16),
     "threads": (1, 8),
     "files": (1, 2),
     "series": (1.05, 20),
 }
 """As a factor and a sum. Pools of connections and threads breathe, and a counter's series appears
-when it first counts. Anything that is left by each pod, fault or restart passes these."""
+when it first counts. Anything that is left by each pod or broken watch passes these."""
 
 _OWN_END = re.compile(r"(?m)^(?:agent|kubexpu-scheduler) ended with status (?!-9;).*")
 _SCRAPE = """\

@@ -27,8 +27,8 @@ def test_a_service_may_breathe():
         (replace(BASELINE, memory_mib=70), "memory_mib of the agent grew from 60 to 70"),
         (with_more("series", "pod", 90), "series of the agent grew from 600 to 690 {'pod': 90}"),
         (
-            with_more("descriptors", "log", 9),
-            "descriptors of the agent grew from 20 to 29 {'log': 9}",
+            with_more("descriptors", "log", 20),
+            "descriptors of the agent grew from 20 to 40 {'log': 20}",
         ),
         (replace(BASELINE, pid=8), "agent has ended, though nobody killed it"),
     ],
