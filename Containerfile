@@ -19,7 +19,7 @@ RUN arch=$(echo "$TARGETARCH" | sed 's/amd64/x86_64/; s/arm64/aarch64/') && \
 
 FROM scratch
 COPY --from=build /image/ /
-ENV PATH=/opt/kubexpu/bin:/usr/sbin:/usr/bin:/sbin:/bin LANG=C.UTF-8
+ENV PATH=/usr/lib/kubexpu/bin:/usr/sbin:/usr/bin:/sbin:/bin LANG=C.UTF-8
 LABEL org.opencontainers.image.title=kubexpu \
       org.opencontainers.image.description="NVIDIA GPUs and Huawei Ascend NPUs under Kubernetes, in one install"
 ENTRYPOINT ["kubexpu"]

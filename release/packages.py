@@ -9,7 +9,8 @@ from release.base import PYTHON, PYTHON_VERSION, byte_compile, remove
 from release.project import LOCK_FILE, PROJECT, REPOSITORY, Architecture, cached_by, run
 from release.toolchain import compiler_for, old_glibc
 
-PREFIX = "opt/kubexpu"
+PREFIX = "usr/lib/kubexpu"
+"""Not /opt/kubexpu, where a container with cards has its claim mounted."""
 SITE_PACKAGES = f"{PREFIX}/lib/{PYTHON}/site-packages"
 
 _ONLY_FOR_THE_SANDBOX = ("py-rattler",)
@@ -31,7 +32,7 @@ def dependencies_root(architecture: Architecture) -> Path:
         remove(root / SITE_PACKAGES, _UNUSED)
         byte_compile(root, SITE_PACKAGES)
 
-    recipe = (wanted, LOCK_FILE.read_text(), _UNUSED, PYTHON)
+    recipe = (wanted, LOCK_FILE.read_text(), _UNUSED, SITE_PACKAGES)
     return cached_by(f"image-dependencies-{architecture}", recipe, make) / "root"
 
 

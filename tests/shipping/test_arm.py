@@ -56,10 +56,10 @@ def test_every_program_and_library_is_for_arm(top, root):
 
 
 def test_the_images_kubexpu_runs(root):
-    python = ["-L", root, "-0", root / "opt/kubexpu/bin/python", root / "usr/bin/python3.11"]
+    python = ["-L", root, "-0", root / "usr/lib/kubexpu/bin/python", root / "usr/bin/python3.11"]
     # Python would follow the image's absolute paths on this host.
     python = ["-E", f"PYTHONHOME={root}/usr", "-E", f"PYTHONPATH={root / NATIVE}/../..", *python]
-    kubexpu = [*python, root / "opt/kubexpu/bin/kubexpu"]
+    kubexpu = [*python, root / "usr/lib/kubexpu/bin/kubexpu"]
     assert emulate(*kubexpu, "--version") == f"kubexpu {VERSION}\n"
     assert '"cards": 2' in emulate(*kubexpu, "check", "--json", "-", input=MANIFEST)
     emulate(*python, "-c", IMPORT_ALL)

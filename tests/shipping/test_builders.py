@@ -88,7 +88,7 @@ def test_the_containerfile_gives_the_same_files(shell, architecture, tmp_path):
     assert listing(tmp_path / "built") == listing(tmp_path / "own")
     if architecture is Architecture.of_this_host():
         slice_ = "kubexpu run --simulate 910b --memory 8Gi -- npu-smi info"
-        assert "8192" in run_in(tmp_path / "built", slice_, PATH="/opt/kubexpu/bin:/bin")
+        assert "8192" in run_in(tmp_path / "built", slice_, PATH="/usr/lib/kubexpu/bin:/bin")
 
 
 @pytest.fixture

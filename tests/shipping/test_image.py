@@ -64,7 +64,7 @@ def test_its_entry_point_runs_and_every_module_imports(inside):
     (entry_point,) = inside.settings["Entrypoint"]
     assert inside.run(f"{entry_point} --version") == f"kubexpu {VERSION}\n"
     steps = inside.run(f"python -v -c '{IMPORT_ALL}' 2>&1")
-    assert "code object from '/opt/kubexpu" in steps
+    assert "code object from '/usr/lib/kubexpu" in steps
     assert not re.findall(r"code object from \S+\.py$", steps, re.MULTILINE)
 
 
