@@ -4,11 +4,12 @@ from dataclasses import dataclass
 
 from kubexpu.host.doctor.metrics.exporters import AGENT, Instance
 from kubexpu.host.doctor.metrics.survey import Item
-from kubexpu.host.verify.report import Finding, judged
+from kubexpu.host.verify.report import Finding, judged, not_checked
 from kubexpu.kube.api import Json
 from kubexpu.kube.nodes import read_node
 from kubexpu.model.chips import Chip, Inventory
 from kubexpu.model.cluster import Node
+from kubexpu.model.coexistence import FOREIGN, INHERITED
 from kubexpu.model.regimes import Divided
 
 VENDOR_PREFIXES = ("nvidia.com/", "huawei.com/")
@@ -58,6 +59,8 @@ class Target:
         models = "/".join(sorted({chip.model for chip in chips}))
         detail = f"{len(chips)} x {models}" + (f"; out of service: {'; '.join(out)}" if out else "")
         if len(out) == len(chips):
+            if all(barred[chip.id].code in (FOREIGN, INHERITED) for chip in chips):
+                return not_checked("another plugin serves its cards, or has given them all away")
             return judged(False, detail)
         offered = (
             n for name, n in self.node.allocatable.items() if name.startswith(VENDOR_PREFIXES)
