@@ -35,8 +35,7 @@ Limits = Mapping[str, int]
 class Images:
     workload: str
     probe: str | None
-    """An init container copies cardprobe from it, also if it is the workload's: in a container
-    with cards, the agent's mount at /opt/kubexpu hides the install that is there."""
+    """An init container copies cardprobe from it, whichever image the workload has."""
 
 
 def slice_limits(vendor: Vendor) -> Limits:
