@@ -70,6 +70,8 @@ def agent(
 ) -> None:
     """Serve this node's cards to kubelet."""
     _keep_numpy_to_one_thread()
+    # Before gRPC is imported. Our children all exec, and its fork handlers abort one now and then.
+    os.environ["GRPC_ENABLE_FORK_SUPPORT"] = "0"
     from kubexpu.agent.health.policy import HealthPolicy
     from kubexpu.agent.service import serve
     from kubexpu.agent.settings import Settings

@@ -46,6 +46,8 @@ def test_commands_and_scrapes_find_the_release_in_its_namespace(release, sandbox
         return any(text in sandbox.call("GET", path) for path in paths)
 
     eventually(is_healthy)
+    for agent in release.pods("agent"):
+        assert "fork() handlers" not in release.space.logs(agent["metadata"]["name"])
     eventually(lambda: is_scraped("agent", f'namespace="{space.name}"'), 30)
     eventually(lambda: is_scraped("scheduler", "kubexpu_scheduler_info"), 30)
     assert json.loads(sandbox.command("top", "--json", kubeconfig).stdout)["gaps"] == []
