@@ -64,7 +64,7 @@ def _reviewing(
         try:
             review = decode_objects(await request.read())["request"]
             response = {"uid": review["uid"], "allowed": True}
-        except (ValueError, KeyError, TypeError) as error:
+        except (ValueError, KeyError, TypeError, OSError) as error:  # The caller may have hung up.
             raise web.HTTPBadRequest(text="expected an AdmissionReview") from error
         warnings: list[str] = []
         try:
