@@ -1,8 +1,6 @@
 """The library in other people's images: old, locked down, or with another libc."""
 
-import asyncio
 import json
-import platform
 import re
 import shutil
 import subprocess
@@ -15,6 +13,8 @@ from limiter.harness import MIB, OUT, running
 from kubexpu.limiter import LIBRARY_NAME, USAGE_NAME, CardLimit, write_slice
 from kubexpu.model.chips import Vendor
 from kubexpu.native import native_path
+from release.project import Architecture
+from release.toolchain import old_glibc
 
 IDLE = Path(__file__).parents[2] / "benchmarks/_limiter"
 NOBODY = ["setpriv", "--reuid=65534", "--regid=65534", "--clear-groups"]
@@ -120,19 +120,8 @@ def test_a_musl_program_runs(tmp_path):
 
 
 @pytest.fixture(scope="module")
-def sysroot(tmp_path_factory):
-    """glibc 2.17, as CentOS 7 has it."""
-    import rattler
-
-    async def fetch(prefix):
-        name = "sysroot_linux-" + {"x86_64": "64"}.get(platform.machine(), platform.machine())
-        records = await rattler.solve(
-            ["conda-forge"], [f"{name} 2.17.*"], virtual_packages=rattler.VirtualPackage.detect()
-        )
-        await rattler.install(records, prefix, show_progress=False)
-
-    asyncio.run(fetch(prefix := tmp_path_factory.mktemp("glibc")))
-    return next(prefix.glob("*/sysroot"))
+def sysroot():
+    return old_glibc(Architecture.of_this_host())
 
 
 @pytest.mark.slow

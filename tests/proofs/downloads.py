@@ -1,32 +1,25 @@
 """What the proofs fetch, by package name, into the user's cache."""
 
-import fcntl
 import hashlib
-import os
-import shutil
 import subprocess
 import sys
 import tempfile
 import zipfile
 from pathlib import Path
 
-CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "kubexpu/proofs"
+from kubexpu.sandbox import fetching
+
 REPOSITORY = Path(__file__).resolve().parents[2]
 DEBIAN_PYTHON = "3.11"
 
 
 def cached(name, fetch):
-    directory = CACHE / name
-    CACHE.mkdir(parents=True, exist_ok=True)
-    with (CACHE / ".lock").open("w") as lock:
-        fcntl.flock(lock, fcntl.LOCK_EX)
-        if not (done := directory / ".complete").exists():
-            shutil.rmtree(directory, ignore_errors=True)
-            directory.mkdir()
-            with tempfile.TemporaryDirectory() as scratch:
-                fetch(directory, Path(scratch))
-            done.touch()
-    return directory
+    def fetch_with_scratch(directory):
+        directory.mkdir()
+        with tempfile.TemporaryDirectory() as scratch:
+            fetch(directory, Path(scratch))
+
+    return fetching.cached(f"proofs-{name}", fetch_with_scratch, print)
 
 
 def wheel_headers(requirement):
