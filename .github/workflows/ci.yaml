@@ -4,6 +4,8 @@ on:
   push:
     branches: [main]
   pull_request:
+  schedule:
+    - cron: 17 2 * * *
 
 permissions:
   contents: read
@@ -15,7 +17,7 @@ concurrency:
 jobs:
   test:
     runs-on: ubuntu-24.04
-    timeout-minutes: 60
+    timeout-minutes: ${{ github.event_name == 'schedule' && 300 || 60 }}
     container:
       # The image and the old engines are made of Debian's packages.
       image: debian:12
@@ -26,3 +28,6 @@ jobs:
         with:
           persist-credentials: false
       - run: .ci/run
+        if: github.event_name != 'schedule'
+      - run: CI=true scripts/test --all
+        if: github.event_name == 'schedule'

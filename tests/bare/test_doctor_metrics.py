@@ -165,6 +165,7 @@ MONITOR_TRAPS = {
 }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("changes", "expected"), MONITOR_TRAPS.values(), ids=MONITOR_TRAPS)
 def test_a_trap_in_the_monitor(cluster, changes, expected):
     dcgm(cluster)
@@ -188,6 +189,7 @@ PROMETHEUS_TRAPS = {
 }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("changes", "kind"), PROMETHEUS_TRAPS.values(), ids=PROMETHEUS_TRAPS)
 def test_a_trap_in_prometheus(cluster, changes, kind):
     dcgm(cluster)
@@ -270,6 +272,7 @@ def test_a_node_without_cards_and_cards_without_an_exporter(cluster):
     assert report.first_broken.findings[0].kind == "no-prometheus"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("options", "hop", "kind", "text"),
     [

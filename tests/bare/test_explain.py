@@ -46,6 +46,7 @@ def test_explain_gives_the_events_reason_and_a_snapshot_replays_it(bare, api, sp
     assert SECRET not in (tmp_path / "saved").read_text()
 
 
+@pytest.mark.slow
 def test_explain_goes_by_the_schedulers_own_settings(bare, api, space):
     space.create(pod("named", {GPU: 1}, schedulerName="other"))
     assert "which kubexpu does not serve" in explain(api, "named").stdout

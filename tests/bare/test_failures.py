@@ -120,6 +120,7 @@ def test_it_keeps_the_chip_until_it_may_ask_what_became_of_the_binding(bare, api
     space.told("first", "Assigned")
 
 
+@pytest.mark.slow
 def test_a_binding_is_not_repeated_for_a_successor_of_the_same_name(bare, api, space, tmp_path):
     api.call("POST", "/api/v1/nodes", node("only", gpus("only", 2)))
     space.create(pod("web-0", {GPU: 1}))
@@ -135,6 +136,7 @@ def test_a_binding_is_not_repeated_for_a_successor_of_the_same_name(bare, api, s
     assert [item["metadata"]["name"] for item in bound(space)] == ["later"]
 
 
+@pytest.mark.slow
 def test_an_eviction_that_lost_the_race_for_its_budget_is_made_again(bare, api, space, tmp_path):
     api.call("POST", "/api/v1/nodes", node("only", gpus("only", 1)))
     urgent = {"metadata": {"name": space.name}, "value": 1000}
@@ -161,6 +163,7 @@ def test_a_new_reason_leaves_the_time_since_which_a_pod_waits(bare, api, space):
     assert why_waiting(space, "large")["lastTransitionTime"] == first["lastTransitionTime"]
 
 
+@pytest.mark.slow
 def test_what_an_expired_watch_missed_is_found(bare, api, space, nodes, tmp_path):
     restart_api_server(bare, api)  # It then no longer has the history that the meddler asks for.
     meddler = Meddler(bare, tmp_path, "sound")
@@ -177,6 +180,7 @@ def test_what_an_expired_watch_missed_is_found(bare, api, space, nodes, tmp_path
     assert meddler.seen(watch=410)
 
 
+@pytest.mark.slow
 def test_a_burst_outlasts_the_api_server(bare, api, space, nodes):
     bare.start_kubexpu()
     leader(api)
@@ -217,6 +221,7 @@ def few_seats(api):
             api.call("DELETE", f"{FLOW_CONTROL}/{kind}/few")
 
 
+@pytest.mark.slow
 def test_it_backs_off_when_the_api_server_says_429(bare, api, space, nodes, few_seats, tmp_path):
     burst(api, space)
     meddler = Meddler(bare, tmp_path, "sound")
@@ -225,6 +230,7 @@ def test_it_backs_off_when_the_api_server_says_429(bare, api, space, nodes, few_
     assert 0 < len(meddler.seen(status=429)) < 2 * CONCURRENT_WRITES
 
 
+@pytest.mark.slow
 def test_a_pod_moves_on_when_the_stock_scheduler_takes_its_room_first(bare, api, space, tmp_path):
     api.call("POST", "/api/v1/nodes", node("first", gpus("first", 1)))
     space.create(pod("ours", {GPU: 1}))

@@ -66,6 +66,7 @@ def refuse_binding(api, space):
     relent()
 
 
+@pytest.mark.slow
 def test_a_volcano_group_goes_through_the_phases_that_its_operator_waits_for(bare, space):
     def reaches(phase, **counts):
         wanted = {"phase": phase, **counts}
@@ -102,6 +103,7 @@ def test_volcanos_own_are_left_alone_unless_its_name_is_served(bare, space):
     assert group_status(space, "theirs") == group_status(space, "empty") == {}
 
 
+@pytest.mark.slow
 def test_gangs_without_hope_are_told_why_and_block_nobody(bare, api, space):
     api.call("POST", QUEUES, {"apiVersion": VOLCANO_API, "kind": "Queue"} | named("shut"))
     api.call("PATCH", f"{QUEUES}/shut/status", {"status": {"state": "Closed"}})

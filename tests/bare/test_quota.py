@@ -104,6 +104,7 @@ def test_the_webhook_stops_a_burst_that_bypasses_the_scheduler(gate, api, space)
         space.create(pod("too-large", {GPU: 4}))
 
 
+@pytest.mark.slow
 def test_a_pod_that_was_admitted_and_never_stored_gives_its_room_back(gate, api, space):
     api.call("POST", "/api/v1/nodes", node("a"))
     space.create(quota({MEMORY: CARD_MIB}), pod("taken", {"cpu": 1}, nodeName="a"))

@@ -136,6 +136,7 @@ def test_a_gang_gets_a_smaller_table_if_it_is_scaled_down_and_not_if_short(bare,
     delete_groups(space)
 
 
+@pytest.mark.slow
 def test_members_are_told_of_a_table_past_the_limit(bare, api, space):
     """Addresses that do not compress stand in for thousands of members."""
     noise, marks = random.Random(0), {GANG: "12", "kubexpu.io/gang-name": "huge"}

@@ -200,6 +200,7 @@ def test_a_lone_pod_is_recovered_and_a_job_that_has_ended_is_not(bare, api, spac
     assert "Recovering" not in space.events("done")
 
 
+@pytest.mark.slow
 def test_retries_and_a_restart_half_done_outlast_the_scheduler(bare, api, space):
     add_nodes(api, 2)
     space.create(group("g", 2, metadata={"labels": FORCE | {"fault-retry-times": "1"}}))

@@ -3,6 +3,7 @@
 import json
 import sys
 
+import pytest
 import yaml
 from cluster.harness import eventually
 from metrics.pages import fetch_beside
@@ -25,6 +26,7 @@ RULES = [
 ]
 
 
+@pytest.mark.slow
 def test_both_services_are_scraped_by_their_annotations(bare, api, space, tmp_path):
     for service in parts.annotated_services(parts.Site(namespace=space.name)):
         # No controller runs here. The port is a wrong one, so only the annotation can lead there.

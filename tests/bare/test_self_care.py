@@ -70,6 +70,7 @@ def host(bare, api, tmp_path):
     return Host(bare, api, tmp_path)
 
 
+@pytest.mark.slow
 def test_a_node_idles_without_cards_and_takes_up_a_driver_and_a_late_chip(host, api, tmp_path):
     before = api.node("host")
     host.start()
@@ -148,6 +149,7 @@ def test_a_reset_waits_until_all_that_it_takes_along_are_idle(host, api, space):
     assert all(chip.share_enabled for chip in cards.accounts(host.state))
 
 
+@pytest.mark.slow
 def test_a_pod_that_is_bound_while_the_chips_are_withheld_stops_the_reset(host, api, space):
     host.install("310")
     api.label("host", {"kubexpu.io/reset-idle-chips": "true"})

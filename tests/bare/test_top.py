@@ -17,6 +17,7 @@ from benchmarks._browser import serving_command
 from benchmarks._objects import GPU, gpu_slice, node, pod
 
 
+@pytest.mark.slow
 def test_each_right_adds_to_the_picture_and_each_lack_is_named(bare, api, space, tmp_path):
     add_nodes(api, 2)
     bare.start_kubexpu()
@@ -45,6 +46,7 @@ def test_each_right_adds_to_the_picture_and_each_lack_is_named(bare, api, space,
         assert view["totals"]["chips"] == 16
 
 
+@pytest.mark.slow
 def test_wrong_use_and_odd_text(bare, api, space):
     add_nodes(api, 1)
     space.create(pod("odd", {GPU: 9}))
@@ -56,6 +58,7 @@ def test_wrong_use_and_odd_text(bare, api, space):
     assert top(api, "-n", "../nodes").returncode == 2
 
 
+@pytest.mark.slow
 def test_watching_follows_changes_and_ends_quietly(bare, api):
     command = [sys.executable, "-m", "kubexpu", "top", "--watch", "--json"]
     command.append(f"--kubeconfig={api.layout.kubeconfig}")
@@ -99,6 +102,7 @@ def view_at(url):
         return json.load(response)["view"]
 
 
+@pytest.mark.slow
 def test_a_scheduler_whose_lease_is_old_is_said_to_be_down(bare, api):
     add_nodes(api, 1)
     leases = "/apis/coordination.k8s.io/v1/namespaces/kubexpu/leases"
@@ -125,6 +129,7 @@ def test_the_dashboard_keeps_answering_and_says_so_while_the_api_server_is_froze
         eventually(lambda: "stale" not in gaps_of(view_at(url)))
 
 
+@pytest.mark.slow
 def test_the_dashboard_says_when_the_api_server_is_away_and_catches_up(bare, api):
     def view():
         return view_at(url)

@@ -68,6 +68,7 @@ def test_a_burst_takes_each_volume_once_and_the_rest_wait_for_more(bare, stage, 
     assert not any("went to" in space.events(name) for name in claims)
 
 
+@pytest.mark.slow
 def test_a_pod_waits_for_its_provisioner_and_starts_over_if_that_gives_up(bare, api, stage, space):
     """The test plays the provisioner, which is no part of Kubernetes."""
     stage.add(data := claim(space, "data", "made"), user(space, "data"))

@@ -45,6 +45,7 @@ def test_device_sharing_is_on(sandbox):
     assert [chip.share_enabled for chip in sandbox.accounts(ASCEND_910B)] == [True] * 8
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("node", [ASCEND_910B, ASCEND_910C])
 def test_driver_files_arrive_and_a_pods_own_mount_wins(space, node):
     files = {"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": "own"}}
@@ -81,6 +82,7 @@ def test_the_agent_runs_on_its_service_accounts_rights_which_are_few(sandbox):
             sandbox.call(method, path, token=token, dryRun="All")
 
 
+@pytest.mark.slow
 def test_bookings_outlive_the_agent_and_the_scheduler(space, sandbox):
     space.create(pod("before", container(vnpu(40, 5)), on=ASCEND_910B))
     space.started("before")

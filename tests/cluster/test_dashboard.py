@@ -21,6 +21,7 @@ def tenants_of(view):
     return {each["pod"]: (each["use"], chip) for chip in chips for each in chip["tenants"]}
 
 
+@pytest.mark.slow
 def test_the_page_shows_use_faults_and_waiting_pods_as_they_come(sandbox, space, fault):
     space.create(
         pod("busy", container(vnpu(8, 40), BUSY), on=ASCEND_910B),
@@ -61,6 +62,7 @@ def test_the_page_shows_use_faults_and_waiting_pods_as_they_come(sandbox, space,
     assert server.returncode == 0
 
 
+@pytest.mark.slow
 def test_a_tenant_reads_its_use_through_the_agents_pod_and_no_neighbours_name(
     sandbox, space, tmp_path
 ):

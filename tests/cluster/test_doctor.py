@@ -27,6 +27,7 @@ def test_a_node_finds_itself_healthy(sandbox, node):
     assert result.stdout.startswith("this host: no finding, 2 not checked"), result.stdout
 
 
+@pytest.mark.slow
 def test_a_runtime_that_the_running_containerd_has_not_read(sandbox):
     table = '[plugins."io.containerd.grpc.v1.cri".containerd.runtimes.nvidia]'
     addition = f'\n{table}\nruntime_type = "io.containerd.runc.v2"\n'
@@ -42,6 +43,7 @@ def test_a_runtime_that_the_running_containerd_has_not_read(sandbox):
     assert findings(doctor(sandbox, "--refresh")) == {}
 
 
+@pytest.mark.slow
 def test_a_link_that_goes_down_shows_without_a_refresh(sandbox, fault):
     doctor(sandbox, "--refresh")
     fault(ASCEND_910B, "2", "81078603")

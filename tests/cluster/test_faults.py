@@ -78,6 +78,7 @@ def test_a_faulty_chip_leaves_service_and_returns(space, sandbox, fault):
     )
 
 
+@pytest.mark.slow
 def test_no_container_starts_again_on_a_faulty_chip(space, sandbox, fault):
     space.create(pod("p", container({GPU: 1}, "cardprobe nvidia info hold"), on=A100))
     (chip,) = assignment(space.started("p"))["main"]
@@ -89,6 +90,7 @@ def test_no_container_starts_again_on_a_faulty_chip(space, sandbox, fault):
     space.told("p", f"kubexpu: {chip} is out of service: Xid 95 (uncontained ECC error)")
 
 
+@pytest.mark.slow
 def test_an_xid_and_a_lost_card_outlast_the_agent(space, sandbox, fault):
     fault(RTX_2080, "0", "119")
     fault(RTX_2080, "3", "lost")

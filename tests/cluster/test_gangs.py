@@ -50,6 +50,7 @@ def test_interleaved_gangs_that_each_need_every_card_run_one_after_the_other(san
         eventually(lambda names=names: not bound(space).keys() & names)
 
 
+@pytest.mark.slow
 def test_a_slice_is_preempted_on_its_card_and_then_a_gang_as_a_whole(space, high):
     space.create(group("low", 2))
     space.create(*(member("low", n, {ASCEND: 3 + n}, on=ASCEND_910B) for n in range(2)))
@@ -69,6 +70,7 @@ def test_a_slice_is_preempted_on_its_card_and_then_a_gang_as_a_whole(space, high
     eventually(lambda: list(bound(space)) == ["slice", "small", "whole"])
 
 
+@pytest.mark.slow
 def test_a_job_runs_again_after_a_fault_on_its_chip(sandbox, space, fault):
     def running(unlike=()):
         pods = sorted(space.pods(), key=lambda item: item["metadata"]["name"])

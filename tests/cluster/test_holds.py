@@ -73,6 +73,7 @@ def label(sandbox):
         sandbox.label(node, {key: None})
 
 
+@pytest.mark.slow
 def test_a_cordon_keeps_new_pods_off_without_the_agent_and_spares_the_tenant(space, sandbox):
     recovers = {"fault-scheduling": "force"}
     space.create(pod("tenant", container(vnpu(8, 10)), on=ASCEND_910B, labels=recovers))
@@ -103,6 +104,7 @@ def test_a_cordon_keeps_new_pods_off_without_the_agent_and_spares_the_tenant(spa
     eventually(lambda: CORDONS not in sandbox.node(ASCEND_910B)["metadata"]["annotations"])
 
 
+@pytest.mark.slow
 def test_cordons_made_at_once_all_count_and_reach_kubelet(space, sandbox):
     all_at_once(sandbox, A100, {n: f"r{n}" for n in range(7)})
     eventually(lambda: holds(sandbox, A100) == {n: f"cordoned r{n}" for n in range(7)})
@@ -172,6 +174,7 @@ def test_repeats_bring_a_quarantine_that_only_a_person_ends(sandbox, fault, labe
     eventually(lambda: offered(sandbox, ASCEND_910B, ASCEND) == "8")
 
 
+@pytest.mark.slow
 def test_the_pods_on_a_faulty_chip_are_evicted_as_their_budget_allows(space, sandbox, fault, label):
     label(ASCEND_910B, "evict-on-fault", "true")
     uuids = [chip.uuid for chip in sandbox.accounts(ASCEND_910B)]
@@ -196,6 +199,7 @@ def test_the_pods_on_a_faulty_chip_are_evicted_as_their_budget_allows(space, san
     eventually(lambda: left() == {"spared"})
 
 
+@pytest.mark.slow
 def test_a_stranger_is_named_and_its_chip_withheld_but_the_tenant_restarts(space, sandbox):
     sliced = container({"nvidia.com/gpu.shared": 1}, "cardprobe nvidia info hold")
     space.create(pod("tenant", sliced, on=A100))
@@ -248,6 +252,7 @@ def test_pods_that_wait_for_a_reset_start_after_it(space, sandbox, fault, label)
     assert [chip.resets - 1 for chip in sandbox.accounts(ASCEND_910B)] == before
 
 
+@pytest.mark.slow
 def test_the_agent_lets_go_of_the_driver_and_takes_it_up_again(space, sandbox):
     space.create(pod("tenant", container({GPU: 1}, "cardprobe nvidia info hold"), on=A100))
     given = assignment(space.started("tenant"))

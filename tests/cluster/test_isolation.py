@@ -51,6 +51,7 @@ def test_the_environment_reaches_no_further_chip(space, node, vendor, resource):
     assert {"NVIDIA_VISIBLE_DEVICES=void", f"ASCEND_VISIBLE_DEVICES={own}"} <= set(seen)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("node", [ASCEND_910B, ASCEND_910C])
 def test_any_user_without_capabilities_can_use_its_slice_and_not_raise_it(space, sandbox, node):
     locked_down = {
@@ -132,6 +133,7 @@ def test_a_cdi_annotation_does_not_borrow_anothers_claim(space, sandbox, node):
     assert space.step("p")["devices"] == 0
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "mount",
     [

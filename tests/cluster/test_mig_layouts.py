@@ -61,6 +61,7 @@ def node(sandbox, space):
     eventually(lambda: STATE not in node.labels())
 
 
+@pytest.mark.slow
 def test_a_layout_takes_each_gpu_as_it_becomes_idle(sandbox, space, node):
     # It never opens its GPU, so the driver would let the GPU be cut under it.
     space.create(pod("quiet", container({GPU: 1}, "sleep 1d"), on=A100))

@@ -65,6 +65,7 @@ def publish(space, sandbox):
     eventually(lambda: (inventory(sandbox), labels(sandbox)) == before)
 
 
+@pytest.mark.slow
 def test_a_profile_applies_live_and_the_last_good_one_stays(space, sandbox, publish):
     space.create(pod("tenant", container(vnpu(8, 10)), on=ASCEND_910B))
     space.started("tenant")
@@ -92,6 +93,7 @@ def test_a_profile_applies_live_and_the_last_good_one_stays(space, sandbox, publ
     assert space.get("tenant")["status"]["containerStatuses"][0]["restartCount"] == 0
 
 
+@pytest.mark.slow
 def test_a_new_resource_name_waits_for_the_pods_that_hold_the_old_one(space, sandbox, publish):
     space.create(pod("old", container({ASCEND: 1}), on=ASCEND_910B))
     space.started("old")

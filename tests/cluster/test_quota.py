@@ -32,6 +32,7 @@ def refusal(space, item):
     return eventually(probe, 20)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("whole", "halves", "others"),
     [

@@ -51,6 +51,7 @@ def test_a_bad_request_is_refused_at_creation_with_its_fix(space, resources, wor
             space.create(deployment(main))
 
 
+@pytest.mark.slow
 def test_three_chips_are_refused_only_where_they_would_be_910c(space):
     three = container({ASCEND: 3})
     with pytest.raises(Refused, match="2 to a card here; ask for 1, 2, 4"):
@@ -61,6 +62,7 @@ def test_three_chips_are_refused_only_where_they_would_be_910c(space):
     assert space.started("p")["spec"]["nodeName"] == ASCEND_910B
 
 
+@pytest.mark.slow
 def test_a_deployments_schedule_policy_leads_its_pods_to_that_hardware(space):
     space.create(deployment(container({ASCEND: 2}), {"huawei.com/schedule_policy": "chip2-node16"}))
     (item,) = eventually(space.pods)
@@ -108,6 +110,7 @@ def test_what_fits_nowhere_waits_and_says_why(space):
     assert (condition["status"], condition["reason"]) == ("False", "Unschedulable")
 
 
+@pytest.mark.slow
 def test_a_pod_waits_out_a_taint_and_a_scheduling_gate(space, sandbox):
     def set_taints(*taints):
         sandbox.call("PATCH", f"/api/v1/nodes/{A100}", {"spec": {"taints": taints}})
@@ -127,6 +130,7 @@ def test_a_pod_waits_out_a_taint_and_a_scheduling_gate(space, sandbox):
     space.started("gated")
 
 
+@pytest.mark.slow
 def test_a_binding_that_is_refused_is_told_and_tried_again(space, sandbox):
     path = "/apis/rbac.authorization.k8s.io/v1/clusterroles/kubexpu-scheduler"
     rules = sandbox.call("GET", path)["rules"]
@@ -173,6 +177,7 @@ def test_whole_cards_work_under_the_stock_scheduler_and_with_node_name(space):
     assert len(set.union(*cards.values())) == 8
 
 
+@pytest.mark.slow
 def test_pods_that_each_name_their_card_get_it_however_kubelet_orders_them(space, sandbox):
     uuids = [chip.uuid for chip in reversed(sandbox.accounts(A100))]
     for number, uuid in enumerate(uuids):
@@ -184,6 +189,7 @@ def test_pods_that_each_name_their_card_get_it_however_kubelet_orders_them(space
         assert uuid in line
 
 
+@pytest.mark.slow
 def test_a_slice_that_missed_the_webhook_is_told_so(space):
     main = container({GPU: 1, "nvidia.com/gpumem": 1000}, "cardprobe nvidia info hold")
     space.create(pod("stuck", main, labels=STOCK))

@@ -12,6 +12,7 @@ def hami(gib):
     return {GPU: 1, "nvidia.com/gpumem": gib * 1024}
 
 
+@pytest.mark.slow
 def test_twenty_slices_share_a_chip_and_whole_cards_live_beside_them(space, sandbox):
     names = [f"slice-{n}" for n in range(21)]
     hold = "cardprobe ascend alloc 64 hold"
@@ -66,6 +67,7 @@ def test_a_slice_is_refused_at_8_gib_and_its_neighbour_is_unharmed(
     assert [8192 - 32 < each <= 8192 for each in held_mib()] == [True, True]
 
 
+@pytest.mark.slow
 def test_a_card_is_bound_whole_again_once_its_slices_are_gone(space):
     space.create(pod("slice", container(hami(1), IDLE), on=RTX_2080))
     space.started("slice")
@@ -75,6 +77,7 @@ def test_a_card_is_bound_whole_again_once_its_slices_are_gone(space):
     assert space.step("all")["devices"] == 4
 
 
+@pytest.mark.slow
 def test_a_pod_deleted_by_force_keeps_its_chips_until_it_has_really_stopped(space, sandbox):
     stubborn = "trap '' TERM && (cardprobe nvidia alloc 1 hold &) && exec sleep 1d"
     space.create(pod("old", container({GPU: 4}, stubborn), on=RTX_2080))
@@ -91,6 +94,7 @@ def test_a_pod_deleted_by_force_keeps_its_chips_until_it_has_really_stopped(spac
     eventually(new_has_started_alone)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("node", "vendor", "limits", "cards", "total_mib"),
     [

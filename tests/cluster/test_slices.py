@@ -71,6 +71,7 @@ def test_pods_that_share_a_chip_get_their_shares(space, sandbox, node, vendor, l
     assert shares_on(sandbox, node, 2) == pytest.approx([20, 50], abs=10)
 
 
+@pytest.mark.slow
 def test_an_elastic_pod_borrows_idle_time_unless_the_operator_says_otherwise(space, sandbox, label):
     annotations = {"huawei.com/vnpu-soft-scheduler-policy": "elastic"}
     elastic = pod(
@@ -88,6 +89,7 @@ def test_an_elastic_pod_borrows_idle_time_unless_the_operator_says_otherwise(spa
     assert shares_on(sandbox, ASCEND_910B, 1) == pytest.approx([20], abs=10)
 
 
+@pytest.mark.slow
 def test_oversubscribed_memory_runs_out_for_whoever_asks_last(space, sandbox, label):
     label(ASCEND_910B, "memory-ratio", "1.5")
     eventually(lambda: chips_of(sandbox, ASCEND_910B)[0]["memory_ratio"] == 1.5)
@@ -112,6 +114,7 @@ def test_a_bad_label_gets_an_event_on_the_node(sandbox, label):
     assert "core-ratio=lots is ignored" in event["message"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("node", "limits"), [(A100, HAMI_1_GIB), (ASCEND_910C, vnpu(1, 0))])
 def test_a_tenant_past_its_limit_is_reported_and_on_request_evicted(
     space, label, tmp_path, node, limits
@@ -141,6 +144,7 @@ def test_a_tenant_past_its_limit_is_reported_and_on_request_evicted(
     assert "OverMemoryLimit" not in space.events("honest")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("node", [A100, RTX_2080])
 def test_a_damaged_limiter_fails_the_start(space, sandbox, node):
     gate = container({}, "until test -e /tmp/go; do sleep 0.1; done && true", "gate")
@@ -163,6 +167,7 @@ def test_a_damaged_limiter_fails_the_start(space, sandbox, node):
     assert not item["status"]["containerStatuses"][0]["started"]
 
 
+@pytest.mark.slow
 def test_an_images_own_preloads_are_kept(space, sandbox, tmp_path):
     space.create(pod("plain", container({}, IDLE), on=A100))
     space.started("plain")

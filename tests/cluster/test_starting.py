@@ -41,6 +41,7 @@ def chips_in(server):
     return [device["device_id"] for device in server["device"]]
 
 
+@pytest.mark.slow
 def test_the_table_has_the_chips_that_containers_see_and_follows_a_replacement(space, sandbox):
     source = {"fieldRef": {"fieldPath": f"metadata.annotations['{ASCEND}']"}}
     main = container({ASCEND: 2}, IDLE, env=[{"name": "CHIPS", "valueFrom": source}])
@@ -128,6 +129,7 @@ def test_a_job_gets_the_table_where_it_mounts_it_and_nowhere_else(space, sandbox
     assert not [*locked.iterdir(), *target.iterdir()]
 
 
+@pytest.mark.slow
 def test_annotations_name_the_chip_that_kubelet_gave_and_not_the_one_chosen(space, sandbox):
     space.create(pod("first", container({ASCEND: 1}, IDLE), on=ASCEND_910B))
     (taken,) = assignment(space.started("first"))["main"]
@@ -145,6 +147,7 @@ def test_annotations_name_the_chip_that_kubelet_gave_and_not_the_one_chosen(spac
     assert [each["device_id"] for each in json.loads(marks[CONFIGURATION])["devices"]] == [real]
 
 
+@pytest.mark.slow
 def test_variables_lead_to_rank_0_and_yield_to_the_users_own(space):
     own = {"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": "own"}}
     space.create(own | {"data": {"LOCAL_RANK": "mine"}})

@@ -1,9 +1,12 @@
+import pytest
+
 from cluster.harness import GPU, IDLE, STOCK, assignment, container, pod
 from cluster.nodes import ASCEND_310, RTX_2080
 
 ASCEND_310_CHIPS = "huawei.com/Ascend310"
 
 
+@pytest.mark.slow
 def test_gpus_of_one_numa_node_go_together_under_either_scheduler(space, sandbox):
     space.create(pod("single", container({GPU: 1}, IDLE), on=RTX_2080))
     space.started("single")
@@ -15,6 +18,7 @@ def test_gpus_of_one_numa_node_go_together_under_either_scheduler(space, sandbox
     assert [uuid for uuid in uuids if uuid in seen] == uuids[2:]
 
 
+@pytest.mark.slow
 def test_the_card_strategy_keeps_a_pod_on_one_310_card(space):
     def create(name, chips, strategy):
         main = container({ASCEND_310_CHIPS: chips}, IDLE)

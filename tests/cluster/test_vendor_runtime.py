@@ -27,6 +27,7 @@ def node(request, sandbox):
     sandbox.on_node(request.param, "cd /etc/kubexpu; rm -f next-runtime trust-environment")
 
 
+@pytest.mark.slow
 def test_no_pod_names_chips_of_its_own_choice_unless_the_operator_trusts_it(space, sandbox, node):
     variable, wish, pattern, one_chip = VENDORS[node]
 

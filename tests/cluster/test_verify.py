@@ -134,6 +134,7 @@ def test_both_vendors_pass_and_nothing_is_left(verify):
     assert f"Checking {A100}: gang" in result.stderr
 
 
+@pytest.mark.slow
 def test_it_fails_when_containers_get_a_chip_that_is_not_theirs(verify, sandbox, image):
     """With an image that has no CANN, as the agent's has none."""
     bare = image(lambda root: shutil.rmtree(root / "usr/local/Ascend"))

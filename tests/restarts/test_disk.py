@@ -18,6 +18,7 @@ def ledger(sandbox):
     return sandbox.on_node(NODE, f"cat -v {STATE}/ledger/*.json || true")
 
 
+@pytest.mark.slow
 def test_a_damaged_or_lost_ledger_is_rebuilt(space, sandbox):
     sizes = {"whole": None, "scheduled": 40_000, "pinned": 41_000}
     space.create(tenant("whole"), tenant("scheduled", 40_000))
@@ -58,6 +59,7 @@ def small_disk(space, sandbox):
     wait_until_serving(space)
 
 
+@pytest.mark.slow
 def test_a_full_disk_fails_starts_with_an_event_and_loses_nothing(space, sandbox, small_disk):
     sizes = {"before": 3000, "slice": 4000, "whole": None}
     space.create(tenant("before", 3000))

@@ -105,6 +105,7 @@ def test_running_pods_are_undisturbed_and_each_new_one_gets_its_own(space, sandb
     assert '"total_mib":3000' in space.shell("small", "cardprobe ascend info")
 
 
+@pytest.mark.slow
 @pytest.mark.timeout(600)
 @pytest.mark.parametrize("seed", SEEDS[:2])
 def test_after_a_reboot_each_pod_has_its_own_chip_again_or_is_explained(space, sandbox, seed):
@@ -113,6 +114,7 @@ def test_after_a_reboot_each_pod_has_its_own_chip_again_or_is_explained(space, s
         assert chips == before[name][0]
 
 
+@pytest.mark.slow
 def test_a_slice_that_restarts_with_no_agent_is_limited_or_waits(space, sandbox):
     space.create(tenant("p", 5000))
     assert_has_its_own(space, "p", 5000)

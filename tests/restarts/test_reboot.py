@@ -36,6 +36,7 @@ def tenants(space):
     return {name: state_of(space, name)["containerID"] for name in SIZES}
 
 
+@pytest.mark.slow
 def test_kubelet_boots_before_the_agent(space, sandbox, tenants):
     """As it always does where the agent is itself a pod."""
     if sandbox.layout.read_plan().minor < 26:

@@ -65,6 +65,7 @@ def sandbox(tmp_path):
     assert not list(tmp_path.iterdir())
 
 
+@pytest.mark.slow
 def test_down_removes_a_sandbox_whose_first_process_was_killed(sandbox):
     before = host_state()
     sandbox.up("--nodes", "2080ti")
@@ -81,6 +82,7 @@ def test_down_removes_a_sandbox_whose_first_process_was_killed(sandbox):
     assert not any(map(is_alive, processes))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("arguments", [("sandbox", "up", "--nodes", "910b"), ("demo",)])
 def test_down_removes_what_a_killed_command_left_running(sandbox, arguments):
     started = Sandbox(sandbox.layout.for_demo().directory) if "demo" in arguments else sandbox

@@ -50,6 +50,7 @@ def test_a_vnpu_that_was_made_and_not_recorded_is_found_again(hard, space, sandb
     assert [part["slot"] for part in recorded(sandbox)] == [slot for _, slot in made]
 
 
+@pytest.mark.slow
 def test_what_ended_meanwhile_is_destroyed_and_the_rest_outlasts_a_lost_ledger(
     hard, space, sandbox
 ):

@@ -70,6 +70,7 @@ def test_a_pod_waits_with_numbers_and_follows_the_last_on_a_full_chip(hard, spac
     assert busy(sandbox) == [("vir04", 1)]
 
 
+@pytest.mark.slow
 def test_a_node_changes_mode_around_its_running_pods(space, sandbox):
     set_mode(sandbox, DUO, "soft")
     space.create(tenant("soft", vnpu(2, 10)), tenant("neighbour", vnpu(2, 10)))

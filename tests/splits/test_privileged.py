@@ -8,6 +8,7 @@ from splits.nodes import A100, OLD_910B, PRIVILEGED, PROBE, modes, tenant
 ALLOW = "kubexpu.io/privileged-slices"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("node", "resource", "vendor"), [(OLD_910B, ASCEND, "ascend"), (A100, GPU, "nvidia")]
 )
@@ -25,6 +26,7 @@ def test_it_computes_on_the_whole_card_that_it_was_given(space, sandbox, node, r
     eventually(lambda: used() == given)
 
 
+@pytest.mark.slow
 def test_an_operator_can_let_them_share_where_the_driver_cannot(space, sandbox):
     sandbox.label(OLD_910B, {ALLOW: "allow"})
     try:

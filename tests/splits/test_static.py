@@ -35,6 +35,7 @@ def cut(space, sandbox):
         sandbox.on_node(A100, " && ".join(f"nvidia-smi {step}" for step in steps))
 
 
+@pytest.mark.slow
 def test_a_static_vnpu_is_served_and_never_destroyed(hard, space, sandbox):
     npu_smi(sandbox, "set -t create-vnpu -i 0 -c 0 -f vir02")
     try:

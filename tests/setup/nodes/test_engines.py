@@ -45,6 +45,7 @@ def with_class(space, name):
     return {"runtimeClassName": name}
 
 
+@pytest.mark.slow
 def test_docker_run_with_gpus(sandbox):
     node = Node(sandbox, DOCKER)
     guide = ("docker", "run", "--rm", "--gpus", "all", IMAGE, "nvidia-smi")
@@ -70,6 +71,7 @@ def test_docker_run_with_gpus(sandbox):
     assert "leave out --runtime" in run("--gpus", "all", "--runtime=runc", status=125)
 
 
+@pytest.mark.slow
 def test_ctr_run_and_the_runtime_class_ascend(sandbox, space):
     node = Node(sandbox, OLD_CONTAINERD)
     node.write("/etc/kubexpu/next-runtime", node.write("/run/runc-with-cards", RUNC_WITH_CARDS))

@@ -2,6 +2,7 @@
 
 import asyncio
 
+import pytest
 from cluster.harness import ASCEND, IDLE, container, eventually, pod
 
 from kubexpu.host.setup.drain import drain, uncordon
@@ -39,6 +40,7 @@ def workload(kind, name, limits):
     return {"apiVersion": "apps/v1", "kind": kind, "metadata": {"name": name}, "spec": spec}
 
 
+@pytest.mark.slow
 def test_an_upgrade_drains_the_node_and_gives_it_back(sandbox, space):
     node = Node(sandbox, OLD_CONTAINERD)
     files = give_installers(node)
@@ -80,6 +82,7 @@ def test_an_upgrade_drains_the_node_and_gives_it_back(sandbox, space):
     sandbox.call("DELETE", f"/apis/apps/v1/namespaces/{space.name}/daemonsets")
 
 
+@pytest.mark.slow
 def test_an_operators_own_cordon_outlasts_it(sandbox):
     kubeconfig, path = sandbox.layout.kubeconfig, f"/api/v1/nodes/{OLD_CONTAINERD}"
     sandbox.call("PATCH", path, {"spec": {"unschedulable": True}})
