@@ -13,7 +13,10 @@ WORKFLOW = REPOSITORY / ".github/workflows/ci.yaml"
 
 def test_it_runs_the_projects_own_script():
     (job,) = yaml.safe_load(WORKFLOW.read_text())["jobs"].values()
-    assert [step["run"] for step in job["steps"] if "run" in step] == [".ci/run"]
+    assert {step["if"]: step["run"] for step in job["steps"] if "run" in step} == {
+        "github.event_name != 'schedule'": ".ci/run",
+        "github.event_name == 'schedule'": "CI=true scripts/test --all",
+    }
 
 
 def test_actionlint_passes_it_and_would_not_pass_a_mistake():
