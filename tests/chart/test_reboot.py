@@ -5,7 +5,7 @@ from cluster.harness import eventually
 from restarts.tenants import assert_has_its_own, in_phase, reboot
 from restarts.test_reboot import deployment
 
-from chart.releases import Release, is_routed, new_space, without_kubexpu
+from chart.releases import Release, new_space, without_kubexpu
 
 pytestmark = [pytest.mark.slow, pytest.mark.timeout(600)]
 
@@ -18,10 +18,12 @@ def test_the_release_comes_back_and_a_slice_has_its_limit_again(tmp_path, image)
         (before,) = eventually(lambda: in_phase(space, "Running"))
 
         reboot(sandbox)
-        sandbox.command("sandbox", "load", str(image), check=True)  # A sandbox's node forgets it.
-        eventually(lambda: before in in_phase(space, "Failed"))
+        # A sandbox's node forgets its images, so the webhook stays down until they are loaded.
+        (stray,) = eventually(lambda: in_phase(space, "Pending"))
+        assert in_phase(space, "Failed") == [before]
+        assert space.get(stray)["spec"]["schedulerName"] == "default-scheduler"
+        sandbox.command("sandbox", "load", str(image), check=True)
         release.settled()
-        eventually(lambda: is_routed(space))
 
         (after,) = eventually(lambda: in_phase(space, "Running"))
         assert_has_its_own(space, after, 7000)

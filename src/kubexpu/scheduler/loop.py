@@ -30,6 +30,7 @@ from kubexpu.scheduler.quota_gate import QuotaGate
 from kubexpu.scheduler.recovery import Recovery
 from kubexpu.scheduler.site_policies import installed_policies
 from kubexpu.scheduler.standby import tidy
+from kubexpu.scheduler.strays import replace_strays
 from kubexpu.scheduler.teller import Teller
 from kubexpu.scheduler.term import Term
 from kubexpu.scheduler.warnings import warn_of
@@ -107,6 +108,7 @@ class Scheduler:
             Launcher(term, self._lease.namespace).run(),
             Recovery(term).run(),
             warn_of_unknown_names(term),
+            replace_strays(term),
         )
         for job in leaders_jobs:
             tasks.create_task(job)

@@ -14,6 +14,7 @@ from kubexpu.host.doctor.report import Finding, Report, State, Step, judged, not
 from kubexpu.host.doctor.survey import ANSWER_SECONDS, Survey, annotation, has_agent, take_survey
 from kubexpu.kube.api import Json, connect
 from kubexpu.kube.checkups import CHECKUP, Checkup
+from kubexpu.kube.installation import ROUTING_HOOK
 from kubexpu.kube.nodes import read_node
 from kubexpu.model.cluster import Node
 from kubexpu.model.coexistence import INHERITED, ceded
@@ -24,7 +25,6 @@ _CARD_LABEL = re.compile(
     r"|feature\.node\.kubernetes\.io/pci-(030._)?10de\.present=true"
 )
 _MINDCLUSTER = ("ascend-device-plugin", "noded", "npu-exporter")
-_WEBHOOK = "pods.kubexpu.io"
 
 
 async def visit(
@@ -196,7 +196,7 @@ def _plugins(survey: Survey) -> Step:
 def _scheduler(survey: Survey) -> Step:
     if why := survey.unread.get("lease"):
         return not_checked(Layer.SCHEDULER, why)
-    has_webhook = _WEBHOOK in survey.webhooks
+    has_webhook = ROUTING_HOOK in survey.webhooks
     has_agents = any(map(has_agent, survey.nodes))
     if survey.leader is None and not has_webhook and not has_agents:
         return not_checked(Layer.SCHEDULER, "kubexpu is not installed")
@@ -207,5 +207,5 @@ def _scheduler(survey: Survey) -> Step:
     if why := survey.unread.get("webhooks"):
         return judged(Layer.SCHEDULER, findings, f"the webhook is not checked: {why}")
     if not has_webhook:
-        findings += found("no-webhook", f"no MutatingWebhookConfiguration has {_WEBHOOK}")
+        findings += found("no-webhook", f"no MutatingWebhookConfiguration has {ROUTING_HOOK}")
     return judged(Layer.SCHEDULER, findings)

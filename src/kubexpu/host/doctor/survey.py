@@ -11,7 +11,7 @@ from typing import TypeVar
 from kubexpu.host.doctor.logs import recognise
 from kubexpu.kube.api import Api, ApiError, Json
 from kubexpu.kube.checkups import CHECKUP, CHECKUP_REQUEST
-from kubexpu.kube.installation import find_lease
+from kubexpu.kube.installation import MUTATING, find_lease
 from kubexpu.kube.keys import NODE_REPORT
 from kubexpu.kube.lease import DURATION_SECONDS, RENEW_SECONDS
 from kubexpu.kube.mirror import pages
@@ -20,7 +20,6 @@ from kubexpu.kube.nodes import NODES, read_node
 T = TypeVar("T")
 
 ANSWER_SECONDS = 90
-_WEBHOOKS = "/apis/admissionregistration.k8s.io/v1/mutatingwebhookconfigurations"
 _WRITERS = 16
 
 
@@ -56,7 +55,7 @@ async def take_survey(api: Api, lease: tuple[str, str], *, refresh: bool) -> Sur
         read("pods", _troubles(api), {}),
         read("daemonsets", _list(api, "/apis/apps/v1/daemonsets"), []),
         read("lease", _is_led(api, *await find_lease(api, lease)), None),
-        read("webhooks", _list(api, _WEBHOOKS), []),
+        read("webhooks", _list(api, MUTATING), []),
     )
     result.webhooks = [hook["name"] for each in hooks for hook in each.get("webhooks", ())]
     return result
