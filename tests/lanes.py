@@ -29,6 +29,5 @@ def may_start_a_cluster(path):
 
 
 def check_lane():
-    if "PYTEST_XDIST_WORKER" in os.environ:
-        test = os.environ["PYTEST_CURRENT_TEST"]
-        assert f"@{LANE} " in test, "run with --dist=loadgroup, and list it in tests/lanes.py"
+    module = Path(__file__).parents[1] / os.environ["PYTEST_CURRENT_TEST"].partition("::")[0]
+    assert may_start_a_cluster(module), f"list {module.parent.name} in tests/lanes.py"
