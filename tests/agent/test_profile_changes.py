@@ -109,7 +109,8 @@ def test_an_agent_that_starts_without_the_api_server_has_the_last_good_profile(a
 
         logging.basicConfig(level=logging.INFO)
         here = pathlib.Path.cwd()
-        paths = {name: here / name for name in ("kubeconfig", "kubelet_dir", "cdi_dir")}
+        paths = {name: here / name for name in ("kubeconfig", "cdi_dir")}
+        paths["kubelet_dir"] = pathlib.Path("kubelet")  # A socket's path must be short.
         options = dict(node="n", cce_names=False, slices_per_card=20, driver_files=(), **paths)
         asyncio.run(serve(Settings(host_root=here / "root", state_dir=here / "state", **options)))
     """)
