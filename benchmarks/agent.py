@@ -10,6 +10,7 @@ import statistics
 import sys
 import time
 from collections import defaultdict
+from contextlib import suppress
 from datetime import datetime
 from pathlib import Path
 
@@ -146,8 +147,11 @@ async def measure_idling(stage: Stage, layout: Layout) -> Figures:
 
 
 def _pid_of(layout: Layout, word: str) -> int:
-    pids = cgroups.processes(layout.read_plan().cgroups[:1])
-    return min(pid for pid in pids if word in Path(f"/proc/{pid}/cmdline").read_text().split("\0"))
+    for pid in sorted(cgroups.processes(layout.read_plan().cgroups[:1])):
+        with suppress(OSError):  # It has ended since.
+            if word in Path(f"/proc/{pid}/cmdline").read_text().split("\0"):
+                return pid
+    raise RuntimeError(f"no {word} is running")
 
 
 def _cpu_seconds(pid: int) -> float:
