@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from http import HTTPStatus
 
 from kubexpu.agent.labels import plan_labels
-from kubexpu.kube.api import Api, ApiError, Json
+from kubexpu.kube.api import Api, ApiError, Json, unless_missing
 from kubexpu.kube.checkups import CHECKUP, CHECKUP_REQUEST
 from kubexpu.kube.installation import WEBHOOK
 from kubexpu.kube.keys import NODE_REPORT, OWNED_LABELS, RANK_TABLE
@@ -31,11 +31,7 @@ async def clean_cluster(api: Api, lease: tuple[str, str], seconds: float) -> lis
         for item in page["items"]
     ]
     for path in (lease_path(*lease), f"/api/v1/namespaces/{namespace}/secrets/{WEBHOOK}", *tables):
-        try:
-            await api.delete(path, {})
-        except ApiError as error:
-            if error.status != HTTPStatus.NOT_FOUND:
-                raise
+        await unless_missing(api.delete(path, {}))
     return await _clean_all(api, nodes)
 
 
