@@ -18,8 +18,7 @@ from playwright.sync_api import Page
 
 from benchmarks._browser import chromium, serving_command
 from benchmarks._scheduler import crowd
-from benchmarks._scheduler.scale import run_pod
-from benchmarks._scheduler.stage import Stage, in_parallel, on_a_stage, peak_mib
+from benchmarks._scheduler.stage import Stage, on_a_stage, peak_mib
 
 NODES, WAITING, ROUNDS = 1_000, 100, 5
 REFRESH_SECONDS = 2.5
@@ -87,7 +86,7 @@ def measure(kubectl: str, kubeconfig: Path) -> dict[str, float]:
 async def play(stage: Stage) -> dict[str, float]:
     print(f"creating {NODES} nodes and {NODES * crowd.PODS_PER_NODE} pods", file=sys.stderr)
     await stage.create([*crowd.nodes(NODES), *crowd.arriving_pods(WAITING)])
-    await in_parallel(partial(run_pod, stage), crowd.running_pods(NODES))
+    await stage.create_running(crowd.running_pods(NODES))
     layout = stage.cluster.layout
     return await asyncio.to_thread(measure, layout.kubectl()[0], layout.pki / "admin.conf")
 

@@ -12,6 +12,7 @@ from kubexpu.kube.keys import GANG
 from kubexpu.kube.pods import read_pod
 from kubexpu.model.cluster import Pod
 from kubexpu.sandbox import cards
+from kubexpu.sandbox.images import WORKLOAD_IMAGE
 from kubexpu.sandbox.layout import Layout
 from kubexpu.waiting import wait_until
 
@@ -30,7 +31,7 @@ JOBS = "/apis/batch/v1/namespaces/default/jobs"
 def job() -> Json:
     container = {
         "name": "main",
-        "image": "localhost/kubexpu-workload:latest",
+        "image": WORKLOAD_IMAGE,
         "imagePullPolicy": "IfNotPresent",
         "command": ["sh", "-c", "trap exit TERM; sleep 1d & wait"],
         "resources": {"limits": {"huawei.com/Ascend910": 5}},

@@ -24,9 +24,8 @@ def measure(directory: str) -> dict[str, float]:
         return time.monotonic() - start
 
     def up_and_down(nodes: str) -> tuple[float, float]:
-        return seconds("kubexpu", "sandbox", "up", "--nodes", nodes), seconds(
-            "kubexpu", "sandbox", "down"
-        )
+        up = seconds("kubexpu", "sandbox", "up", "--nodes", nodes)
+        return up, seconds("kubexpu", "sandbox", "down")
 
     up_and_down("a100")  # Fetches what is missing.
     rounds = []
@@ -47,11 +46,11 @@ def main() -> None:
     as_json = parser.parse_args().json
     with tempfile.TemporaryDirectory() as directory:
         figures = measure(directory)
-    print(
-        json.dumps(figures)
-        if as_json
-        else "\n".join(f"{name:18}{value:6}" for name, value in figures.items())
-    )
+    if as_json:
+        print(json.dumps(figures))
+        return
+    for name, value in figures.items():
+        print(f"{name:18}{value:6}")
 
 
 if __name__ == "__main__":

@@ -9,7 +9,7 @@ from collections.abc import Iterable, Iterator, Sequence
 
 import numpy as np
 
-from benchmarks._packing.floor import Floor
+from benchmarks._packing.floor import Floor, is_fraction
 from kubexpu.placement.columns import Floats, Rows
 from kubexpu.replay.offering import Seat
 from kubexpu.replay.trace import CARD, TraceNode, TracePod
@@ -54,7 +54,7 @@ def fgd(
             scores[stale], cards[stale] = measure.scores(pod, stale)
             as_of[stale] = floor.pods[stale]
         node = int(np.where(fits, scores, -1).argmax())
-        chosen = [int(cards[node])] if _is_fraction(pod) else floor.tightest_cards(pod, node)
+        chosen = [int(cards[node])] if is_fraction(pod) else floor.tightest_cards(pod, node)
         yield floor.take(pod, node, chosen)
 
 
@@ -87,7 +87,7 @@ class Fragmentation:
         free, cpu = self._floor.cards[:, nodes], self._floor.cpu[nodes]
         roomy, usable = self._roomy[free], self._usable[free]
         before = self._expected_use(nodes, cpu, roomy.sum(axis=0), usable.sum(axis=0))
-        if _is_fraction(pod):
+        if is_fraction(pod):
             left = np.maximum(free - pod.card_milli, 0)
             roomy = roomy.sum(axis=0) - roomy + self._roomy[left]
             usable = usable.sum(axis=0) - usable + self._usable[left]
@@ -112,7 +112,3 @@ class Fragmentation:
 
 def _class_of(pod: TracePod) -> PodClass:
     return pod.cpu_milli, pod.cards, pod.card_milli, pod.models
-
-
-def _is_fraction(pod: TracePod) -> bool:
-    return 0 < pod.card_milli < CARD

@@ -10,6 +10,10 @@ from kubexpu.replay.offering import Seat
 from kubexpu.replay.trace import CARD, PODS_PER_NODE, TraceNode, TracePod
 
 
+def is_fraction(pod: TracePod) -> bool:
+    return 0 < pod.card_milli < CARD
+
+
 class Floor:
     def __init__(self, nodes: Sequence[TraceNode]) -> None:
         self.nodes = nodes

@@ -7,6 +7,7 @@ from typing import TypeVar
 import numpy as np
 from msgspec.structs import astuple, replace
 
+from benchmarks._packing.floor import is_fraction
 from benchmarks._packing.protocol import BEST_FIT, FGD, Workload
 from kubexpu.replay.trace import CARD, TracePod, read_nodes, read_pods
 
@@ -38,14 +39,14 @@ def resampled(originals: dict[str, Workload]) -> dict[str, Workload]:
     mixes = {
         "no-card-5": draw.by_count(pods, lambda pod: not pod.cards, 0.05),
         "no-card-30": draw.by_count(pods, lambda pod: not pod.cards, 0.3),
-        "fractions-50": draw.by_demand(pods, _is_fraction, 0.5),
-        "fractions-80": draw.by_demand(pods, _is_fraction, 0.8),
+        "fractions-50": draw.by_demand(pods, is_fraction, 0.5),
+        "fractions-80": draw.by_demand(pods, is_fraction, 0.8),
         "multi-card-25": draw.by_demand(pods, lambda pod: pod.cards > 1, 0.25),
         "multi-card-65": draw.by_demand(pods, lambda pod: pod.cards > 1, 0.65),
         "models-10": draw.by_demand(choosy, lambda pod: bool(pod.models), 0.1),
         "models-50": draw.by_demand(choosy, lambda pod: bool(pod.models), 0.5),
         "other-sizes": draw.resized(shared, range(200, 951)),
-        "whole-cards": [pod for pod in pods if not _is_fraction(pod)],
+        "whole-cards": [pod for pod in pods if not is_fraction(pod)],
         "invented": draw.invented(len(pods)),
         "other-shapes": draw.reweighted(choosy),
         "cpu-heavy": _scaled(pods, cpu=1.6, memory=1),
@@ -83,7 +84,7 @@ class _Draws:
         """Each shape that asks for a fraction gets another."""
         size = {_shape(pod): int(self._random.choice(sizes)) for pod in pods}
         return [
-            replace(pod, card_milli=size[_shape(pod)]) if _is_fraction(pod) else pod for pod in pods
+            replace(pod, card_milli=size[_shape(pod)]) if is_fraction(pod) else pod for pod in pods
         ]
 
     def reweighted(self, pods: Pods) -> Pods:
@@ -121,7 +122,3 @@ def _scaled(pods: Pods, *, cpu: float, memory: float) -> Pods:
 
 def _shape(pod: TracePod) -> tuple[object, ...]:
     return astuple(pod)[1:]
-
-
-def _is_fraction(pod: TracePod) -> bool:
-    return 0 < pod.card_milli < CARD

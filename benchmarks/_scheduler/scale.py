@@ -7,9 +7,8 @@ from functools import partial
 
 from benchmarks._objects import GPU, node, pod
 from benchmarks._scheduler import crowd
-from benchmarks._scheduler.stage import PODS, Stage, in_parallel, on_a_stage, peak_mib
+from benchmarks._scheduler.stage import Stage, on_a_stage, peak_mib
 from kubexpu.kube.api import Json
-from kubexpu.kube.assignments import assignment_annotation
 
 NODES, ARRIVALS = 5_000, 1_000
 
@@ -26,7 +25,7 @@ def measure_takeover(progress: Callable[[str], None]) -> Json:
 async def _start_each(progress: Callable[[str], None], stage: Stage) -> Json:
     progress(f"creating {NODES} nodes and {NODES * crowd.PODS_PER_NODE} pods")
     await stage.create(crowd.nodes(NODES))
-    await in_parallel(partial(run_pod, stage), crowd.running_pods(NODES))
+    await stage.create_running(crowd.running_pods(NODES))
     figures = {}
     for name, scheduler in (("kubexpu", "kubexpu"), ("kube_scheduler", "default-scheduler")):
         progress(f"starting {name}")
@@ -46,14 +45,6 @@ async def _start_each(progress: Callable[[str], None], stage: Stage) -> Json:
         }
         stage.cluster.stop_all()
     return figures
-
-
-async def run_pod(stage: Stage, running: tuple[Json, crowd.Chips]) -> None:
-    item, chips = running
-    metadata = (await stage.api.create(PODS, item))["metadata"]
-    if chips:
-        change = {"annotations": assignment_annotation(metadata["uid"], {"main": chips})}
-        await stage.api.patch(f"{PODS}/{metadata['name']}", {"metadata": change})
 
 
 async def _take_over(stage: Stage) -> float:

@@ -12,7 +12,9 @@ from typing import Any, TypeVar
 
 import uvloop
 
+from benchmarks._scheduler.crowd import Chips
 from kubexpu.kube.api import Api, Json, connect
+from kubexpu.kube.assignments import assignment_annotation
 from kubexpu.kube.nodes import NODES
 from kubexpu.linux import join_network_of
 from kubexpu.sandbox.bare import BareCluster, bare_cluster
@@ -42,6 +44,18 @@ class Stage:
         await in_parallel(
             lambda item: self.api.create(NODES if item["kind"] == "Node" else PODS, item), items
         )
+
+    async def create_running(self, pods: Iterable[tuple[Json, Chips]]) -> None:
+        """An assignment holds its pod's uid, so it can only follow the pod."""
+
+        async def create(running: tuple[Json, Chips]) -> None:
+            item, chips = running
+            metadata = (await self.api.create(PODS, item))["metadata"]
+            if chips:
+                change = {"annotations": assignment_annotation(metadata["uid"], {"main": chips})}
+                await self.api.patch(f"{PODS}/{metadata['name']}", {"metadata": change})
+
+        await in_parallel(create, pods)
 
     async def version(self) -> str:
         return str((await self.api.get(PODS, limit="1"))["metadata"]["resourceVersion"])
