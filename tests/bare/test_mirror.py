@@ -1,7 +1,10 @@
 import asyncio
 from contextlib import aclosing
 
+import pytest
+
 from benchmarks._objects import pod
+from kubexpu.kube import api as client
 from kubexpu.kube import mirror
 from kubexpu.kube.api import connect
 
@@ -41,3 +44,28 @@ def test_catching_up_shows_every_earlier_write_on_every_page(bare, api, space, m
             return caught_up
 
     assert asyncio.run(play()) == list("abcd")
+
+
+@pytest.mark.slow
+def test_the_routine_list_mends_what_a_watch_missed(bare, api, space, monkeypatch):
+    monkeypatch.setattr(client, "WATCH_SECONDS", 1)
+
+    class Deaf(Lagging):
+        async def watch(self, path, **query):
+            async for kind, item in self._watch(path, **query):
+                yield "BOOKMARK" if kind == "ADDED" else kind, item
+
+    async def play():
+        async with connect(api.layout.kubeconfig) as real, asyncio.TaskGroup() as tasks:
+            path, changed = f"{space.path}/pods", asyncio.Event()
+            pods = mirror.Mirror(
+                Deaf(real), path, lambda item: item["metadata"]["name"], lambda *_: changed.set()
+            )
+            following = tasks.create_task(pods.run())
+            await pods.synced.wait()
+            await real.create(path, pod("missed", {}))
+            await asyncio.wait_for(changed.wait(), 60)
+            following.cancel()
+            return list(pods.items.values())
+
+    assert asyncio.run(play()) == ["missed"]

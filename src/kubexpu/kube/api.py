@@ -1,5 +1,8 @@
 """A thin client for the API server: JSON in, JSON out."""
 
+import asyncio
+import random
+import socket
 from collections.abc import AsyncIterator, Awaitable, Callable, Mapping
 from contextlib import asynccontextmanager
 from http import HTTPStatus
@@ -17,7 +20,11 @@ from kubexpu.kube.credentials import Credentials, load_credentials
 Json = dict[str, Any]
 
 REQUEST_SECONDS = 30
+BUSY_SECONDS = 10
 WATCH_SECONDS = 300
+"""On average: the watches of all nodes begin together when an API server comes back."""
+_PROBING = {"TCP_KEEPIDLE": 30, "TCP_KEEPINTVL": 5, "TCP_KEEPCNT": 3}
+"""A quiet watch looks like one whose server has lost power. This tells them apart in 45 s."""
 LARGEST_OBJECT_BYTES = 18 * 1024**2
 """The API server takes 3 MiB, and escaping in JSON can make that six times as long."""
 _LONGEST_REFUSAL_BYTES = 1024**2
@@ -33,12 +40,12 @@ class ApiError(KubexpuError):
         """The seconds for which the API server has asked to be left alone."""
 
     @property
+    def busy(self) -> bool:
+        return self.status == HTTPStatus.TOO_MANY_REQUESTS
+
+    @property
     def transient(self) -> bool:
-        return (
-            self.status is None
-            or self.status == HTTPStatus.TOO_MANY_REQUESTS
-            or self.status >= HTTPStatus.INTERNAL_SERVER_ERROR
-        )
+        return self.status is None or self.busy or self.status >= HTTPStatus.INTERNAL_SERVER_ERROR
 
 
 class _Body(aiohttp.BytesPayload):
@@ -70,7 +77,16 @@ class Api:
         return Api(self._session, self._credentials, check)
 
     async def get(self, path: str, **query: str) -> Json:
-        return await self._call("GET", path, query=query)
+        """A busy API server is asked again when it says, since it turns away anybody's reads."""
+        waited = 0.0
+        while True:
+            try:
+                return await self._call("GET", path, query=query)
+            except ApiError as error:
+                waited += error.retry_after
+                if not error.busy or not error.retry_after or waited > BUSY_SECONDS:
+                    raise
+                await asyncio.sleep(error.retry_after)
 
     async def read(self, path: str, most_bytes: int, **query: str) -> bytes:
         """The start of a reply that need not be JSON, such as a proxied pod's."""
@@ -92,12 +108,15 @@ class Api:
         return await self._call("DELETE", path, options)
 
     async def watch(self, path: str, **query: str) -> AsyncIterator[tuple[str, Json]]:
-        query |= {"watch": "1", "allowWatchBookmarks": "1", "timeoutSeconds": str(WATCH_SECONDS)}
-        async with self._open("GET", path, query, WATCH_SECONDS + REQUEST_SECONDS) as response:
+        seconds = round(WATCH_SECONDS * random.uniform(0.8, 1.2))
+        query |= {"watch": "1", "allowWatchBookmarks": "1", "timeoutSeconds": str(seconds)}
+        async with self._open("GET", path, query, seconds + REQUEST_SECONDS) as response:
             async for line in response.content:
                 event = decode_objects(line)
                 if event["type"] == "ERROR":
-                    raise ApiError(event["object"]["message"], event["object"]["code"])
+                    status = event["object"]
+                    asked = status.get("details", {}).get("retryAfterSeconds", 0)
+                    raise ApiError(status["message"], status["code"], min(asked, REQUEST_SECONDS))
                 yield event["type"], event["object"]
 
     async def _call(
@@ -178,13 +197,22 @@ def _message(body: bytes) -> str:
         return body.decode(errors="replace").strip()
 
 
+def _probed_socket(address: aiohttp.AddrInfoType) -> socket.socket:
+    probed = socket.socket(*address[:3])
+    probed.setsockopt(socket.SOL_SOCKET, socket.SO_KEEPALIVE, 1)
+    for name, value in _PROBING.items():
+        if hasattr(socket, name):
+            probed.setsockopt(socket.IPPROTO_TCP, getattr(socket, name), value)
+    return probed
+
+
 @asynccontextmanager
 async def connect(kubeconfig: Path | None = None, *, from_afar: bool = False) -> AsyncIterator[Api]:
     """Near the API server, compressing a list takes longer than sending it."""
     credentials = await load_credentials(kubeconfig)
     async with aiohttp.ClientSession(
         # Callers bound their own requests, and a lease's renewal must never queue behind them.
-        connector=aiohttp.TCPConnector(limit=0),
+        connector=aiohttp.TCPConnector(limit=0, socket_factory=_probed_socket),
         headers={"User-Agent": "kubexpu", "Accept-Encoding": "gzip" if from_afar else "identity"},
         cookie_jar=aiohttp.DummyCookieJar(),
         read_bufsize=LARGEST_OBJECT_BYTES,

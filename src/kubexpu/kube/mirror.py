@@ -3,11 +3,13 @@
 import asyncio
 import itertools
 import logging
+import random
+import time
 from collections.abc import AsyncIterator, Callable
 from http import HTTPStatus
 from typing import Generic, NoReturn, TypeVar
 
-from kubexpu.kube.api import Api, ApiError, Json
+from kubexpu.kube.api import REQUEST_SECONDS, Api, ApiError, Json
 from kubexpu.kube.versions import served_path
 
 T = TypeVar("T")
@@ -18,9 +20,26 @@ WATCHES_BETWEEN_LISTS = 3
 FEW_OBJECTS = 2_000
 """Listing more takes seconds, in which no change is seen, so it is done only when it must be."""
 RETRY_SECONDS = 1
+LONGEST_RETRY_SECONDS = 8
 UNDEFINED_KIND_SECONDS = 5
 
 log = logging.getLogger(__name__)
+
+
+class _Backoff:
+    """Every node has mirrors, and an API server in trouble must not get all their lists at once."""
+
+    def __init__(self) -> None:
+        self._seconds: float = RETRY_SECONDS
+        self._calm_at = 0.0
+
+    async def after(self, error: ApiError) -> None:
+        # A server that is away is spared nothing by our waiting.
+        if time.monotonic() > self._calm_at or error.status is None or not error.transient:
+            self._seconds = RETRY_SECONDS
+        await asyncio.sleep(max(error.retry_after, self._seconds) * random.uniform(1, 1.25))
+        self._seconds = min(2 * self._seconds, LONGEST_RETRY_SECONDS)
+        self._calm_at = time.monotonic() + 2 * REQUEST_SECONDS
 
 
 class Mirror(Generic[T]):
@@ -56,6 +75,7 @@ class Mirror(Generic[T]):
         self._on_malformed = on_malformed
         self._catching_up: list[asyncio.Event] = []
         self._interrupt = asyncio.Event()
+        self._backoff = _Backoff()
 
     async def run(self) -> NoReturn:
         while True:
@@ -86,14 +106,22 @@ class Mirror(Generic[T]):
 
     async def watch_once(self, version: str) -> str:
         """Until the API server ends the watch. Returns the version to go on from."""
-        async for kind, item in self._api.watch(self._path, resourceVersion=version, **self._query):
-            version, uid = item["metadata"]["resourceVersion"], item["metadata"].get("uid")
-            if kind == "DELETED":
-                self.versions.pop(uid, None)
-                self._set(uid, None)
-            elif kind != "BOOKMARK":
-                self.versions[uid] = version
-                self._set(uid, self._read_or_keep(item))
+        while True:
+            began, first = time.monotonic(), version
+            try:
+                watch = self._api.watch(self._path, resourceVersion=version, **self._query)
+                async for kind, item in watch:
+                    version = item["metadata"]["resourceVersion"]
+                    self._apply(kind, item)
+                break
+            except ApiError as error:
+                if not error.busy:
+                    raise
+                # So it answers while it fills its cache, when a list would cost it the most.
+                log.warning("watching %s: %s", self._path, error)
+                await self._backoff.after(error)
+        if version == first:  # A server whose cache is being rebuilt ends a watch at once.
+            await asyncio.sleep(began + RETRY_SECONDS - time.monotonic())
         return version
 
     def clear(self) -> None:
@@ -106,20 +134,31 @@ class Mirror(Generic[T]):
                 for watches in itertools.count(1):
                     version = await self.watch_once(version)
                     # Listing again now and then bounds how long a missed event could mislead us.
-                    if watches >= WATCHES_BETWEEN_LISTS and len(self.versions) <= FEW_OBJECTS:
-                        break
+                    if watches % WATCHES_BETWEEN_LISTS == 0 and len(self.versions) <= FEW_OBJECTS:
+                        version = await self._list_again(version)
             except ApiError as error:
                 if self._optional and error.status == HTTPStatus.NOT_FOUND:
                     self.clear()
                     await asyncio.sleep(UNDEFINED_KIND_SECONDS)
                 elif error.status != HTTPStatus.GONE:
                     log.warning("watching %s: %s", self._path, error)
-                await asyncio.sleep(RETRY_SECONDS)
+                await self._backoff.after(error)
 
-    async def _list(self) -> tuple[dict[str, T], dict[str, str], str]:
+    async def _list_again(self, version: str) -> str:
+        """Before 1.31 a list without a version is read from etcd: all pods, to find one node's."""
+        try:
+            items, versions, version = await self._list(resourceVersion=version)
+        except ApiError as error:
+            if error.status != HTTPStatus.GATEWAY_TIMEOUT:
+                raise
+            return await self.list_once()  # The cache of a quiet kind has not come that far.
+        self._replace(items, versions)
+        return version
+
+    async def _list(self, **query: str) -> tuple[dict[str, T], dict[str, str], str]:
         items: dict[str, T] = {}
         versions: dict[str, str] = {}
-        async for page in pages(self._api, self._path, **self._query):
+        async for page in pages(self._api, self._path, **self._query, **query):
             for position, item in enumerate(page["items"], 1):
                 if position % ITEMS_PER_TURN == 0:
                     await asyncio.sleep(0)
@@ -131,6 +170,15 @@ class Mirror(Generic[T]):
                 ) is not None:
                     items[uid] = found
         return items, versions, page["metadata"]["resourceVersion"]
+
+    def _apply(self, kind: str, item: Json) -> None:
+        uid = item["metadata"].get("uid")
+        if kind == "DELETED":
+            self.versions.pop(uid, None)
+            self._set(uid, None)
+        elif kind != "BOOKMARK":
+            self.versions[uid] = item["metadata"]["resourceVersion"]
+            self._set(uid, self._read_or_keep(item))
 
     def _replace(self, items: dict[str, T], versions: dict[str, str]) -> None:
         self.versions = versions
@@ -165,7 +213,8 @@ class Mirror(Generic[T]):
 
 async def pages(api: Api, path: str, **query: str) -> AsyncIterator[Json]:
     """One consistent list, in parts. The next is fetched while the caller reads the last."""
-    query["limit"] = str(PAGE_SIZE)
+    if "resourceVersion" not in query:  # With a limit it means exactly that one, from etcd.
+        query["limit"] = str(PAGE_SIZE)
     page = await api.get(path, **query)
     while token := page["metadata"].get("continue"):
         following = asyncio.create_task(api.get(path, **query, **{"continue": token}))
