@@ -16,9 +16,29 @@
 #include "report.h"
 #include "rootfs.h"
 
-#define CONF_NAME "00-kubexpu.conf"
+#define FIRST_CONF "00-kubexpu.conf"
+#define LAST_CONF "zz-kubexpu.conf"
 /* An image can make ldconfig wait for ever, with a pipe for its ld.so.conf. */
 #define LDCONFIG_SECONDS 60
+
+#if defined(__x86_64__)
+#define MULTIARCH "x86_64-linux-gnu"
+#else
+#define MULTIARCH "aarch64-linux-gnu"
+#endif
+
+/* Those of Debian's family and of Red Hat's. The host's ldconfig knows only its own by heart. */
+static char *system_directories[] = {
+    "/lib/" MULTIARCH, "/usr/lib/" MULTIARCH, "/lib64", "/usr/lib64", "/lib", "/usr/lib", NULL,
+};
+
+static bool is_the_systems(const char *directory) {
+    char **each = system_directories;
+    while (*each && strcmp(*each, directory) != 0) {
+        each++;
+    }
+    return *each;
+}
 
 /* Opens a directory of the image itself: neither a link nor a volume that was mounted on it. */
 static int open_in_image(int parent, const char *name) {
@@ -29,20 +49,49 @@ static int open_in_image(int parent, const char *name) {
     return own ? directory : -1;
 }
 
-/* Keeps the directories in the cache when the tenant runs ldconfig, as package managers do. */
+static bool write_conf(int conf_d, const char *name, char **directories) {
+    unlinkat(conf_d, name, 0);
+    int conf = openat(conf_d, name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0644);
+    for (; *directories; directories++) {
+        if (conf < 0 || dprintf(conf, "%s\n", *directories) < 0) {
+            warn("cannot write /etc/ld.so.conf.d/%s: %s", name, strerror(errno));
+            return false;
+        }
+    }
+    return true;
+}
+
+/* A pipe or a device is never opened. */
+static bool includes_conf_d(int etc) {
+    struct stat entry;
+    char start[4096] = "";
+    if (fstatat(etc, "ld.so.conf", &entry, AT_SYMLINK_NOFOLLOW) != 0 || !S_ISREG(entry.st_mode)) {
+        return false;
+    }
+    int conf = openat(etc, "ld.so.conf", O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC);
+    return read(conf, start, sizeof start - 1) > 0 && strstr(start, "ld.so.conf.d/*.conf");
+}
+
+/*
+ * Keeps the directories in the cache when the tenant runs ldconfig, as package managers do. The
+ * system's go last and leave the list: put first, as the driver's own are, all their libraries
+ * would hide those that the image prefers, such as its Python in /usr/local/lib.
+ */
 static void record_directories(int etc, char **directories) {
     int conf_d = open_in_image(etc, "ld.so.conf.d");
     if (conf_d < 0) {
         return;
     }
-    unlinkat(conf_d, CONF_NAME, 0);
-    int conf = openat(conf_d, CONF_NAME, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0644);
-    for (; *directories; directories++) {
-        if (conf < 0 || dprintf(conf, "%s\n", *directories) < 0) {
-            warn("cannot write /etc/ld.so.conf.d/" CONF_NAME ": %s", strerror(errno));
-            return;
+    if (includes_conf_d(etc) && write_conf(conf_d, LAST_CONF, system_directories)) {
+        char **kept = directories;
+        for (char **each = directories; *each; each++) {
+            if (!is_the_systems(*each)) {
+                *kept++ = *each;
+            }
         }
+        *kept = NULL;
     }
+    write_conf(conf_d, FIRST_CONF, directories);
 }
 
 /* `ldconfig -r` confines every link but those of procfs: /proc/1/root is still the host's. */

@@ -2,6 +2,8 @@
 
 import json
 import os
+import platform
+import re
 import shutil
 import subprocess
 
@@ -10,6 +12,7 @@ import pytest
 from kubexpu.native import native_path
 
 LDCONFIG = shutil.which("ldconfig", path="/sbin:/usr/sbin")
+SYSTEM_DIRS = ["/usr/lib64", f"/usr/lib/{platform.machine()}-linux-gnu"]
 
 
 @pytest.fixture(scope="module")
@@ -61,12 +64,50 @@ def test_the_directories_outlive_the_tenants_own_ldconfig(rootfs):
     assert "=> /driver/libdriver.so.1" in cached(rootfs)
 
 
+def install(library, rootfs, *directories, conf="include /etc/ld.so.conf.d/*.conf\n"):
+    (rootfs / "etc/ld.so.conf.d").mkdir(parents=True)
+    (rootfs / "etc/ld.so.conf").write_text(conf)
+    for directory in directories:
+        (rootfs / directory[1:]).mkdir(parents=True)
+        shutil.copy(library, rootfs / directory[1:])
+
+
+def places(rootfs):
+    """Those of the library, the one that the loader takes first."""
+    return re.findall(r"=> (.*)/libdriver", cached(rootfs))
+
+
+@pytest.mark.parametrize("system", SYSTEM_DIRS)
+def test_a_driver_in_the_systems_directory_leaves_the_images_order_alone(rootfs, library, system):
+    install(library, rootfs, system, "/usr/local/lib")
+    (rootfs / "etc/ld.so.conf.d/libc.conf").write_text("/usr/local/lib\n")
+    run_hook(rootfs, LDCONFIG, system, "/driver")
+    assert places(rootfs) == ["/driver", "/usr/local/lib", system]
+    subprocess.run([LDCONFIG, "-r", rootfs, "-X"], check=True)
+    assert places(rootfs) == ["/driver", "/usr/local/lib", system]
+
+
+@pytest.mark.parametrize("system", SYSTEM_DIRS)
+def test_an_image_of_another_family_than_the_host_keeps_its_own_libraries(rootfs, library, system):
+    install(library, rootfs, system)
+    run_hook(rootfs)
+    assert places(rootfs) == ["/driver", system]
+
+
+@pytest.mark.parametrize("system", SYSTEM_DIRS)
+def test_an_image_that_reads_no_drop_ins_still_finds_the_driver(rootfs, library, system):
+    install(library, rootfs, system, conf="/opt/lib\n")
+    run_hook(rootfs, LDCONFIG, system)
+    assert places(rootfs) == [system]
+
+
 @pytest.mark.parametrize(
     ("link", "target"),
     [
         ("etc", "."),
         ("etc/ld.so.conf.d", "."),
         ("etc/ld.so.conf.d/00-kubexpu.conf", "file"),
+        ("etc/ld.so.conf.d/zz-kubexpu.conf", "file"),
         ("etc/ld.so.cache", "file"),
         ("etc/ld.so.cache~", "file"),
         ("var/cache", "."),
@@ -75,6 +116,8 @@ def test_the_directories_outlive_the_tenants_own_ldconfig(rootfs):
 def test_no_link_leads_out_of_the_image(rootfs, outside, link, target):
     (rootfs / link).parent.mkdir(parents=True, exist_ok=True)
     (rootfs / link).symlink_to(outside / target)
+    if link.endswith(".conf"):
+        (rootfs / "etc/ld.so.conf").write_text("include /etc/ld.so.conf.d/*.conf\n")
     assert run_hook(rootfs).returncode == 0
     assert list(outside.iterdir()) == []
 
