@@ -1,5 +1,7 @@
 """Which of a host's files reach a container, on layouts that distributions really use."""
 
+import platform
+
 from kubexpu.vendors.ascend.installation import Installation
 from kubexpu.vendors.nvidia import installation as nvidia
 
@@ -73,5 +75,23 @@ def test_nvidia_programs_sockets_and_the_drivers_own_firmware(host, put):
         "/lib/firmware/nvidia/550.107.02/gsp_ga10x.bin",
     ]
     for path in (*present, "/lib/firmware/nvidia/535.54.03/gsp_ga10x.bin"):
+        put(path)
+    assert list(mounts(nvidia.other_driver_files(host, "550.107.02"))) == present
+
+
+def test_nvidia_libraries_also_get_the_names_that_hosts_often_lack(host, put):
+    for name, major in (("libcuda", 1), ("libnvidia-opticalflow", 1), ("libGLX_nvidia", 0)):
+        put(f"/usr/lib64/{name}.so.550.107.02")
+        put(f"/usr/lib64/{name}.so.{major}", link_to=f"{name}.so.550.107.02")
+    files = mounts(nvidia.driver_libraries(host, "550.107.02"))
+    assert files["/usr/lib64/libGLX_indirect.so.0"] == "/usr/lib64/libGLX_nvidia.so.550.107.02"
+    assert files["/usr/lib64/libnvidia-opticalflow.so"].endswith("opticalflow.so.550.107.02")
+
+
+def test_nvidia_firmware_is_found_wherever_the_kernel_looks(host, put):
+    put("/sys/module/firmware_class/parameters/path", "/opt/firmware/\n")
+    places = ["/opt/firmware", "/lib/firmware/updates", f"/lib/firmware/{platform.release()}"]
+    present = [f"{place}/nvidia/550.107.02/gsp_ga10x.bin" for place in places]
+    for path in present:
         put(path)
     assert list(mounts(nvidia.other_driver_files(host, "550.107.02"))) == present

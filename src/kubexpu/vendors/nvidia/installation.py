@@ -21,6 +21,11 @@ _PROGRAMS = (
     "nvidia-imex",
     "nvidia-imex-ctl",
 )
+_ALSO_ASKED_AS = {
+    _CUDA: "libcuda.so",  # Compilers that run in the container, such as Triton's, link with -lcuda.
+    "libnvidia-opticalflow.so.1": "libnvidia-opticalflow.so",
+    "libGLX_nvidia.so.0": "libGLX_indirect.so.0",
+}
 _SOCKETS = ("nvidia-persistenced/socket", "nvidia-fabricmanager/socket")
 
 
@@ -76,9 +81,9 @@ def driver_libraries(host: HostFiles, version: str) -> list[DriverFile]:
             source = host.resolve(path)
             if source.endswith(f".so.{version}") or "/libnvidia-nvvm70.so" in source:
                 sources[path] = source
-        # Compilers that run in the container, such as Triton's, link with -lcuda.
-        if cuda := sources.get(f"{directory}/{_CUDA}"):
-            sources[f"{directory}/libcuda.so"] = cuda
+        for soname, other in _ALSO_ASKED_AS.items():
+            if library := sources.get(f"{directory}/{soname}"):
+                sources[f"{directory}/{other}"] = library
     return [_mount(host, source, target) for target, source in sorted(sources.items())]
 
 
@@ -93,8 +98,22 @@ def other_driver_files(host: HostFiles, version: str) -> list[DriverFile]:
         if (path := find_program(host, name))
     ]
     sockets = filter(None, (host.find(name, ("/run", "/var/run")) for name in _SOCKETS))
-    firmware = host.glob(f"/lib/firmware/nvidia/{version}", "gsp*.bin")
-    return programs + [_mount(host, path, path) for path in (*sockets, *firmware)]
+    return programs + [_mount(host, path, path) for path in (*sockets, *_firmware(host, version))]
+
+
+def _firmware(host: HostFiles, version: str) -> list[str]:
+    """From every place in which the kernel looks."""
+    custom, release = host.text("/sys/module/firmware_class/parameters/path"), platform.release()
+    usual = (
+        f"/lib/firmware{each}" for each in (f"/updates/{release}", "/updates", f"/{release}", "")
+    )
+    # A driver's container is searched as a root of its own, and so at the usual places.
+    places = [custom.rstrip("/")] if custom.startswith("/") and OPERATOR_ROOT not in custom else []
+    return [
+        path
+        for place in dict.fromkeys((*places, *usual))
+        for path in host.glob(f"{place}/nvidia/{version}", "gsp*.bin")
+    ]
 
 
 def _mount(host: HostFiles, source: str, target: str) -> DriverFile:
