@@ -104,7 +104,8 @@ def test_every_hook_is_handed_out_under_its_name_and_version(nvidia):
     table = (Path(__file__).parents[2] / "native/simcard/cuda/calls.inc").read_text()
     hooks = subprocess.check_output(["nm", "-D", native_path(LIBRARY_NAME)], text=True).split()
     forms = re.findall(r"^\w+\((\w+), (\w+), (\d+)", table, re.M)
-    hooked = [form for form in forms if form[1] in hooks]
+    newest = puppet.must("cuDriverGetVersion", OUT)
+    hooked = [form for form in forms if form[1] in hooks and int(form[2]) <= newest]
     assert len(hooked) > 40
     for name, symbol, version in hooked:
         found = look_up(puppet, name, max(int(version), 7000))

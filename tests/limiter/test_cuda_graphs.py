@@ -49,6 +49,7 @@ def test_a_graphs_memory_is_refused_at_capture_and_the_capture_survives(nvidia):
         ("cuGraphAddMemAllocNode", (0, 0, packed(*ALLOCATION))),
         ("cuGraphAddNode", (0, 0, ANY_NODE)),
         ("cuGraphAddNode_v2", (0, 0, 0, ANY_NODE)),
+        ("cuGraphAddNode_v3", (0, 0, 0, ANY_NODE)),
     ],
 )
 def test_a_node_past_the_limit_is_refused(nvidia, function, arguments):
@@ -101,5 +102,22 @@ def test_an_instantiation_that_uploads_needs_the_room_at_once(nvidia):
     assert puppet.call("cuGraphInstantiateWithParams", OUT, graph, UPLOAD)[0] == 2
     puppet.must("cuMemFree_v2", in_the_way)
     puppet.must("cuGraphInstantiateWithParams", OUT, graph, UPLOAD)
+    assert 512 < nvidia.used_mib() <= nvidia.peak_mib() <= LIMIT
+    assert uncharged_mib(puppet, nvidia) == 0
+
+
+def test_a_parent_needs_the_room_of_the_children_that_were_moved_into_it(nvidia):
+    puppet = nvidia.slice(LIMIT).puppet()
+    stream = puppet.must("cuStreamCreate", OUT, 0)
+    graph = captured(puppet, stream, 512, 512)
+    for _ in range(2):
+        child, graph = graph, puppet.must("cuGraphCreate", OUT, 0)
+        puppet.must("cuGraphAddNode_v2", OUT, graph, 0, 0, 0, packed("i12xQi228x", 4, child, 1))
+    executable = instance(puppet, graph)
+
+    in_the_way = puppet.must("cuMemAlloc_v2", OUT, 512 * MIB)
+    assert puppet.call("cuGraphLaunch", executable, stream) == [2]
+    puppet.must("cuMemFree_v2", in_the_way)
+    puppet.must("cuGraphLaunch", executable, stream)
     assert 512 < nvidia.used_mib() <= nvidia.peak_mib() <= LIMIT
     assert uncharged_mib(puppet, nvidia) == 0

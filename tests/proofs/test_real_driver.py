@@ -16,6 +16,7 @@ pytestmark = pytest.mark.slow  # The package is large.
 VERSIONS = range(2000, 13001, 10)
 FLAGS = (0, 1, 2)
 FIRST_WITH_64_BITS = 3020
+NEWER_THAN_THE_DRIVER = {"cuGraphAddNode_v3"}
 
 
 @pytest.fixture(scope="module")
@@ -62,7 +63,8 @@ def test_the_limiter_gives_the_hook_for_the_form_that_the_driver_would_give(real
     for question, form, hook in zip(questions, plain, hooked, strict=True):
         is_refused_as_32_bit = hook is None and question[1] < FIRST_WITH_64_BITS
         assert hook == form or is_refused_as_32_bit, question
-    assert set().union(*filter(None, hooked)) == set().union(*exports(limiter).values())
+    never_given = set().union(*exports(limiter).values()).difference(*filter(None, hooked))
+    assert never_given == NEWER_THAN_THE_DRIVER
 
 
 def test_the_simulation_gives_no_form_that_the_driver_would_not(real):

@@ -32,6 +32,11 @@ ONLY_THE_START = {
     "cuGraphAddNode": "points to what takes 136 bytes, not 256",
     "cuGraphInstantiateWithParams": "points to what takes 8 bytes, not 32",
 }
+# From before CUDA 3.2. cuGetProcAddress refuses them in a slice.
+WITH_32_BITS = {
+    *("cuArrayCreate", "cuArray3DCreate", "cuCtxCreate", "cuDeviceTotalMem"),
+    *("cuMemAlloc", "cuMemAllocPitch", "cuMemFree", "cuMemGetInfo"),
+}
 # hacl_rt.h has the forms from before CANN added a module id at the end.
 OLDER_IN_HEADER = {
     "rtMalloc": ["has 4 parameters, not 3"],
@@ -133,6 +138,18 @@ def test_nvidia_functions_match_the_headers(functions, nvidia_declares):
     mistakes, absent = compare(ours, nvidia_declares(name for _, name, _ in ours))
     assert not mistakes, pformat(mistakes)
     assert absent == {"nvmlInternalGetExportTable"}  # Exported for NVIDIA's own tools.
+
+
+def test_a_hooked_call_is_hooked_in_every_form(native, binaries, nvidia_declares):
+    hooks = {name for name, _ in binaries(native / "libkubexpu.so").exports() if name[:2] == "cu"}
+    endings = [f"_v{number}" for number in range(2, 10)]
+    forms = nvidia_declares(
+        hook.partition("_")[0] + version + stream
+        for hook in hooks
+        for version in ("", *endings)
+        for stream in ("", "_ptsz")
+    )
+    assert forms.keys() - hooks == WITH_32_BITS
 
 
 @pytest.mark.slow  # The wheel is 44 MB.

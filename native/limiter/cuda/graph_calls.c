@@ -4,7 +4,7 @@
 
 #define LIBRARY CUDA
 
-enum { ALLOCATION_NODE = 10, INSTANTIATE_AND_UPLOAD = 2 };
+enum { CHILD_NODE = 4, ALLOCATION_NODE = 10, CHILD_IS_MOVED = 1, INSTANTIATE_AND_UPLOAD = 2 };
 
 struct allocation_node {
     struct pool_properties pool;
@@ -15,11 +15,23 @@ struct allocation_node {
 
 struct any_node {
     int type, reserved[3];
-    struct allocation_node allocation;
+    union {
+        struct allocation_node allocation;
+        struct {
+            void *graph;
+            int ownership;
+        } child;
+    };
 };
 
 static struct allocation_node *as_allocation(struct any_node *node) {
     return node && node->type == ALLOCATION_NODE ? &node->allocation : NULL;
+}
+
+/* A child that is copied cannot allocate. */
+static void *as_moved_child(const struct any_node *node) {
+    bool is_moved = node && node->type == CHILD_NODE && node->child.ownership == CHILD_IS_MOVED;
+    return is_moved ? node->child.graph : NULL;
 }
 
 static int check_node(void *graph, const struct allocation_node *node, const struct card **card) {
@@ -28,19 +40,27 @@ static int check_node(void *graph, const struct allocation_node *node, const str
                 : graph_check_allocation((struct capture){graph, 0}, *card, NULL, node->size);
 }
 
-#define NODE_ADDER(function, version, allocation, parameters, arguments)                           \
+#define NODE_ADDER(function, version, allocation, child, parameters, arguments)                    \
     HOOK(function, version, parameters, arguments) {                                               \
         const struct allocation_node *wanted = allocation;                                         \
-        const struct card *card;                                                                   \
-        if (!wanted || wanted->pool.location.type != ON_DEVICE) {                                  \
-            return REAL(function) arguments;                                                       \
-        }                                                                                          \
-        int code = check_node(graph, wanted, &card);                                               \
-        if (code == 0 && (code = REAL(function) arguments) == 0) {                                 \
+        const struct card *card = NULL;                                                            \
+        void *moved = child;                                                                       \
+        bool is_on_card = wanted && wanted->pool.location.type == ON_DEVICE;                       \
+        int code = is_on_card ? check_node(graph, wanted, &card) : 0;                              \
+        code = code ? code : REAL(function) arguments;                                             \
+        if (code == 0 && is_on_card) {                                                             \
             graph_note_allocation(graph, card, wanted->size);                                      \
+        } else if (code == 0 && moved) {                                                           \
+            graph_note_child(graph, moved);                                                        \
         }                                                                                          \
         return code;                                                                               \
     }
+
+#define NODE_ADDER_WITH_EDGES(function, version)                                                   \
+    NODE_ADDER(function, version, as_allocation(node), as_moved_child(node),                       \
+               (void **out, void *graph, void *const *after, const void *edges, size_t count,      \
+                struct any_node *node),                                                            \
+               (out, graph, after, edges, count, node))
 
 static int run_with_room(int (*run)(void *graph, void *stream), void *graph, void *stream) {
     int code = graph_make_room(graph);
@@ -87,17 +107,15 @@ static int run_with_room(int (*run)(void *graph, void *stream), void *graph, voi
     }
 
 // clang-format off
-NODE_ADDER(cuGraphAddMemAllocNode, 11040, node,
+NODE_ADDER(cuGraphAddMemAllocNode, 11040, node, NULL,
            (void **out, void *graph, void *const *after, size_t count,
             struct allocation_node *node),
            (out, graph, after, count, node))
-NODE_ADDER(cuGraphAddNode, 12020, as_allocation(node),
+NODE_ADDER(cuGraphAddNode, 12020, as_allocation(node), as_moved_child(node),
            (void **out, void *graph, void *const *after, size_t count, struct any_node *node),
            (out, graph, after, count, node))
-NODE_ADDER(cuGraphAddNode_v2, 12030, as_allocation(node),
-           (void **out, void *graph, void *const *after, const void *edges, size_t count,
-            struct any_node *node),
-           (out, graph, after, edges, count, node))
+NODE_ADDER_WITH_EDGES(cuGraphAddNode_v2, 12030)
+NODE_ADDER_WITH_EDGES(cuGraphAddNode_v3, 13040)
 
 INSTANTIATOR(cuGraphInstantiate, 10000,
              (void **out, void *graph, void **culprit, char *log, size_t log_size),

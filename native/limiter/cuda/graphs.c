@@ -83,13 +83,17 @@ void graphs_review(bool after_wait) {
     }
 }
 
+static uint64_t bytes_of(const struct need *need) {
+    return need->is_one_stream ? need->peak : need->sum;
+}
+
 /* The size that the graphs' memory may reach if this one runs now. */
 static uint64_t size_with(const struct need *need, struct figures now) {
     struct figures last = need->after_last_run;
     if (last.reserved > 0 && now.reserved >= last.reserved && now.used <= last.used) {
         return now.reserved;
     }
-    return round_up(plus(now.used, need->is_one_stream ? need->peak : need->sum), POOL_STEP);
+    return round_up(plus(now.used, bytes_of(need)), POOL_STEP);
 }
 
 static bool expect(const struct need *need) {
@@ -212,6 +216,21 @@ void graph_note_free(void *graph, void *stream, uint64_t size) {
         need->is_one_stream &= stream == need->only_stream;
         need->live -= smaller(need->live, round_up(size, NODE_ALIGNMENT));
     }
+}
+
+static void add_needs(void *graph, void *child) {
+    LOCKED(&lock);
+    FOR_EACH_NEED(need, child) {
+        struct need *whole = need_of((struct capture){graph, 0}, need->card, NULL);
+        if (whole) {
+            *whole = grown(*whole, bytes_of(need));
+        }
+    }
+}
+
+void graph_note_child(void *graph, void *child) {
+    add_needs(graph, child);
+    graph_forget(child);
 }
 
 void graph_note_instance(void *graph, void *executable) {

@@ -20,6 +20,8 @@ int graph_check_allocation(struct capture capture, const struct card *card, void
                            uint64_t size);
 void graph_note_allocation(void *graph, const struct card *card, uint64_t size);
 void graph_note_free(void *graph, void *stream, uint64_t size);
+/* The child has become part of the graph, and ends with it. */
+void graph_note_child(void *graph, void *child);
 void graph_note_instance(void *graph, void *executable);
 void graph_forget(void *graph);
 

@@ -25,16 +25,20 @@ int graph_add(struct graph *graph, struct task task, uint64_t start, struct node
     return 0;
 }
 
-int graph_instantiate(const struct graph *graph, struct graph **executable) {
-    TRY(graph_create(EXECUTABLE, executable));
+int graph_append(struct graph *graph, const struct graph *other, uint64_t start) {
     struct node *node, *copy;
-    STAILQ_FOREACH(node, &graph->nodes, later) {
-        if (graph_add(*executable, node->task, node->end - node->task.duration, &copy) != 0) {
-            object_destroy(*executable);
-            return errors.out_of_memory;
-        }
+    STAILQ_FOREACH(node, &other->nodes, later) {
+        TRY(graph_add(graph, node->task, start + node->end - node->task.duration, &copy));
     }
     return 0;
+}
+
+int graph_instantiate(const struct graph *graph, struct graph **executable) {
+    TRY(graph_create(EXECUTABLE, executable));
+    int status = graph_append(*executable, graph, 0);
+    if (status != 0)
+        object_destroy(*executable);
+    return status;
 }
 
 // A node is added after those it depends on, so the list's order is a valid one.

@@ -18,5 +18,6 @@ struct graph {
 // `kind` is GRAPH or EXECUTABLE.
 int graph_create(enum kind kind, struct graph **graph);
 int graph_add(struct graph *graph, struct task task, uint64_t start, struct node **node);
+int graph_append(struct graph *graph, const struct graph *other, uint64_t start);
 int graph_instantiate(const struct graph *graph, struct graph **executable);
 struct task graph_task(const struct graph *graph);

@@ -21,11 +21,17 @@ struct allocation_node {
     void *address;
 };
 
+struct child_node {
+    struct graph *graph;
+    enum { CHILD_IS_COPIED, CHILD_IS_MOVED } ownership;
+};
+
 struct any_node {
-    enum { KERNEL_NODE = 0, ALLOCATION_NODE = 10, FREE_NODE = 11 } type;
+    enum { KERNEL_NODE = 0, CHILD_NODE = 4, ALLOCATION_NODE = 10, FREE_NODE = 11 } type;
     int reserved[3];
     union {
         struct kernel_node kernel;
+        struct child_node child;
         struct allocation_node allocation;
         void *freed;
     };
@@ -161,12 +167,27 @@ EXPORT int cuGraphAddMemFreeNode(struct node **node, struct graph *graph,
     return add_node(node, graph, dependencies, count, task);
 }
 
+// The child's nodes become the parent's own, between two empty ones.
+static int add_child(struct node **node, struct graph *graph, struct node *const *dependencies,
+                     size_t count, struct child_node child) {
+    if (child.ownership != CHILD_IS_MOVED)
+        return CUDA_ERROR_NOT_SUPPORTED;
+    ENTER(child.graph != graph && object_find(child.graph, GRAPH));
+    TRY(add_node(node, graph, dependencies, count, (struct task){0}));
+    uint64_t start = (*node)->end;
+    TRY(graph_append(graph, child.graph, start));
+    TRY(graph_add(graph, (struct task){0}, start + child.graph->duration, node));
+    return handle_destroy(child.graph, GRAPH);
+}
+
 EXPORT int cuGraphAddNode(struct node **node, struct graph *graph, struct node *const *dependencies,
                           size_t count, struct any_node *wanted) {
     TRY(check(wanted));
     switch (wanted->type) {
     case KERNEL_NODE:
         return cuGraphAddKernelNode(node, graph, dependencies, count, &wanted->kernel);
+    case CHILD_NODE:
+        return add_child(node, graph, dependencies, count, wanted->child);
     case ALLOCATION_NODE:
         return cuGraphAddMemAllocNode(node, graph, dependencies, count, &wanted->allocation);
     case FREE_NODE:
@@ -180,6 +201,7 @@ EXPORT int cuGraphAddNode_v2(struct node **node, struct graph *graph,
                              size_t count, struct any_node *wanted) {
     return cuGraphAddNode(node, graph, dependencies, count, wanted);
 }
+ALIAS(cuGraphAddNode_v3, cuGraphAddNode_v2);
 
 EXPORT int cuGraphInstantiateWithFlags(struct graph **executable, struct graph *graph,
                                        uint64_t flags UNUSED) {
