@@ -1,8 +1,10 @@
 """A kubeconfig gets in wherever kubectl gets in with it, and for as long."""
 
 import asyncio
+import base64
 import json
 import ssl
+import tempfile
 from contextlib import asynccontextmanager
 from datetime import UTC, datetime, timedelta
 
@@ -133,13 +135,41 @@ def issue(name, issuer=None, *, authority=True):
     return certificate.sign(signers_key, hashes.SHA256()), key
 
 
+def identity(name, issuer):
+    """A certificate and its key, in PEM."""
+    certificate, key = issue(name, issuer, authority=False)
+    secret = key.private_bytes(PEM, serialization.PrivateFormat.PKCS8, serialization.NoEncryption())
+    return certificate.public_bytes(PEM), secret
+
+
+def servers_tls(directory, issuer):
+    (directory / "api.pem").write_bytes(b"".join(identity("api", issuer)))
+    tls = ssl.create_default_context(ssl.Purpose.CLIENT_AUTH)
+    tls.load_cert_chain(directory / "api.pem")
+    return tls
+
+
+def test_no_copy_of_an_inline_key_stays_on_disk(tmp_path, monkeypatch):
+    (scratch := tmp_path / "tmp").mkdir()
+    monkeypatch.setattr(tempfile, "tempdir", str(scratch))
+    authority = issue("cluster")
+    trusted, tls = authority[0].public_bytes(PEM), servers_tls(tmp_path, authority)
+    tls.load_verify_locations(cadata=trusted.decode())
+    tls.verify_mode = ssl.CERT_REQUIRED
+    inline = [base64.b64encode(each).decode() for each in (*identity("me", authority), trusted)]
+    user = {"client-certificate-data": inline[0], "client-key-data": inline[1]}
+    cluster = {"certificate-authority-data": inline[2], "tls-server-name": "api"}
+
+    async def ask():
+        async with echoing(tmp_path / "config", user, tls, **cluster) as path, connect(path) as api:
+            return (await api.get("/"))["to"], list(scratch.iterdir())
+
+    assert run(ask()) == run(ask()) == ("config", [])
+
+
 def test_an_authority_need_be_no_root_and_a_stranger_is_still_refused(tmp_path):
     intermediate = issue("cluster", issue("company"))
-    certificate, key = issue("api", intermediate, authority=False)
-    secret = key.private_bytes(PEM, serialization.PrivateFormat.PKCS8, serialization.NoEncryption())
-    (tmp_path / "api.pem").write_bytes(certificate.public_bytes(PEM) + secret)
-    tls = ssl.create_default_context(ssl.Purpose.CLIENT_AUTH)
-    tls.load_cert_chain(tmp_path / "api.pem")
+    tls = servers_tls(tmp_path, intermediate)
 
     async def ask(trusted, name="api"):
         (tmp_path / "ca.crt").write_bytes(trusted[0].public_bytes(PEM))

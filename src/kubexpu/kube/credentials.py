@@ -87,6 +87,8 @@ async def _from_kubeconfig(path: Path | None) -> Credentials:
     tls = _trusting(settings.ssl_ca_cert)
     if settings.cert_file:
         tls.load_cert_chain(settings.cert_file, settings.key_file)
+    # The client copies an inline key to /tmp until Python exits, which a killed process never does.
+    getattr(config.kube_config, "_cleanup_temp_files", lambda: None)()
     if not settings.verify_ssl:
         tls.check_hostname = False
         tls.verify_mode = ssl.CERT_NONE
