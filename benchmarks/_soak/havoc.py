@@ -76,6 +76,8 @@ class Havoc:
 
     async def _kill(self, victim: Component) -> None:
         await self._signal(victim, signal.SIGKILL)
+        if victim.name in ("etcd", "kube-apiserver"):
+            self._stage.kubelets.cut_off()
         self._stage.tally["blows"][victim.name] += 1
 
     async def _freeze(self, victim: Component) -> None:

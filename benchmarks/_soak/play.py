@@ -43,7 +43,8 @@ class Play:
     async def run(self) -> Report:
         stage = self._stage
         async with asyncio.TaskGroup() as tasks:
-            jobs = (stage.watch, stage.observer.follow_bindings, self._traffic.depart)
+            watchers = (stage.watch, stage.observer.follow_bindings, stage.kubelets.run)
+            jobs = (*watchers, self._traffic.depart)
             always = [tasks.create_task(job()) for job in jobs]
             await self._prepare()
             start = time.monotonic()

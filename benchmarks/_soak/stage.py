@@ -14,6 +14,7 @@ from benchmarks._soak.auditor.observation import Observation, Scene
 from benchmarks._soak.auditor.observer import Observer
 from benchmarks._soak.auditor.verdicts import Rule, Verdict
 from benchmarks._soak.evidence import Evidence
+from benchmarks._soak.kubelets import Kubelets
 from benchmarks._soak.workloads import NODES, WORKLOAD_LABEL
 from kubexpu.native import native_path
 from kubexpu.sandbox.layout import Layout
@@ -43,6 +44,7 @@ class Stage:
         self.seen = Observation(0, Scene(), [], None)
         self.followers: list[Callable[[Observation], None]] = []
         self.observer = Observer(api, list(self.machines.values()), self._scene)
+        self.kubelets = Kubelets(api, self._wait_for_kubelet)
         self._observed = asyncio.Condition()
         self._calm_from = 0.0
 
@@ -87,8 +89,12 @@ class Stage:
         self.evidence.note(f"created {manifests[0]['metadata']['name']}")
         return True
 
-    def disturb(self, seconds: float = 0) -> None:
-        self._calm_from = max(self._calm_from, time.monotonic() + seconds + STARTING_SECONDS)
+    def disturb(self) -> None:
+        self._calm_from = time.monotonic() + STARTING_SECONDS
+
+    def _wait_for_kubelet(self, node: str) -> None:
+        self.evidence.note(f"kubelet of {node} does not watch its pods yet")
+        self.disturb()
 
     def _scene(self) -> Scene:
         calm = time.monotonic() >= self._calm_from and not self.blackout

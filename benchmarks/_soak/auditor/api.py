@@ -31,7 +31,7 @@ class Api:
         return reply
 
     async def items(self, path: str, **query: str) -> list[Json]:
-        return list((await self.call("GET", path, None, **query))["items"])
+        return list((await self.call("GET", path, None, **query))["items"] or ())
 
     async def watch(self, path: str) -> AsyncIterator[tuple[str, Json]]:
         """Each object, and then each of its changes, until the API server goes."""

@@ -11,7 +11,7 @@ from benchmarks._soak.auditor.observation import Observation
 from benchmarks._soak.auditor.verdicts import Rule, Verdict
 
 PATIENCE_SECONDS = 45
-"""Of calm. After an API server's restart, kubelet alone may wait 30 before it watches again."""
+"""Of calm."""
 LONGEST_STEP_SECONDS = 5
 """A machine that stalls the auditor has stalled the services too."""
 
