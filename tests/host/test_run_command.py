@@ -42,6 +42,21 @@ def test_a_command_that_cannot_start_gets_the_shells_status(runs, command, statu
     assert f"cannot run {command}" in result.stderr
 
 
+def test_an_unset_variable_in_place_of_the_command_is_not_found(runs):
+    result = runs.run(SLICE, "")
+    assert result.returncode == 127
+    assert result.stderr.endswith("cannot run a command whose name is empty\n")
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("caller", ["user", "no-namespaces"])
+def test_the_state_may_have_a_name_that_is_not_unicode(runs, caller):
+    runs.state = runs.state.with_name(os.fsdecode("状态".encode("gbk")))
+    result = runs.run(SLICE, "nvidia-smi", caller=caller)
+    assert result.returncode == 0, result.stderr
+    assert "1024MiB" in result.stdout
+
+
 @pytest.mark.parametrize(
     ("options", "status", "message"),
     [

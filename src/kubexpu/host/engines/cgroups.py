@@ -17,7 +17,7 @@ def kubelets_driver(
 ) -> str:
     """A new kubelet takes that of a new engine, whatever its own file says."""
     first = _FIRST_TO_TELL_KUBELET.get(engine.kind)
-    default = configuration.handlers.get(configuration.default)
+    default = configuration.default_handler
     engine_tells = first is not None and (engine.version or ()) >= first
     if default and engine_tells and (version_of(kubelet.program) or ()) >= _FIRST_KUBELET_TO_ASK:
         return default.cgroup_driver

@@ -93,6 +93,10 @@ class Containerd:
         return 2 if own == 2 and (by_file or stated[-1] == 2) else 3
 
     @property
+    def knows_cdi(self) -> bool:
+        return self.version is None or self.version >= (1, 7)
+
+    @property
     def in_effect(self) -> list[Layer]:
         """The files whose CRI section counts."""
         layers = [layer for layer in self.layers if layer.cri is not None]
@@ -146,13 +150,12 @@ class Containerd:
         if self.has_unnamed_default:
             default, handlers[_UNNAMED] = _UNNAMED, self._handler(cri, _UNNAMED)
         cdi = value_at(path, cri, bool, "enable_cdi")
-        has_cdi = self.version is None or self.version >= (1, 7)
         disabling = (each for each in self.layers if set(each.disabled) & {*CRI_PLUGINS.values()})
         return Configuration(
             files=self._files,
             default=default,
             handlers=handlers,
-            cdi=has_cdi and (self.merges if cdi is None else cdi),
+            cdi=self.knows_cdi and (self.merges if cdi is None else cdi),
             cri_disabled_in=next((layer.path for layer in disabling), None),
             ignored=tuple(filter(None, map(self._why_ignored, self.layers))),
         )

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from kubexpu.host.engines.documents import Table, parse_toml, read_text, table_at, value_at
 from kubexpu.host.engines.model import OCI, Configuration, Engine, Handler
-from kubexpu.host.engines.processes import flag_values
+from kubexpu.host.engines.processes import flag_value
 from kubexpu.vendors.hostfiles import HostFiles
 
 RUNTIME_KEYS = ("crio", "runtime")
@@ -14,7 +14,8 @@ _FIRST_WITH_CRUN = (1, 31)
 
 def drop_in_directory(engine: Engine) -> str:
     usual = posixpath.join(posixpath.dirname(engine.config), "crio.conf.d")
-    return [usual, *flag_values(engine.arguments, "--config-dir", "-d")][-1]
+    given = flag_value(engine.arguments, "--config-dir", "-d")
+    return usual if given is None else given
 
 
 def runtime_sections(host: HostFiles, engine: Engine) -> dict[str, Table]:
@@ -39,10 +40,10 @@ def read_crio(host: HostFiles, engine: Engine) -> Configuration:
             binary = value_at(path, section, str, "runtimes", name, "runtime_path")
             shim = value_at(path, section, str, "runtimes", name, "runtime_type")
             handlers[name] = Handler(name=name, binary=binary or None, shim=shim or OCI, file=path)
-    systemd = [manager, *flag_values(engine.arguments, "--cgroup-manager")][-1] == "systemd"
+    systemd = (flag_value(engine.arguments, "--cgroup-manager") or manager) == "systemd"
     return Configuration(
         files=tuple(sections),
-        default=[default, *flag_values(engine.arguments, "--default-runtime")][-1],
+        default=flag_value(engine.arguments, "--default-runtime") or default,
         handlers={name: replace(each, systemd_cgroup=systemd) for name, each in handlers.items()},
         cdi=True,
     )

@@ -2,12 +2,13 @@
 
 from kubexpu.host.engines.documents import parse_json, read_text, strings_at, table_at, value_at
 from kubexpu.host.engines.model import OCI, Configuration, Engine, Handler, Kind
-from kubexpu.host.engines.processes import flag_values
+from kubexpu.host.engines.processes import flag_value, flag_values
 from kubexpu.vendors.hostfiles import HostFiles
 
 CGROUP_OPTION = "native.cgroupdriver="
 FIRST_WITH_CDI = (25,)
 _FIRST_WITH_CDI_ON = (28, 3)
+_LIVE_RESTORE_FLAGS = {"--live-restore", "--live-restore=true"}
 
 
 def read_docker(host: HostFiles, engine: Engine) -> Configuration:
@@ -32,12 +33,12 @@ def read_docker(host: HostFiles, engine: Engine) -> Configuration:
             systemd_cgroup=systemd,
             file=path,
         )
-    by_flag = flag_values(engine.arguments, "--default-runtime")
+    by_flag = flag_value(engine.arguments, "--default-runtime")
     version = engine.version or FIRST_WITH_CDI
     cdi = value_at(path, document, bool, "features", "cdi")
     return Configuration(
         files=() if text is None else (path,),
-        default=value_at(path, document, str, "default-runtime") or ["runc", *by_flag][-1],
+        default=value_at(path, document, str, "default-runtime") or by_flag or "runc",
         handlers=handlers,
         cdi=version >= FIRST_WITH_CDI and (version >= _FIRST_WITH_CDI_ON if cdi is None else cdi),
     )
@@ -45,9 +46,7 @@ def read_docker(host: HostFiles, engine: Engine) -> Configuration:
 
 def stops_containers(host: HostFiles, engine: Engine) -> bool:
     """Whether a restart of it does."""
-    if engine.kind is not Kind.DOCKER or {"--live-restore", "--live-restore=true"} & {
-        *engine.arguments
-    }:
+    if engine.kind is not Kind.DOCKER or _LIVE_RESTORE_FLAGS.intersection(engine.arguments):
         return False
     document = parse_json(engine.config, read_text(host, engine.config) or "")
     return not value_at(engine.config, document, bool, "live-restore")

@@ -41,6 +41,11 @@ def read_text(host: HostFiles, path: str) -> str | None:
         raise ConfigError(path, "this is not UTF-8; save the file as UTF-8", line) from error
 
 
+def read_toml(host: HostFiles, path: str) -> Table:
+    """Empty if there is no such file."""
+    return parse_toml(path, read_text(host, path) or "")
+
+
 def parse_toml(path: str, text: str) -> Table:
     try:
         check_depth(text, MAX_DEPTH)

@@ -5,7 +5,7 @@ import re
 from collections.abc import Sequence
 from dataclasses import replace
 
-from kubexpu.host.engines.documents import parse_toml, read_text, value_at
+from kubexpu.host.engines.documents import read_toml, value_at
 from kubexpu.host.engines.kubelet import CONTAINERD_SOCKET, DOCKER_SOCKET, Kubelet
 from kubexpu.host.engines.model import ConfigError, Engine, Kind
 from kubexpu.host.engines.processes import PROGRAM_DIRS, Process, running
@@ -122,7 +122,7 @@ def _configured_socket(host: HostFiles, engine: Engine) -> str | None:
     if engine.kind not in keys:
         return None
     try:
-        document = parse_toml(engine.config, read_text(host, engine.config) or "")
+        document = read_toml(host, engine.config)
         socket = value_at(engine.config, document, str, *keys[engine.kind])
     except ConfigError:  # Whoever reads the configuration will report it.
         return None

@@ -81,6 +81,11 @@ class Configuration:
     ignored: tuple[str, ...] = ()
     """A sentence for each thing that is written down and has no effect."""
 
+    @property
+    def default_handler(self) -> Handler | None:
+        """None where the default names none of them."""
+        return self.handlers.get(self.default)
+
 
 def parse_version(text: str) -> Version | None:
     """From what a program prints for `--version`."""

@@ -22,7 +22,12 @@ class Process:
         return posixpath.basename(self.arguments[0].partition(" ")[0])
 
     def flag(self, *names: str) -> str | None:
-        return next(reversed(flag_values(self.arguments, *names)), None)
+        return flag_value(self.arguments, *names)
+
+
+def flag_value(arguments: Sequence[str], *names: str) -> str | None:
+    """Of a flag that is given twice, the last counts."""
+    return next(reversed(flag_values(arguments, *names)), None)
 
 
 def flag_values(arguments: Sequence[str], *names: str) -> list[str]:

@@ -62,14 +62,13 @@ def run_command(
             _enable_sharing(driver, chip)
     if library_dirs is None:
         library_dirs = _unlisted_library_dirs(driver, grant.chips)
-    mounts = _write_limiter(request, grant, state) if request.limited else []
     plan = Plan(
-        directory=str(grant.directory),
-        limiter=str(slice_directory(grant.directory) / LIBRARY_NAME) if request.limited else None,
-        slice_mounts=tuple((str(each.host_path), each.name, each.writable) for each in mounts),
-        library_dirs=tuple(map(str, library_dirs)),
-        program_dirs=tuple(map(str, program_dirs)),
-        other_devices=tuple(map(str, _other_devices(driver, grant.chips))),
+        directory=grant.directory,
+        limiter=slice_directory(grant.directory) / LIBRARY_NAME if request.limited else None,
+        slice_mounts=_write_limiter(request, grant, state) if request.limited else [],
+        library_dirs=list(library_dirs),
+        program_dirs=list(program_dirs),
+        other_devices=_other_devices(driver, grant.chips),
         visibility=driver.visibility(grant.chips),
     )
     launch(plan, command)

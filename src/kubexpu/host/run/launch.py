@@ -4,6 +4,7 @@ This half of a run is a fresh interpreter: vendors' libraries start threads, and
 threads cannot enter a user namespace.
 """
 
+import json
 import os
 import signal
 import subprocess
@@ -29,20 +30,21 @@ _CANNOT_EXECUTE, _NOT_FOUND = 126, 127
 
 
 class Plan(Struct, frozen=True, kw_only=True):
-    directory: str
-    limiter: str | None
+    directory: Path
+    limiter: Path | None
     """The library, in the directory that holds its limits. None for whole cards."""
-    slice_mounts: tuple[tuple[str, str, bool], ...]
-    """The fields of each `SliceMount`."""
-    library_dirs: tuple[str, ...]
-    program_dirs: tuple[str, ...]
-    other_devices: tuple[str, ...]
+    slice_mounts: list[SliceMount]
+    library_dirs: list[Path]
+    program_dirs: list[Path]
+    other_devices: list[Path]
     visibility: dict[str, str]
 
 
 def launch(plan: Plan, command: Sequence[str]) -> NoReturn:
     sys.stderr.flush()
-    arguments = [sys.executable, "-P", "-m", __name__, msgspec.json.encode(plan).decode()]
+    # Python's own JSON, unlike msgspec's, can carry a file's name that is not UTF-8.
+    encoded = json.dumps(msgspec.to_builtins(plan, enc_hook=os.fspath))
+    arguments = [sys.executable, "-P", "-m", __name__, encoded]
     os.execve(sys.executable, [*arguments, *command], _callers_environment())
 
 
@@ -59,7 +61,7 @@ def _callers_environment() -> dict[str, str]:
 
 def _confine(plan: Plan) -> dict[str, str]:
     """Returns the command's environment."""
-    environment = _callers_environment() | {RUN_VARIABLE: plan.directory}
+    environment = _callers_environment() | {RUN_VARIABLE: str(plan.directory)}
     environment.setdefault("PATH", os.defpath)
     _prepend(environment, "PATH", plan.program_dirs)
     _prepend(environment, "LD_LIBRARY_PATH", plan.library_dirs)
@@ -76,24 +78,24 @@ def _confine(plan: Plan) -> dict[str, str]:
     return environment
 
 
-def _confine_by_environment(plan: Plan, environment: dict[str, str]) -> str | None:
+def _confine_by_environment(plan: Plan, environment: dict[str, str]) -> Path | None:
     environment |= plan.visibility
     if plan.limiter:
-        if " " in plan.limiter:
+        if " " in str(plan.limiter):
             raise KubexpuError(
                 f"LD_PRELOAD cannot name {plan.limiter}, which has a space in it; "
                 "choose another directory with --state"
             )
-        link_slice(Path(plan.limiter).parent, _slice_mounts(plan))
+        link_slice(plan.limiter.parent, plan.slice_mounts)
         _prepend(environment, "LD_PRELOAD", [plan.limiter])
     return plan.limiter
 
 
-def _confine_by_mounts(plan: Plan, environment: dict[str, str]) -> str | None:
-    directory = Path(plan.directory)
+def _confine_by_mounts(plan: Plan, environment: dict[str, str]) -> Path | None:
+    directory = plan.directory
     view.enter()
     linux.bind(directory, directory)  # Marks every process of the run; see lifetime.py.
-    for device in filter(Path.exists, map(Path, plan.other_devices)):
+    for device in filter(Path.exists, plan.other_devices):
         view.block_device(device)
     # The caller's values count the host's chips, and would hide those that are left.
     for name in plan.visibility:
@@ -108,30 +110,26 @@ def _confine_by_mounts(plan: Plan, environment: dict[str, str]) -> str | None:
             notify(f"{error}; the driver's libraries are found only through LD_LIBRARY_PATH")
     limiter = None
     if plan.limiter:
-        for mount in _slice_mounts(plan):
-            point = Path(plan.limiter).with_name(mount.name)
+        for mount in plan.slice_mounts:
+            point = plan.limiter.with_name(mount.name)
             view.show_over(point, mount.host_path, writable=mount.writable)
         # In /etc it loads for any user, whatever the state directory's name and permissions.
-        limiter = str(_SLICE_IN_ETC / Path(plan.limiter).name)
+        limiter = _SLICE_IN_ETC / plan.limiter.name
         hosts_own = _PRELOAD.read_bytes() if _PRELOAD.exists() else b""
         write_atomically(directory / _PRELOAD.name, f"{limiter}\n".encode() + hosts_own)
         additions[_PRELOAD.name] = directory / _PRELOAD.name
-        additions[_SLICE_IN_ETC.name] = Path(plan.limiter).parent
+        additions[_SLICE_IN_ETC.name] = plan.limiter.parent
     if additions:
         view.add_to_etc(additions)
     return limiter
 
 
-def _slice_mounts(plan: Plan) -> list[SliceMount]:
-    return [SliceMount(Path(path), name, writable) for path, name, writable in plan.slice_mounts]
-
-
-def _prepend(environment: dict[str, str], name: str, paths: Sequence[str]) -> None:
+def _prepend(environment: dict[str, str], name: str, paths: Sequence[Path]) -> None:
     if paths:
-        environment[name] = ":".join(filter(None, (*paths, environment.get(name))))
+        environment[name] = ":".join(filter(None, (*map(str, paths), environment.get(name))))
 
 
-def _check_preloaded(limiter: str, environment: dict[str, str]) -> None:
+def _check_preloaded(limiter: Path, environment: dict[str, str]) -> None:
     """The loader only warns of a library that it cannot preload, and the program runs uncapped."""
     script = "import ctypes, os, sys; ctypes.CDLL(sys.argv[1], os.RTLD_NOLOAD)"
     trial = subprocess.run(
@@ -149,12 +147,16 @@ def _check_preloaded(limiter: str, environment: dict[str, str]) -> None:
 
 
 def _main(encoded_plan: str, *command: str) -> NoReturn:
+    if not command[0]:
+        notify("cannot run a command whose name is empty")
+        sys.exit(_NOT_FOUND)
+    plan = msgspec.convert(json.loads(encoded_plan), Plan, dec_hook=lambda _, name: Path(name))
     if signal.getsignal(signal.SIGINT) is signal.default_int_handler:
         signal.signal(signal.SIGINT, signal.SIG_DFL)
     # A caller that ignores SIGCHLD would leave us unable to wait for our helpers.
     callers_sigchld = signal.signal(signal.SIGCHLD, signal.SIG_DFL)
     try:
-        environment = _confine(msgspec.json.decode(encoded_plan, type=Plan))
+        environment = _confine(plan)
     except (KubexpuError, OSError) as error:
         notify(error)
         sys.exit(1)

@@ -97,7 +97,9 @@ class State:
     def book(self, request: Request, inventory: Inventory) -> Grant | Refusal:
         """The booking lasts as long as this process, or any that it starts."""
         with self._locked():
-            chips = choose_chips(request, inventory, total(self._live_usage()))
+            files = filter(Path.exists, (each / _BOOKING_NAME for each in self._sweep()))
+            booked = total(_read(file, _Booking).usage for file in files)
+            chips = choose_chips(request, inventory, booked)
             if isinstance(chips, Refusal):
                 return chips
             directory = self.directory / "bookings" / (_BOOKING_PREFIX + secrets.token_hex(8))
@@ -111,17 +113,20 @@ class State:
     def tidy(self) -> None:
         """Removes what ended runs have left, which otherwise waits for the next booking."""
         with self._locked():
-            list(self._live_usage())
+            self._sweep()
 
-    def _live_usage(self) -> Iterator[dict[str, Usage]]:
+    def _sweep(self) -> list[Path]:
+        """Removes the directories of ended runs, and returns those of the others."""
+        in_use = []
         for directory in list((self.directory / "bookings").glob(f"{_BOOKING_PREFIX}*")):
-            if not lifetime.is_in_use(directory):
-                # Another user's may not be ours to remove, and counts for nothing anyway.
-                with contextlib.suppress(OSError):
-                    remove_slice(slice_directory(directory), self.commons)
-                shutil.rmtree(directory, ignore_errors=True)
-            elif (directory / _BOOKING_NAME).exists():
-                yield _read(directory / _BOOKING_NAME, _Booking).usage
+            if lifetime.is_in_use(directory):
+                in_use.append(directory)
+                continue
+            # Another user's may not be ours to remove, and counts for nothing anyway.
+            with contextlib.suppress(OSError):
+                remove_slice(slice_directory(directory), self.commons)
+            shutil.rmtree(directory, ignore_errors=True)
+        return in_use
 
     @contextlib.contextmanager
     def _locked(self) -> Iterator[None]:

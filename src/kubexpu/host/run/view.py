@@ -63,7 +63,7 @@ def show_over(point: Path, source: Path, *, writable: bool) -> None:
     linux.bind(source, point, MountFlag.NONE if writable else _INERT | MountFlag.READ_ONLY)
 
 
-def write_library_cache(cache: Path, directories: Sequence[str]) -> None:
+def write_library_cache(cache: Path, directories: Sequence[Path]) -> None:
     """Writes an ld.so.cache of these directories, followed by the host's own."""
     ldconfig = shutil.which("ldconfig", path="/sbin:/usr/sbin:/bin:/usr/bin")
     if ldconfig is None:
@@ -76,6 +76,7 @@ def write_library_cache(cache: Path, directories: Sequence[str]) -> None:
         stdin=subprocess.DEVNULL,
         capture_output=True,
         text=True,
+        errors="replace",
     )
     if result.returncode:
         raise KubexpuError(f"ldconfig failed: {result.stderr.strip()}")

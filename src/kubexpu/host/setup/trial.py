@@ -74,7 +74,7 @@ def _client(machine: Machine, engine: Engine, image: str, variable: str) -> tupl
         host = f"--host=unix://{engine.socket}"
         return _program(machine, engine, "docker"), host, *run, "--net=none", "--entrypoint=", image
     configuration = read_configuration(machine.files, engine)
-    default = configuration.handlers.get(configuration.default)
+    default = configuration.default_handler
     binary = default.binary if default else None
     if engine.kind is Kind.CRIO:  # It has no client of its own, and shares its images with Podman.
         runtime = (f"--runtime={binary}",) if binary else ()

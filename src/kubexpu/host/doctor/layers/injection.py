@@ -35,7 +35,7 @@ def findings(
     node: Node, engine: Engine, config: Configuration, *, explained: bool
 ) -> Iterator[Finding]:
     """`explained` says that other findings already account for a missing runtime."""
-    handlers, default = config.handlers.values(), config.handlers.get(config.default)
+    handlers, default = config.handlers.values(), config.default_handler
     has_gpus = Vendor.NVIDIA in node.vendors and is_loaded(node, Vendor.NVIDIA)
     if runs(default, NVIDIA_RUNTIME) and not has_gpus:
         yield from found("N5", f"the default runtime is {config.default}, and no GPU has a driver")
@@ -63,7 +63,7 @@ def findings(
 
 def _no_way(node: Node, engine: Engine, config: Configuration) -> list[Finding]:
     agent_runs = any(name.startswith(OWN_SOCKET_PREFIX) for name in node.plugins)
-    default = config.handlers.get(config.default)
+    default = config.default_handler
     # Outside Kubernetes, nothing writes a spec as a container starts.
     lacks_spec = Vendor.NVIDIA in node.vendors and not node.in_cluster and not _gpu_specs(node)
     if (config.cdi and not (lacks_spec and engine.kind is Kind.DOCKER)) or runs(

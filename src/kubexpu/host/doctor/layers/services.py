@@ -45,7 +45,7 @@ def check_agent(node: Node) -> Step:
     plugins, config = card_plugins(node), node.configuration
     if node.vendors and not plugins and not findings:
         nothing = f"no plugin for cards listens in {PLUGINS}"
-        plain = config and not runs(config.handlers.get(config.default), NVIDIA_RUNTIME)
+        plain = config and not runs(config.default_handler, NVIDIA_RUNTIME)
         if plain and node.named("nvidia-device-plugin"):
             findings += found("N9", "it runs, and nvidia is not the default runtime", nothing)
         else:

@@ -84,8 +84,8 @@ class _Settings:
         self._changes: dict[str, Settings] = defaultdict(dict)
 
     def by_file(self) -> dict[str, Settings]:
-        configuration, version = self._configuration, self._containerd.version
-        if not configuration.cdi and (version is None or version >= (1, 7)):
+        configuration = self._configuration
+        if self._containerd.knows_cdi and not configuration.cdi:
             self._set(self._last_with("enable_cdi"), ("enable_cdi",), True)
         # With any other shim than the legacy one, these keep CRI from loading.
         if self._no_pivot:
@@ -141,8 +141,7 @@ class _Settings:
 
     def _plain_binary(self) -> str | None:
         """That of ordinary pods. Where it has a path, the PATH may have no runc at all."""
-        handlers = self._configuration.handlers
-        usual = (handlers.get(name) for name in (self._configuration.default, "runc"))
+        usual = self._configuration.default_handler, self._configuration.handlers.get("runc")
         binaries = (each.binary for each in usual if each and each.is_like_runc)
         return next((each for each in binaries if not vendor_of(each)), None)
 

@@ -24,7 +24,7 @@ def edit_crio(
     def last_with(key: str) -> str:
         return next((path for path in reversed(sections) if key in sections[path]), home)
 
-    default = configuration.handlers.get(configuration.default)
+    default = configuration.default_handler
     model = sections[default.file]["runtimes"][default.name] if default and default.file else {}
 
     def add(name: str, binary: str | None) -> None:

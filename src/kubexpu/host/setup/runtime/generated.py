@@ -4,7 +4,7 @@ import posixpath
 from dataclasses import replace
 
 from kubexpu.host.engines.containerd import Containerd
-from kubexpu.host.engines.documents import Table, parse_toml, read_text, strings_at
+from kubexpu.host.engines.documents import Table, parse_toml, read_text, read_toml, strings_at
 from kubexpu.host.engines.model import ConfigError, Engine
 from kubexpu.host.setup.runtime.containerd import edit_containerd
 from kubexpu.host.setup.runtime.editing import Keys, Settings, as_toml, edit_toml
@@ -20,8 +20,7 @@ def edit_rancher(
     host: HostFiles, engine: Engine, wrapping: Wrapping, systemd: bool | None, notes: list[str]
 ) -> dict[str, str]:
     """A drop-in where the generated file imports some, and otherwise its template."""
-    generated = read_text(host, engine.config) or ""
-    document = parse_toml(engine.config, generated)
+    document = read_toml(host, engine.config)
     directory = posixpath.dirname(engine.config)
     stem = f"{directory}/{'config-v3' if document.get('version') == 3 else 'config'}.toml"
 
@@ -79,7 +78,7 @@ def refuse_generated(host: HostFiles, texts: dict[str, str]) -> None:
 
 
 def _changes(host: HostFiles, path: str, text: str) -> Settings:
-    return _differences(parse_toml(path, read_text(host, path) or ""), parse_toml(path, text))
+    return _differences(read_toml(host, path), parse_toml(path, text))
 
 
 def _differences(old: Table, new: Table, keys: Keys = ()) -> Settings:

@@ -10,7 +10,7 @@ from msgspec import structs
 
 from kubexpu.errors import KubexpuError, UsageError
 from kubexpu.host.engines.cgroups import kubelets_driver
-from kubexpu.host.engines.documents import BOM, parse_toml, read_text
+from kubexpu.host.engines.documents import BOM, parse_toml, read_text, read_toml
 from kubexpu.host.engines.finding import USUAL, find_engines, kubelets_engine
 from kubexpu.host.engines.kubelet import find_kubelet
 from kubexpu.host.engines.model import ConfigError, Engine, Kind, Version, parse_version
@@ -28,6 +28,19 @@ from kubexpu.host.setup.steps import Plan, Put, Reconfigure
 from kubexpu.vendors.hostfiles import HostFiles
 
 _EDITORS = {Kind.CONTAINERD: edit_containerd, Kind.DOCKER: edit_docker, Kind.CRIO: edit_crio}
+_CONTAINERD_KEYS = {
+    "debug",
+    "disabled_plugins",
+    "grpc",
+    "imports",
+    "metrics",
+    "oom_score",
+    "plugins",
+    "proxy_plugins",
+    "root",
+    "state",
+    "version",
+}
 
 
 def engines_to_set_up(machine: Machine) -> list[Engine]:
@@ -119,7 +132,7 @@ def _engine_reading(machine: Machine, path: str) -> Engine | None:
                 raise
         if real in map(host.resolve, files):
             if path.endswith(".tmpl"):  # Go's is refused before anything is installed.
-                parse_toml(path, read_text(host, path) or "")
+                read_toml(host, path)
             return engine
     return None
 
@@ -136,8 +149,7 @@ def _kind_of(host: HostFiles, path: str) -> Kind:
     document = parse_toml(path, text)
     if "crio" in document or (not document and path.endswith(".conf")):
         return Kind.CRIO
-    signs = {"version", "plugins", "imports", "root", "state", "grpc", "disabled_plugins", "debug"}
-    if document and not (signs | {"oom_score", "metrics", "proxy_plugins"}) & document.keys():
+    if document and _CONTAINERD_KEYS.isdisjoint(document):
         raise ConfigError(path, "this is no configuration of containerd, Docker or CRI-O")
     return Kind.CONTAINERD
 
