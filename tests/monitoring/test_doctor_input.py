@@ -1,4 +1,6 @@
 import asyncio
+import json
+import shlex
 import socket
 import subprocess
 import sys
@@ -9,8 +11,11 @@ from aiohttp import web
 from aiohttp.test_utils import TestServer as LoopbackServer
 
 from kubexpu.errors import UsageError
+from kubexpu.host.doctor.metrics.exporters import DCGM, Instance
+from kubexpu.host.doctor.metrics.monitors import attempts
 from kubexpu.host.doctor.metrics.servers import at_url
-from kubexpu.host.doctor.metrics.survey import Unseen
+from kubexpu.host.doctor.metrics.services import Door
+from kubexpu.host.doctor.metrics.survey import Item, Unseen
 
 
 @pytest.mark.parametrize(
@@ -65,3 +70,23 @@ def test_a_cluster_that_does_not_answer_is_no_clean_bill(tmp_path):
         result = subprocess.run(command, capture_output=True, text=True)
     assert (result.returncode, result.stdout) == (1, "")
     assert f"no answer from {server}" in result.stderr
+
+
+@pytest.mark.parametrize(
+    ("choice", "widened"),
+    [({}, ["watch", "cards"]), ({"matchNames": ["other"]}, ["other", "cards"])],
+)
+def test_the_fix_for_a_monitors_namespace_keeps_those_it_looks_in(choice, widened):
+    def item(kind, namespace, spec):
+        metadata = {"name": "dcgm-exporter", "namespace": namespace}
+        return Item.read({"kind": kind, "metadata": metadata, "spec": spec})
+
+    pod = item("Pod", "cards", {"containers": [{"name": "dcgm-exporter"}]})
+    monitor = item(
+        "PodMonitor", "watch", {"namespaceSelector": choice, "podMetricsEndpoints": [{}]}
+    )
+    instance = Instance(exporter=DCGM, node=item("Node", "", {}), pod=pod)
+    (attempt,) = attempts(instance, pod, [Door(pod, {})], [monitor])
+    (objection,) = attempt.objections
+    (patch,) = json.loads(shlex.split(objection.fix.strip("`"))[-1])
+    assert patch["value"] == {"matchNames": widened}

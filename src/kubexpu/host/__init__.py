@@ -1,1 +1,1 @@
-"""Commands that work on one host, with no cluster."""
+"""Commands that set up, examine and use a host. `doctor` and `verify` also visit a cluster."""

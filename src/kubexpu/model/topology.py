@@ -12,6 +12,8 @@ Links = tuple[tuple[int, ...], ...]
 MOST_CHIPS = 128
 MOST_MODES = 16
 STRONGEST_LINK = 10_000
+NVLINK_STRENGTH = 100
+"""What each one adds to a link. Any way over PCIe is weaker."""
 
 
 class Split(enum.StrEnum):

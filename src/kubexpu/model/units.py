@@ -1,5 +1,7 @@
 """Amounts as people read them."""
 
+from collections.abc import Sequence
+
 MIB = 1024**2
 
 
@@ -17,3 +19,14 @@ def format_amount(resource: str, amount: int) -> str:
 
 def counted(count: int, noun: str) -> str:
     return f"{count} {noun}" if count == 1 else f"{count} {noun}s"
+
+
+def first_lines(lines: Sequence[str], most: int) -> list[str]:
+    """With one more that counts the rest."""
+    return [*lines[:most], f"and {len(lines) - most} more"] if len(lines) > most else [*lines]
+
+
+def first_names(names: Sequence[str], most: int) -> str:
+    """`a, b and 3 more`."""
+    rest = f" and {len(names) - most} more" if len(names) > most else ""
+    return ", ".join(names[:most]) + rest

@@ -8,14 +8,12 @@ from kubexpu.model.chips import Chip, Inventory, Vendor
 from kubexpu.model.cluster import Fault, Node, NodeReport
 from kubexpu.model.readings import ChipReading, NodeReadings, Telemetry
 from kubexpu.model.request import WHOLE
+from kubexpu.model.topology import NVLINK_STRENGTH
 from kubexpu.model.usage import IDLE
 from kubexpu.overview.facts import Silence
 from kubexpu.overview.tenancy import Booked, Tenancy, booked_of, host_of, mib, percent
 from kubexpu.overview.view import ChipView, Gauge, NodeState, NodeView, Tenant, Trouble, Use
 from kubexpu.placement.load import NodeLoad
-
-NVLINK_STRENGTH = 100
-"""What each one adds to a link in `Topology.links`. PCIe adds less."""
 
 _SILENT = Telemetry()
 

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from kubexpu.kube.api import connect
 from kubexpu.kube.credentials import SERVICE_ACCOUNT_DIR, uses_service_account
-from kubexpu.kube.installation import find_lease
+from kubexpu.kube.installation import DEFAULT_LEASE, find_lease
 from kubexpu.model.metrics import AGENT_PORT
 from kubexpu.overview.idle import WATCH_SECONDS
 from kubexpu.overview.survey import Survey
@@ -18,7 +18,7 @@ from kubexpu.overview.survey import Survey
 class Settings:
     kubeconfig: Path | None = None
     namespace: str | None = None
-    lease: tuple[str, str] = ("kubexpu", "kubexpu-scheduler")
+    lease: tuple[str, str] = DEFAULT_LEASE
     """Its namespace is also that of the agents' pods."""
     agent_port: int = AGENT_PORT
     idle_after_seconds: float = WATCH_SECONDS
@@ -28,7 +28,7 @@ class Settings:
 async def surveying(settings: Settings, *, live: bool) -> AsyncIterator[Survey]:
     async with connect(settings.kubeconfig, from_afar=True) as api:
         survey = Survey(api, await find_lease(api, settings.lease), settings.agent_port)
-        await survey.load([settings.namespace or _home_namespace(settings.kubeconfig)])
+        await survey.load(settings.namespace or _home_namespace(settings.kubeconfig))
         following = asyncio.create_task(survey.follow()) if live else None
         looker = asyncio.current_task()
         if following and looker:

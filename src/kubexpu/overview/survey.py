@@ -2,7 +2,7 @@
 
 import asyncio
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from datetime import datetime
 from typing import Any, NoReturn, TypeVar
@@ -45,8 +45,8 @@ class Survey:
         self._pods: dict[str, Sighting] = {}
         self._only: tuple[str, ...] | None = None
 
-    async def load(self, homes: Sequence[str]) -> None:
-        """`homes` are the namespaces in which the user is likely to have rights."""
+    async def load(self, home: str) -> None:
+        """`home` is the namespace in which the user is likely to have rights."""
         if terms := read_terms(await self._read_lease()):
             self._roster = Roster(terms, time.time)
         if self._unanswered:
@@ -59,7 +59,7 @@ class Survey:
             raise nodes.error
         # Pods come last, as they are read against the rest.
         if (await self._add(PODS, read_sighting)).forbidden:
-            await self._load_namespaces(homes)
+            await self._load_namespaces(home)
 
     async def follow(self) -> NoReturn:
         async with asyncio.TaskGroup() as tasks:
@@ -88,15 +88,15 @@ class Survey:
             gaps=list(self._gaps()),
         )
 
-    async def _load_namespaces(self, homes: Sequence[str]) -> None:
+    async def _load_namespaces(self, home: str) -> None:
         self._feeds.pop()  # Were it allowed later, each pod would come twice.
-        names = [*dict.fromkeys([*homes, *self._roster.cluster.objects(Namespace)])]
+        names = [*dict.fromkeys([home, *self._roster.cluster.objects(Namespace)])]
         feeds = {
             name: self._feed(_within(PODS, name), read_sighting) for name in names[:MOST_NAMESPACES]
         }
         await asyncio.gather(*(feed.load() for feed in feeds.values()))
         self._only = tuple(name for name, feed in feeds.items() if not feed.forbidden)
-        self._feeds += [(f"pods in {name}", feeds[name]) for name in self._only or homes]
+        self._feeds += [(f"pods in {name}", feeds[name]) for name in self._only or [home]]
         if any(kind == "podgroups" and feed.forbidden for kind, feed in self._feeds):
             self._feeds = [each for each in self._feeds if each[0] != "podgroups"]
             groups = [each for each in SOURCES if each.model in GROUP_MODELS.values()]

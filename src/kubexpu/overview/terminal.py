@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
-from kubexpu.model.units import counted
+from kubexpu.model.units import counted, first_names
 from kubexpu.overview.view import (
     ChipView,
     Gap,
@@ -11,6 +11,7 @@ from kubexpu.overview.view import (
     Lack,
     NodeView,
     Overview,
+    Space,
     Tenant,
     Trouble,
     Use,
@@ -74,20 +75,8 @@ def by_node(view: Overview, width: int | None = None) -> list[Line]:
 
 
 def by_namespace(view: Overview, width: int | None = None) -> list[Line]:
-    rows = (
-        (
-            (
-                *(each.name, str(each.pods)),
-                *(_gib(each.use.memory_mib.used), _gib(each.use.memory_mib.booked)),
-                *(_gib(each.spare_memory_mib), _percent(each.use.core_percent.used)),
-                *(_percent(each.use.core_percent.booked), _percent(each.spare_core_percent), ""),
-            ),
-            "",
-        )
-        for each in view.namespaces
-    )
     headings = "NAMESPACE", "PODS", "GiB USED", "BOOKED", "IDLE", "CORES USED", "BOOKED", "IDLE", ""
-    return _table(headings, rows, width)
+    return _table(headings, map(_space_row, view.namespaces), width)
 
 
 def sections(view: Overview, most: int) -> Iterator[Line]:
@@ -148,6 +137,13 @@ def _idle(view: Overview) -> Iterator[str]:
         )
 
 
+def _space_row(space: Space) -> Row:
+    memory, cores = space.use.memory_mib, space.use.core_percent
+    sizes = map(_gib, (memory.used, memory.booked, space.spare_memory_mib))
+    shares = map(_percent, (cores.used, cores.booked, space.spare_core_percent))
+    return (space.name, str(space.pods), *sizes, *shares, ""), ""
+
+
 def _node_row(node: NodeView, style: str = "") -> Row:
     models = "/".join(dict.fromkeys(chip.model for chip in node.chips if chip.model))
     troubled = sum(1 for chip in node.chips if chip.trouble)
@@ -195,11 +191,9 @@ def _tenant_notes(tenant: Tenant) -> str:
 
 def _use(use: Use) -> tuple[str, ...]:
     memory, cores = use.memory_mib, use.core_percent
-    return (
-        *(_bar(memory), _gib(memory.used), _gib(memory.booked)),
-        *("" if memory.total is None else _gib(memory.total), _bar(cores)),
-        *(_percent(cores.used), _percent(cores.booked)),
-    )
+    total = "" if memory.total is None else _gib(memory.total)
+    sizes = _bar(memory), _gib(memory.used), _gib(memory.booked), total
+    return *sizes, _bar(cores), _percent(cores.used), _percent(cores.booked)
 
 
 def _bar(gauge: Gauge) -> str:
@@ -229,9 +223,7 @@ def _table(headings: Sequence[str], rows: Iterable[Row], width: int | None) -> l
 
 
 def _gap(gap: Gap) -> str:
-    names = ", ".join(gap.names[:NAMED_IN_A_GAP])
-    if more := len(gap.names[NAMED_IN_A_GAP:]):
-        names += f" and {more} more"
+    names = first_names(gap.names, NAMED_IN_A_GAP)
     return GAPS[gap.kind].format(names) + (f" ({gap.detail})." if gap.detail else ".")
 
 

@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from kubexpu.host.doctor.files import head
+from kubexpu.host.files import head
 from kubexpu.host.pci import cards_on_bus
 from kubexpu.model.chips import Vendor
 from kubexpu.vendors.hostfiles import HostFiles, pci_directory

@@ -7,7 +7,7 @@ import msgspec
 from google.protobuf.empty_pb2 import Empty
 from google.protobuf.unknown_fields import UnknownFieldSet
 
-from kubexpu.host.doctor.files import socket_address
+from kubexpu.host.files import socket_address
 from kubexpu.vendors.hostfiles import HostFiles
 
 _VERBOSE = b"\x08\x01"

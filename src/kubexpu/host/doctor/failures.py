@@ -8,6 +8,7 @@ import msgspec
 from msgspec import Struct
 
 from kubexpu.host.doctor.report import Finding
+from kubexpu.model.units import first_lines
 
 MOST_EVIDENCE = 16
 
@@ -49,7 +50,6 @@ def failures() -> dict[str, Failure]:
 
 def found(kind: str, *evidence: str, fix: str | None = None) -> list[Finding]:
     """No finding without evidence. `fix` is for a check that knows better than the table."""
-    row, more = failures()[kind], len(evidence) - MOST_EVIDENCE
-    shown = (*evidence[:MOST_EVIDENCE], f"and {more} more") if more > 0 else evidence
+    row, shown = failures()[kind], tuple(first_lines(evidence, MOST_EVIDENCE))
     finding = Finding(kind=kind, problem=row.problem, evidence=shown, fix=fix or row.fix)
     return [finding] if evidence else []

@@ -9,19 +9,18 @@ from pathlib import Path
 from kubexpu.host.doctor.answers import Answer, ask_driver
 from kubexpu.host.doctor.cards import Card, read_cards
 from kubexpu.host.doctor.containers import Contained, contained
-from kubexpu.host.doctor.files import is_listening
 from kubexpu.host.doctor.programs import Outcome, run_briefly
 from kubexpu.host.engines.finding import find_engines, kubelets_engine
 from kubexpu.host.engines.kubelet import PLUGINS, Kubelet, find_kubelet
-from kubexpu.host.engines.model import Configuration, Engine, Version, parse_version
+from kubexpu.host.engines.model import Configuration, Engine, Kind, Version, parse_version
 from kubexpu.host.engines.processes import Process, running
 from kubexpu.host.engines.reading import read_configuration
+from kubexpu.host.files import is_listening
 from kubexpu.host.kernel import Kernel
 from kubexpu.model.chips import Vendor
 from kubexpu.vendors.ascend.installation import Installation
 from kubexpu.vendors.hostfiles import HostFiles
 from kubexpu.vendors.nvidia import installation as nvidia
-from kubexpu.vendors.nvidia.installation import OPERATOR_ROOT
 from kubexpu.vendors.patience import in_background
 
 PATIENCE_SECONDS = 25
@@ -55,7 +54,7 @@ class Node:
 
     @cached_property
     def nvidia_files(self) -> HostFiles:
-        contained = HostFiles(self.host.locate(OPERATOR_ROOT))
+        contained = HostFiles(self.host.locate(nvidia.OPERATOR_ROOT))
         return contained if find_nvml(contained) and not find_nvml(self.host) else self.host
 
     @cached_property
@@ -116,7 +115,7 @@ class Node:
         engine = kubelets_engine(self.engines, self.kubelet)
         if engine is None and self.kubelet is None:
             usable = (each for each in self.engines if each.running or not self.processes)
-            engine = min(usable, key=lambda each: each.kind != "docker", default=None)
+            engine = min(usable, key=lambda each: each.kind is not Kind.DOCKER, default=None)
         return engine and replace(engine, version=self.version_of(engine.program))
 
     @cached_property

@@ -13,7 +13,7 @@ from kubexpu.kube.api import Api, ApiError, Json
 from kubexpu.kube.checkups import CHECKUP, CHECKUP_REQUEST
 from kubexpu.kube.installation import MUTATING, find_lease
 from kubexpu.kube.keys import NODE_REPORT
-from kubexpu.kube.lease import DURATION_SECONDS, RENEW_SECONDS
+from kubexpu.kube.lease import DURATION_SECONDS, RENEW_SECONDS, lease_path
 from kubexpu.kube.mirror import pages
 from kubexpu.kube.nodes import NODES, read_node
 
@@ -40,7 +40,7 @@ class Survey:
 
 async def take_survey(api: Api, lease: tuple[str, str], *, refresh: bool) -> Survey:
     """Only the nodes must be readable."""
-    result = Survey(nodes=await _list(api, NODES))
+    result = Survey(nodes=await list_items(api, NODES))
     if refresh:
         await _refresh(api, result)
 
@@ -53,9 +53,9 @@ async def take_survey(api: Api, lease: tuple[str, str], *, refresh: bool) -> Sur
 
     result.troubles, result.daemon_sets, result.leader, hooks = await asyncio.gather(
         read("pods", _troubles(api), {}),
-        read("daemonsets", _list(api, "/apis/apps/v1/daemonsets"), []),
+        read("daemonsets", list_items(api, "/apis/apps/v1/daemonsets"), []),
         read("lease", _is_led(api, *await find_lease(api, lease)), None),
-        read("webhooks", _list(api, MUTATING), []),
+        read("webhooks", list_items(api, MUTATING), []),
     )
     result.webhooks = [hook["name"] for each in hooks for hook in each.get("webhooks", ())]
     return result
@@ -70,7 +70,7 @@ def has_agent(node: Json) -> bool:
     return bool(annotation(node, NODE_REPORT) or annotation(node, CHECKUP))
 
 
-async def _list(api: Api, path: str, **query: str) -> list[Json]:
+async def list_items(api: Api, path: str, **query: str) -> list[Json]:
     return [item async for page in pages(api, path, **query) for item in page["items"]]
 
 
@@ -89,7 +89,7 @@ async def _refresh(api: Api, result: Survey) -> None:
     deadline, result.unanswered = loop.time() + ANSWER_SECONDS, asked
     while result.unanswered and loop.time() < deadline:
         await asyncio.sleep(1 + len(asked) / 200)
-        result.nodes = await _list(api, NODES)
+        result.nodes = await list_items(api, NODES)
         result.unanswered = asked & {n["metadata"]["name"] for n in result.nodes if _owes_answer(n)}
 
 
@@ -100,7 +100,7 @@ def _owes_answer(node: Json) -> bool:
 
 
 async def _is_led(api: Api, namespace: str, name: str) -> bool | None:
-    path = f"/apis/coordination.k8s.io/v1/namespaces/{namespace}/leases/{name}"
+    path = lease_path(namespace, name)
     try:
         spec = (await api.get(path)).get("spec", {})
     except ApiError as error:
@@ -136,7 +136,7 @@ async def _troubles(api: Api) -> dict[str, dict[str, list[str]]]:
             if pod.get("status", {}).get("phase") == "Pending":
                 pending[metadata["uid"]] = place
     if pending:  # A sandbox or a mount that fails shows only in events.
-        for event in await _list(api, "/api/v1/events", fieldSelector="type=Warning"):
+        for event in await list_items(api, "/api/v1/events", fieldSelector="type=Warning"):
             if where := pending.get(event["involvedObject"].get("uid")):
                 note(*where, event.get("message", ""))
     return troubles

@@ -10,6 +10,7 @@ from kubexpu.host.inspect.lines import table_lines
 from kubexpu.host.inspect.mapping import MappingRow, read_mapping
 from kubexpu.host.inspect.matrix import Matrix, read_matrix
 from kubexpu.host.inspect.overview import ChipRow, ProcessRow, read_overview
+from kubexpu.model.units import first_lines
 
 MOST_MIB = 4
 MOST_NOTES = 20
@@ -41,8 +42,6 @@ def read_capture(text: str) -> Capture:
     elided = (n for n, line in lines if is_elision(line) and not re.search(r"\w", line))
     if line_number := next(elided, None):
         notes.append(f"line {line_number}: rows were left out of the paste")
-    if len(notes) > MOST_NOTES:
-        notes[MOST_NOTES:] = [f"and {len(notes) - MOST_NOTES} more"]
     return Capture(
         version=overview.version,
         tool_version=overview.tool_version,
@@ -50,5 +49,5 @@ def read_capture(text: str) -> Capture:
         processes=overview.processes,
         mapping=mapping,
         topology=topology,
-        notes=notes,
+        notes=first_lines(notes, MOST_NOTES),
     )

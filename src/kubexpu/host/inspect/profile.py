@@ -11,7 +11,7 @@ from kubexpu.host.inspect.capture import Capture
 from kubexpu.host.inspect.matrix import Device, Matrix
 from kubexpu.host.inspect.wiring import FABRIC, UNKNOWN, kind_of, levels
 from kubexpu.model.chips import Vendor
-from kubexpu.model.topology import Links, Topology
+from kubexpu.model.topology import NVLINK_STRENGTH, Links, Topology
 from kubexpu.vendors.hostfiles import HostFiles
 from kubexpu.vendors.profile_file import ProfileFile
 from kubexpu.vendors.profiles import Hardware, Profile, Row, Server, first_match, load_profile
@@ -111,7 +111,7 @@ def _strength(one: Device, other: Device) -> int:
         return kind_of(link).strength
     # The table hides the PCIe path behind an NVLink, but shows whether it leaves the NUMA node.
     together = (one.numa, one.cpus) == (other.numa, other.cpus)
-    return FABRIC * int(link[2:]) + kind_of("NODE" if together else "SYS").strength
+    return NVLINK_STRENGTH * int(link[2:]) + kind_of("NODE" if together else "SYS").strength
 
 
 def _table(topology: Topology) -> dict[str, object]:

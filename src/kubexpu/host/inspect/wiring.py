@@ -7,6 +7,7 @@ from itertools import combinations
 from typing import NamedTuple
 
 from kubexpu.host.inspect.matrix import Device
+from kubexpu.model.topology import NVLINK_STRENGTH
 
 
 class Kind(NamedTuple):
@@ -16,7 +17,7 @@ class Kind(NamedTuple):
     """For PCIe and for one NVLink, the scores that the agent gives."""
 
 
-FABRIC = 100
+FABRIC = NVLINK_STRENGTH
 """From this strength on, a link bypasses PCIe."""
 
 _KINDS = (

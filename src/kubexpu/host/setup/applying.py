@@ -8,6 +8,7 @@ from msgspec import structs
 
 from kubexpu.errors import KubexpuError
 from kubexpu.files import write_atomically
+from kubexpu.host.files import account_names
 from kubexpu.host.setup import steps
 from kubexpu.host.setup.ascend import match_firmware
 from kubexpu.host.setup.drain import drain, uncordon
@@ -126,8 +127,8 @@ class Applier:
         program, name = action.command[0], action.command[-1]
         if program not in ("groupadd", "useradd", "groupdel", "userdel"):
             return False
-        lines = self._machine.files.lines("/etc/group" if "group" in program else "/etc/passwd")
-        return any(line.startswith(f"{name}:") for line in lines) == program.endswith("add")
+        path = "/etc/group" if "group" in program else "/etc/passwd"
+        return (name in account_names(self._machine.files, path)) == program.endswith("add")
 
     def _install(self, action: steps.Install, remember: Callable[[Action], None]) -> None:
         packages = Packages(self._machine)

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from kubexpu.errors import KubexpuError, UsageError
 from kubexpu.host.drivers import RUN_USER, ascend_home, ascend_info
+from kubexpu.host.files import account_names
 from kubexpu.host.setup.machine import Machine
 from kubexpu.host.setup.packages import Packages
 from kubexpu.host.setup.request import Request
@@ -103,11 +104,8 @@ def _add_installer(
 
 
 def _add_run_user(plan: Plan, host: HostFiles) -> None:
-    def names(path: str) -> set[str]:
-        return {line.partition(":")[0] for line in host.lines(path)}
-
-    actions, users = [], names("/etc/passwd")
-    if RUN_USER not in names("/etc/group"):
+    actions, users = [], account_names(host, "/etc/passwd")
+    if RUN_USER not in account_names(host, "/etc/group"):
         actions.append(Run(("groupadd", RUN_USER), undo=("groupdel", RUN_USER)))
     if RUN_USER not in users:
         add = ("useradd", "-g", RUN_USER, "-d", f"/home/{RUN_USER}", "-m", "-s", "/bin/bash")

@@ -8,12 +8,14 @@ from urllib.parse import quote
 from kubexpu.errors import KubexpuError
 from kubexpu.kube.api import Api, ApiError, Json, connect
 from kubexpu.kube.references import controller_of
+from kubexpu.model.units import first_names
 from kubexpu.waiting import wait_until
 
 CORDONED_BY_SETUP = "kubexpu.io/cordoned-by-setup"
 """Tells our cordon from an operator's, which must outlast the upgrade. Its value is a version."""
 
 _RETURN_SECONDS = 120
+_NAMED_PODS = 3
 
 
 async def drain(
@@ -33,7 +35,7 @@ async def drain(
             reasons = [await _evict(api, pod) for pod in pods]
             if not reasons:
                 return None
-            report(reason := f"{node} still has {_some(reasons)}")
+            report(reason := f"{node} still has {first_names(reasons, _NAMED_PODS)}")
             return reason
 
         await wait_until(who_stays, seconds=seconds, interval=1)
@@ -83,7 +85,8 @@ def _refuse_to_lose(pods: list[Json]) -> None:
     ]
     if alone:
         raise KubexpuError(
-            f"nothing would make {_some(alone)} again after an eviction; move them, or give --force"
+            f"nothing would make {first_names(alone, _NAMED_PODS)} again after an eviction; "
+            "move them, or give --force"
         )
 
 
@@ -110,11 +113,6 @@ def _controller(pod: Json) -> str | None:
 
 def _name(pod: Json) -> str:
     return f"{pod['metadata']['namespace']}/{pod['metadata']['name']}"
-
-
-def _some(names: list[str], most: int = 3) -> str:
-    more = f" and {len(names) - most} more" if len(names) > most else ""
-    return ", ".join(names[:most]) + more
 
 
 def _path(node: str) -> str:

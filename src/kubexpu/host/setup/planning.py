@@ -16,12 +16,13 @@ from kubexpu.host.setup.runtime.planning import add_runtime, engines_to_set_up
 from kubexpu.host.setup.steps import Drain, Plan, Reboot, Reconfigure, Remark, Stage, Step, Uncordon
 from kubexpu.model.chips import Vendor
 
+NO_CARDS = "this host's PCI bus has no NVIDIA GPU and no Ascend chip"
+NO_ENGINE = "there is no containerd, Docker or CRI-O on this host"
+
 _EMBEDDED_KUBECONFIGS = [
     f"/var/lib/rancher/{name}/agent/kubelet.kubeconfig" for name in ("k3s", "rke2")
 ]
 _FRAME = ("drain", "reboot", "uncordon")
-_NO_CARDS = "this host's PCI bus has no NVIDIA GPU and no Ascend chip"
-_NO_ENGINE = "there is no containerd, Docker or CRI-O on this host"
 
 
 def resumes(journal: Journal, request: Request, manner: Manner) -> bool:
@@ -46,7 +47,7 @@ def plan_node(machine: Machine, journal: Journal, request: Request, manner: Mann
     if engines := engines_to_set_up(machine):
         add_runtime(plan, machine, engines, manner.cgroup_driver, restart=True)
     else:
-        plan.notes.append(f"{_NO_ENGINE}; once there is, run `kubexpu setup runtime`")
+        plan.notes.append(f"{NO_ENGINE}; once there is, run `kubexpu setup runtime`")
     has_rebooted = journal.boot not in (None, machine.boot) and resuming
     _settle_uncordon(plan, manner)
     if plan.replaces_driver or (manner.reboot and plan.has("reboot") and not has_rebooted):
@@ -57,7 +58,7 @@ def plan_node(machine: Machine, journal: Journal, request: Request, manner: Mann
 
 def plan_runtime(machine: Machine, cgroup_driver: str | None) -> Plan:
     if not (engines := engines_to_set_up(machine)):
-        raise KubexpuError(f"{_NO_ENGINE}; name its file with --config")
+        raise KubexpuError(f"{NO_ENGINE}; name its file with --config")
     add_runtime(plan := Plan(), machine, engines, cgroup_driver, restart=True)
     return plan
 
@@ -66,7 +67,7 @@ def plan_runtime_unattended(machine: Machine, cgroup_driver: str | None) -> Plan
     """Every node of a cluster may run this at once, so it must stop no container."""
     host = machine.files
     if not cards_on_bus(host):
-        return Plan(notes=[_NO_CARDS])
+        return Plan(notes=[NO_CARDS])
     engines = engines_to_set_up(machine)
     spared = [each for each in engines if each.running and stops_containers(host, each)]
     if not spared:
@@ -111,7 +112,7 @@ def _add_drivers(plan: Plan, machine: Machine, request: Request) -> None:
         addresses = " ".join(card.address for card in lent)
         plan.notes.append(f"these cards are set aside for virtual machines: {addresses}")
     elif not cards:
-        plan.notes.append(_NO_CARDS)
+        plan.notes.append(NO_CARDS)
 
 
 def _add_drain(plan: Plan, machine: Machine, manner: Manner) -> None:

@@ -11,6 +11,7 @@ from kubexpu.host.engines.model import Engine, Kind
 from kubexpu.host.engines.reading import read_configuration
 from kubexpu.host.pci import cards_on_bus
 from kubexpu.host.setup.machine import Machine
+from kubexpu.host.setup.planning import NO_CARDS, NO_ENGINE
 from kubexpu.host.setup.runtime.planning import engines_to_set_up
 from kubexpu.model.chips import Vendor
 
@@ -48,11 +49,11 @@ def try_container(machine: Machine, image: str) -> Trial:
 def _commands(machine: Machine, image: str) -> Iterator[tuple[str, tuple[str, ...]]]:
     vendors = dict.fromkeys(card.vendor for card in cards_on_bus(machine.files))
     if not vendors:
-        raise KubexpuError("this host's PCI bus has no NVIDIA GPU and no Ascend chip")
+        raise KubexpuError(NO_CARDS)
     for vendor in vendors:
         yield "driver", _TOOLS[vendor]
     if not (engines := engines_to_set_up(machine)):
-        raise KubexpuError("there is no containerd, Docker or CRI-O on this host")
+        raise KubexpuError(NO_ENGINE)
     engine = min(engines, key=lambda each: not each.running)
     yield "engine", (*_client(machine, engine, image, "NVIDIA_VISIBLE_DEVICES=void"), "true")
     for vendor in vendors:

@@ -5,7 +5,15 @@ from pathlib import Path
 
 from kubexpu.host.verify import discovery
 from kubexpu.host.verify.memory import MemoryChecks
-from kubexpu.host.verify.report import Check, Finding, Report, Verdict, anonymous
+from kubexpu.host.verify.report import (
+    Check,
+    Finding,
+    Report,
+    Verdict,
+    anonymous,
+    judged,
+    not_checked,
+)
 from kubexpu.host.verify.shares import ShareChecks
 from kubexpu.host.verify.tenants import TenantError, Tenants
 
@@ -41,7 +49,7 @@ def _verify_cards(
         try:
             finding = find()
         except TenantError as error:
-            finding = Finding(Verdict.FAILED, anonymous(str(error), inventory.chips))
+            finding = judged(False, anonymous(str(error), inventory.chips))
         return Check(
             name=name,
             vendor=inventory.vendor,
@@ -54,7 +62,7 @@ def _verify_cards(
     yield (opening := check("a whole card opens", lambda: discovery.open_whole_card(tenants)))
 
     memory, shares = MemoryChecks(tenants), ShareChecks(tenants, seconds)
-    no_card = Finding(Verdict.NOT_CHECKED, "the check of a whole card failed")
+    no_card = not_checked("the check of a whole card failed")
     for name, find in {
         "a slice shows its own size": memory.view,
         "memory cap, one process": memory.one_process,

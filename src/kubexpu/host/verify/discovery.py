@@ -10,7 +10,7 @@ from importlib import metadata
 from logging.handlers import BufferingHandler
 from pathlib import Path
 
-from kubexpu.host.verify.report import Finding, Verdict, judged
+from kubexpu.host.verify.report import Finding, judged
 from kubexpu.host.verify.tenants import Tenants
 from kubexpu.model.chips import Inventory, Vendor
 from kubexpu.vendors.discovery import find_drivers
@@ -45,7 +45,7 @@ def discover(root: Path) -> tuple[list[Driver], list[Finding]]:
     ]
     if not drivers:
         problems.append("found no NVIDIA or Ascend cards on this host")
-    return drivers, [Finding(Verdict.FAILED, problem) for problem in problems]
+    return drivers, [judged(False, problem) for problem in problems]
 
 
 def describe_cards(inventory: Inventory) -> Finding:
@@ -60,11 +60,9 @@ def open_whole_card(tenants: Tenants) -> Finding:
         index = tenant.card_index()
     if libraries.missing and info.devices == 0:
         advice = _RUNTIME_ADVICE[tenants.inventory.vendor]
-        return Finding(Verdict.FAILED, f"{libraries.missing[0]} does not load; {advice}")
+        return judged(False, f"{libraries.missing[0]} does not load; {advice}")
     if allocation.code:
-        return Finding(
-            Verdict.FAILED, f"card {index} refused a program with code {allocation.code}"
-        )
+        return judged(False, f"card {index} refused a program with code {allocation.code}")
     return judged(
         info.devices == 1,
         f"a program given card {index} sees {info.devices} of the host's "

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from kubexpu.host.run import view
-from kubexpu.host.verify.report import Finding, Verdict, judged
+from kubexpu.host.verify.report import Finding, judged, not_checked
 from kubexpu.host.verify.tenants import Step, Tenants
 from kubexpu.model.chips import Vendor
 
@@ -59,8 +59,7 @@ class MemoryChecks:
 
     def cleared_environment(self) -> Finding:
         if obstacle := view.obstacle():
-            return Finding(
-                Verdict.NOT_CHECKED,
+            return not_checked(
                 f"no mount namespace can be had here ({obstacle}), so kubexpu run keeps the cap "
                 "in the environment, and a process that clears it escapes",
             )

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from contextlib import ExitStack
 
-from kubexpu.host.verify.report import Finding, Verdict, judged
+from kubexpu.host.verify.report import Finding, judged, not_checked
 from kubexpu.host.verify.tenants import Step, TenantError, Tenants
 from kubexpu.model.chips import Chip
 
@@ -31,14 +31,12 @@ class ShareChecks:
         with self._tenants.start(self._script) as tenant:
             libraries, warm_up = tenant.reports()
             if libraries.missing:
-                return Finding(
-                    Verdict.NOT_CHECKED,
+                return not_checked(
                     f"the workload needs {' and '.join(libraries.missing)}, which did not load; "
                     "install CANN's operator package for this chip",
                 )
             if lacks_operator(warm_up):
-                return Finding(
-                    Verdict.NOT_CHECKED,
+                return not_checked(
                     f"this CANN cannot multiply matrices on this chip (code {warm_up.code}); "
                     "install its operator package for the chip",
                 )
@@ -60,7 +58,7 @@ class ShareChecks:
 
     def _measure(self, shares: tuple[int, ...]) -> Finding:
         if self._baseline is None:
-            return Finding(Verdict.NOT_CHECKED, "the workload did not run on a whole card")
+            return not_checked("the workload did not run on a whole card")
         whole_chip, whole_rate = self._baseline
         with ExitStack() as stack:
             tenants = [
@@ -71,8 +69,7 @@ class ShareChecks:
                 tenant.reports()
             chip, *others = {self._tenants.chip_of(tenant) for tenant in tenants}
             if others or chip.model != whole_chip.model:
-                return Finding(
-                    Verdict.NOT_CHECKED,
+                return not_checked(
                     f"the slices were not put on one {whole_chip.model}; try again on an idle host",
                 )
             for tenant in tenants:

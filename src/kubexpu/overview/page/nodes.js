@@ -1,7 +1,7 @@
 // The nodes, each with its chips as they are wired.
 
 import { h } from "./dom.js";
-import { UNKNOWN, bar, colour, curve, gauge, memory, number, percent } from "./figures.js";
+import { bar, colour, curve, gauge, memory, number, percent } from "./figures.js";
 import { canSay, say } from "./words.js";
 
 export function nodesSection(sheet) {
@@ -169,11 +169,7 @@ function chipTile(node, chip) {
       "aria-haspopup": "dialog",
       tabindex: chip === node.chips[0] ? 0 : -1,
     },
-    h(
-      "span.line",
-      h("b", chip.index ?? chip.id),
-      core_percent.used === null ? UNKNOWN : percent(core_percent.used),
-    ),
+    h("span.line", h("b", chip.index ?? chip.id), percent(core_percent.used)),
     curve(chip.recent, spaces.size === 1 ? colour([...spaces][0]) : "var(--faint)"),
     slices(chip, "core_percent"),
     slices(chip, "memory_mib"),

@@ -11,11 +11,11 @@ from pathlib import Path, PurePosixPath
 import pynvml
 
 from kubexpu.host.doctor.failures import Layer, found
-from kubexpu.host.doctor.files import status_of
 from kubexpu.host.doctor.layers.module import CONTROL_NODES, DCMI_OCCUPIED, is_shut
 from kubexpu.host.doctor.node import Node
 from kubexpu.host.doctor.report import Finding, Step, judged
 from kubexpu.host.drivers import ASCEND_INFO, RUN_USER
+from kubexpu.host.files import account_names, status_of
 from kubexpu.model.chips import Vendor
 
 _VISIBLE = "ASCEND_RT_VISIBLE_DEVICES"
@@ -69,7 +69,7 @@ def _missing_accounts(node: Node) -> Iterator[str]:
         ("UserGroup", "/etc/group", grp.getgrnam),
     ):
         wanted = info.get(key, RUN_USER)
-        names = [line.partition(":")[0] for line in node.host.lines(path)]
+        names = account_names(node.host, path)
         if not names or wanted in names:
             continue
         if node.host.locate("/") == Path("/"):

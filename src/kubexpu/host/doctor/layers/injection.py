@@ -4,12 +4,12 @@ import re
 from collections.abc import Iterator
 
 from kubexpu.host.doctor.failures import found
-from kubexpu.host.doctor.files import is_listening
 from kubexpu.host.doctor.layers.module import is_loaded
 from kubexpu.host.doctor.node import TOOLKIT_CONFIG, Node
 from kubexpu.host.doctor.report import Finding
 from kubexpu.host.engines.model import Configuration, Engine, Handler, Kind
 from kubexpu.host.engines.processes import PROGRAM_DIRS
+from kubexpu.host.files import is_listening
 from kubexpu.host.setup.runtime.trust import TRUST_FILE, vendors_sockets
 from kubexpu.model.chips import Vendor
 from kubexpu.model.coexistence import OWN_SOCKET_PREFIX
@@ -63,12 +63,10 @@ def findings(
 
 def _no_way(node: Node, engine: Engine, config: Configuration) -> list[Finding]:
     agent_runs = any(name.startswith(OWN_SOCKET_PREFIX) for name in node.plugins)
-    default = config.default_handler
     # Outside Kubernetes, nothing writes a spec as a container starts.
     lacks_spec = Vendor.NVIDIA in node.vendors and not node.in_cluster and not _gpu_specs(node)
-    if (config.cdi and not (lacks_spec and engine.kind is Kind.DOCKER)) or runs(
-        default, OWN_RUNTIME
-    ):
+    by_cdi = config.cdi and not (lacks_spec and engine.kind is Kind.DOCKER)
+    if by_cdi or runs(config.default_handler, OWN_RUNTIME):
         return []
     cdi = "has no spec" if config.cdi else "is off"
     seen = f"in {engine.config}, CDI {cdi} and the default runtime is {config.default}"

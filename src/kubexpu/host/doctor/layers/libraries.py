@@ -3,11 +3,11 @@
 from collections.abc import Iterator
 
 from kubexpu.host.doctor.failures import Layer, found
-from kubexpu.host.doctor.files import head
 from kubexpu.host.doctor.layers.module import is_loaded
 from kubexpu.host.doctor.node import TOOLKIT_CONFIG, Node, find_nvml
 from kubexpu.host.doctor.report import Finding, Step, judged
 from kubexpu.host.drivers import ascend_home
+from kubexpu.host.files import head
 from kubexpu.model.chips import Vendor
 from kubexpu.model.units import MIB
 from kubexpu.vendors.hostfiles import HostFiles

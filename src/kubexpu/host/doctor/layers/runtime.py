@@ -6,7 +6,6 @@ from contextlib import suppress
 
 from kubexpu.host.doctor.cri import ask_containerd
 from kubexpu.host.doctor.failures import Layer, found
-from kubexpu.host.doctor.files import is_listening
 from kubexpu.host.doctor.layers import injection
 from kubexpu.host.doctor.layers.injection import is_for_cards
 from kubexpu.host.doctor.node import Node
@@ -15,6 +14,7 @@ from kubexpu.host.engines.cgroups import kubelets_driver
 from kubexpu.host.engines.model import LEGACY_SHIM, ConfigError, Configuration, Engine, Kind
 from kubexpu.host.engines.processes import PROGRAM_DIRS
 from kubexpu.host.engines.reading import read_configuration
+from kubexpu.host.files import is_listening
 
 
 def check(node: Node) -> Step:

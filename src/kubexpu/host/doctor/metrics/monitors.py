@@ -76,7 +76,7 @@ def _about_namespace(monitor: Item, subject: Item) -> Iterator[Finding]:
     choice = monitor.spec.get("namespaceSelector", {})
     names = choice.get("matchNames") or [monitor.namespace]
     if not choice.get("any") and subject.namespace not in names:
-        wider = {"matchNames": [*choice.get("matchNames", ()), subject.namespace]}
+        wider = {"matchNames": [*names, subject.namespace]}
         yield Finding(
             kind="monitor-namespace",
             problem=f"{monitor} does not look in the exporter's namespace.",

@@ -6,6 +6,7 @@ from collections.abc import Iterable, Mapping
 from msgspec.structs import replace
 
 from kubexpu.host.doctor.report import Finding
+from kubexpu.model.units import first_lines, first_names
 
 NAMED_AT_MOST = 5
 
@@ -15,9 +16,7 @@ def spelled(labels: Mapping[str, str]) -> str:
 
 
 def listed(names: Iterable[object]) -> str:
-    every = list(dict.fromkeys(map(str, names)))
-    more = len(every) - NAMED_AT_MOST
-    return ", ".join(every[:NAMED_AT_MOST]) + (f" and {more} more" if more > 0 else "")
+    return first_names([*dict.fromkeys(map(str, names))], NAMED_AT_MOST)
 
 
 def merged(findings: Iterable[Finding]) -> list[Finding]:
@@ -28,7 +27,5 @@ def merged(findings: Iterable[Finding]) -> list[Finding]:
     result = []
     for group in alike.values():
         evidence = list(dict.fromkeys(line for each in group for line in each.evidence))
-        if (more := len(evidence) - NAMED_AT_MOST) > 0:
-            evidence[NAMED_AT_MOST:] = [f"and {more} more"]
-        result.append(replace(group[0], evidence=tuple(evidence)))
+        result.append(replace(group[0], evidence=tuple(first_lines(evidence, NAMED_AT_MOST))))
     return result

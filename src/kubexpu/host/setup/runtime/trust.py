@@ -4,9 +4,9 @@ from pathlib import Path
 
 import msgspec
 
-from kubexpu.host.doctor.files import head
 from kubexpu.host.engines.documents import read_text
 from kubexpu.host.engines.kubelet import PLUGINS
+from kubexpu.host.files import head
 from kubexpu.host.setup.runtime.wrapping import SETTINGS_DIR
 from kubexpu.host.setup.steps import Plan, Put
 from kubexpu.inputs import decode_json

@@ -10,11 +10,10 @@ from kubexpu.errors import KubexpuError, UsageError
 from kubexpu.host.doctor.cluster import card_resources
 from kubexpu.host.doctor.metrics.exporters import AGENT_LABELS
 from kubexpu.host.doctor.metrics.survey import Item
-from kubexpu.host.doctor.survey import has_agent
+from kubexpu.host.doctor.survey import has_agent, list_items
 from kubexpu.host.verify.cluster.targets import VENDOR_PREFIXES
 from kubexpu.host.verify.report import Finding, judged, not_checked
 from kubexpu.kube.api import Api, ApiError, Json
-from kubexpu.kube.mirror import pages
 from kubexpu.kube.nodes import CORDON, NODES, read_node
 from kubexpu.model.selectors import Taint
 from kubexpu.model.units import counted
@@ -63,11 +62,12 @@ def obstacle(item: Json, *, named: bool) -> Finding | None:
 
 async def _nodes(api: Api, names: Sequence[str], selector: str) -> dict[str, Json]:
     try:
-        nodes = {item["metadata"]["name"]: item for item in await _list(api, NODES, selector)}
+        items = await list_items(api, NODES, labelSelector=selector)
     except ApiError as error:
         if error.status == HTTPStatus.BAD_REQUEST:
             raise UsageError(f"--selector is not a label selector: {error}") from error
         raise
+    nodes = {item["metadata"]["name"]: item for item in items}
     if unknown := [name for name in names if name not in nodes]:
         raise UsageError(f"the cluster has no node {', '.join(map(repr, unknown))}")
     return {name: nodes[name] for name in names} or nodes
@@ -76,8 +76,9 @@ async def _nodes(api: Api, names: Sequence[str], selector: str) -> dict[str, Jso
 async def _agents(api: Api, home: str) -> dict[str, Item]:
     """Only in kubexpu's own namespace, for any tenant can give a pod these labels."""
     selector = ",".join(f"{key}={value}" for key, value in AGENT_LABELS.items())
-    pods = map(Item.read, await _list(api, f"/api/v1/namespaces/{home}/pods", selector))
-    return {pod.spec.get("nodeName", ""): pod for pod in sorted(pods, key=lambda pod: pod.ready)}
+    items = await list_items(api, f"/api/v1/namespaces/{home}/pods", labelSelector=selector)
+    pods = sorted(map(Item.read, items), key=lambda pod: pod.ready)
+    return {pod.spec.get("nodeName", ""): pod for pod in pods}
 
 
 def _is_new(agent: Item) -> bool:
@@ -95,8 +96,3 @@ def _keeps_off(taint: Taint) -> bool:
 
 def _offers_cards(item: Json) -> bool:
     return any(amount != "0" for amount in card_resources(item).values())
-
-
-async def _list(api: Api, path: str, selector: str) -> list[Json]:
-    listed = pages(api, path, labelSelector=selector)
-    return [item async for page in listed for item in page["items"]]

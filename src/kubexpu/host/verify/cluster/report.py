@@ -8,6 +8,7 @@ from msgspec import Struct
 
 from kubexpu.host.verify.report import Check, Finding, Verdict, paragraph, summary
 from kubexpu.model.chips import Vendor
+from kubexpu.model.units import first_names
 
 _NAMED_NODES = 5
 
@@ -88,14 +89,10 @@ class ClusterReport(Struct, frozen=True, kw_only=True):
         for (verdict, detail, node), own in names.items():
             nodes[verdict, detail, ", ".join(own)] += filter(None, [node])
         for (verdict, detail, subject), where in nodes.items():
-            yield from paragraph(verdict, f"{_listed(where)}{subject}", detail)
+            place = f"{first_names(where, _NAMED_NODES)}: " if where else ""
+            yield from paragraph(verdict, place + subject, detail)
 
     @property
     def _has_proof(self) -> bool:
         of_pods = (check for check in self.checks if check.node and check.name != Column.NODE)
         return any(check.verdict is Verdict.PASSED for check in of_pods)
-
-
-def _listed(nodes: Sequence[str]) -> str:
-    more = f" and {len(nodes) - _NAMED_NODES} more" if nodes[_NAMED_NODES:] else ""
-    return f"{', '.join(nodes[:_NAMED_NODES])}{more}: " if nodes else ""

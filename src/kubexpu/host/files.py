@@ -1,4 +1,4 @@
-"""Looks at a host's files and sockets, without ever waiting on one that is something else."""
+"""Looks at a host's files and sockets, which may be missing, shut, or something else."""
 
 import os
 import socket
@@ -17,6 +17,11 @@ def head(host: HostFiles, path: str, size: int) -> bytes:
     except OSError:
         pass
     return b""
+
+
+def account_names(host: HostFiles, path: str) -> list[str]:
+    """Those in /etc/passwd or /etc/group."""
+    return [line.partition(":")[0] for line in host.lines(path)]
 
 
 def status_of(host: HostFiles, path: str) -> os.stat_result | None:
