@@ -38,11 +38,7 @@ SECTIONS = {
     "Look after nodes": {
         "doctor": Entry("doctor:app", "Find the first broken layer, and its fix."),
         "setup": Entry("setup:app", "Prepare this node's drivers and container runtime."),
-        "verify": Entry(
-            "verify:verify",
-            "Prove with a workload that the cards work.",
-            "kubexpu verify --local --simulate 910b",
-        ),
+        "verify": Entry("verify:verify", "Prove with a workload that the cards work."),
         "inspect": Entry("inspect:inspect", "Read saved output of npu-smi or nvidia-smi."),
         "cordon": Entry("cordon:cordon", "Keep new pods off a chip."),
         "uncordon": Entry("cordon:uncordon", "Return a chip to service."),

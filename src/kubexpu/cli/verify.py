@@ -64,12 +64,10 @@ def verify(
 
     It evicts nobody, and deletes its pods afterwards, also on Ctrl-C.
 
-    \b
-    Examples:
-      kubexpu verify
-      kubexpu verify gpu-1 gpu-2 --json
-      kubexpu verify -l accelerator=huawei-Ascend910 --image example/cann:8.2
-      kubexpu verify --local --simulate 910b
+    Example: kubexpu verify
+    Example: kubexpu verify gpu-1 gpu-2 --json
+    Example: kubexpu verify -l accelerator=huawei-Ascend910 --image example/cann:8.2
+    Example: kubexpu verify --local --simulate 910b
     """
     if local and (nodes or selector or image or namespace or kubeconfig):
         raise UsageError("--local checks this host, and takes no nodes or options of a cluster")
