@@ -2,13 +2,14 @@
 
 import reprlib
 from collections.abc import Mapping
-from typing import Literal
+from typing import Generic, Literal, TypedDict, TypeVar
 
 import msgspec
 
 from kubexpu.errors import KubexpuError
 from kubexpu.inputs import decode_json
 from kubexpu.kube.api import Json
+from kubexpu.kube.custom import Int32, read_custom
 from kubexpu.kube.keys import GANG, GANG_NAME, GANG_PLACED, QUEUE, RANK
 from kubexpu.kube.references import controller_of
 from kubexpu.kube.resources import read_amounts
@@ -66,6 +67,37 @@ class _StoredRank(msgspec.Struct):
     rank: Rank
 
 
+class NetworkTopology(TypedDict, total=False):
+    mode: str | None
+    highestTierAllowed: Int32 | None
+    highestTierName: str | None
+
+
+class _Spec(msgspec.Struct, rename="camel"):
+    min_member: Int32 | None = None
+    min_resources: Json | None = None
+
+
+class _VolcanoSpec(_Spec):
+    min_task_member: dict[str, Int32] | None = None
+    queue: str | None = None
+    priority_class_name: str | None = None
+    network_topology: NetworkTopology | None = None
+    sub_group_policy: object = None
+
+
+class _Status(msgspec.Struct):
+    phase: str | None = None
+
+
+SpecT = TypeVar("SpecT", bound=_Spec)
+
+
+class _StoredGroup(msgspec.Struct, Generic[SpecT]):
+    spec: SpecT | None = None
+    status: _Status | None = None
+
+
 def marks_of(metadata: Json) -> Marks:
     """Operators differ on whether a key is a label or an annotation."""
     return {**(metadata.get("labels") or {}), **(metadata.get("annotations") or {})}
@@ -101,8 +133,7 @@ def read_membership(item: Json, marks: Marks) -> Membership | None:
     )
 
 
-def read_nearness(marks: Marks, topology: Json | None = None) -> Nearness | None:
-    """`topology` is a PodGroup's `networkTopology`."""
+def read_nearness(marks: Marks, topology: NetworkTopology | None = None) -> Nearness | None:
     if not topology and marks.keys().isdisjoint(NEARNESS_KEYS):
         return None
     topology = topology or {}
@@ -110,6 +141,8 @@ def read_nearness(marks: Marks, topology: Json | None = None) -> Nearness | None
     if mode not in (None, "hard", "soft"):
         raise InvalidGang(f"the network topology is {reprlib.repr(mode)}; write hard or soft")
     tier = topology.get("highestTierName") or topology.get("highestTierAllowed")
+    if isinstance(tier, int) and tier < 0:
+        raise InvalidGang(f"its highestTierAllowed is {tier}; write 0 or more")
     if tier is None and HIGHEST_TIER in marks:
         tier = read_number(marks[HIGHEST_TIER])
         tier = marks[HIGHEST_TIER][:63] if tier is None else tier
@@ -143,25 +176,27 @@ def read_rank(metadata: Json) -> Rank | None:
 
 
 def read_volcano_group(item: Json) -> VolcanoGroup:
-    spec, nearness, invalid = item.get("spec") or {}, None, None
+    stored = read_custom(item, _StoredGroup[_VolcanoSpec])
+    spec, nearness, invalid = stored.spec or _VolcanoSpec(), None, None
     try:
-        nearness = read_nearness(marks_of(item["metadata"]), spec.get("networkTopology"))
+        nearness = read_nearness(marks_of(item["metadata"]), spec.network_topology)
     except InvalidGang as error:
         invalid = str(error)
-    if spec.get("subGroupPolicy"):
+    if spec.sub_group_policy:
         invalid = "kubexpu cannot judge its subGroupPolicy; use sp-block or networkTopology"
     return VolcanoGroup(
-        **_common_fields(item),
-        task_minimums=msgspec.convert(spec.get("minTaskMember") or {}, dict[str, int]),
-        queue=spec.get("queue") or DEFAULT_QUEUE,
-        priority_class=spec.get("priorityClassName") or None,
+        **_common_fields(item["metadata"], stored),
+        task_minimums={task: max(n, 0) for task, n in (spec.min_task_member or {}).items()},
+        queue=spec.queue or DEFAULT_QUEUE,
+        priority_class=spec.priority_class_name or None,
         nearness=nearness,
         invalid=invalid,
     )
 
 
 def read_coscheduling_group(item: Json) -> CoschedulingGroup:
-    return CoschedulingGroup(**_common_fields(item))
+    stored = read_custom(item, _StoredGroup[_Spec])
+    return CoschedulingGroup(**_common_fields(item["metadata"], stored))
 
 
 def group_reference(group: Group) -> Json:
@@ -171,18 +206,18 @@ def group_reference(group: Group) -> Json:
     return {"apiVersion": version, "kind": "PodGroup", **names}
 
 
-def _common_fields(group: Json) -> Json:
-    metadata, spec = group["metadata"], group.get("spec") or {}
+def _common_fields(metadata: Json, stored: _StoredGroup[SpecT]) -> Json:
+    spec, status = stored.spec or _Spec(), stored.status or _Status()
     return {
         "name": metadata["name"],
         "namespace": metadata["namespace"],
         "uid": metadata["uid"],
         "created": metadata["creationTimestamp"],
-        "minimum": max(int(spec.get("minMember") or 1), 1),
-        "min_resources": dict(read_amounts(spec.get("minResources"))),
+        "minimum": max(spec.min_member or 1, 1),
+        "min_resources": dict(read_amounts(spec.min_resources)),
         "preemptable": is_preemptable(marks_of(metadata)),
         "recovery": recovery_marks(marks_of(metadata)),
-        "phase": (group.get("status") or {}).get("phase", ""),
+        "phase": status.phase or "",
     }
 
 

@@ -13,7 +13,7 @@ from kubexpu.kube.api import ApiError, Json, unless_missing
 from kubexpu.kube.gangs import VOLCANO_API
 from kubexpu.kube.keys import VOLCANO_SCHEDULER
 from kubexpu.kube.mirror import Mirror
-from kubexpu.kube.queues import QUEUES
+from kubexpu.kube.queues import QUEUES, read_queue
 from kubexpu.model.gangs import DEFAULT_QUEUE
 from kubexpu.model.groups import VolcanoGroup
 from kubexpu.model.meters import Amount
@@ -34,7 +34,7 @@ class QueueStatus:
     def __init__(self, term: Term) -> None:
         self._term = term
         self._api, self._cluster = term.api, term.roster.cluster
-        self._queues = Mirror(term.api, QUEUES, lambda item: item, lambda *_: None, optional=True)
+        self._queues = Mirror(term.api, QUEUES, _if_readable, lambda *_: None, optional=True)
         self._controller = -math.inf, False
         self._counts: tuple[int, Counter[tuple[str | None, str]]] = 0, Counter()
 
@@ -99,6 +99,12 @@ class QueueStatus:
         if now - self._controller[0] > CONTROLLER_SECONDS:
             self._controller = now, await unless_missing(self._api.get(VOLCANO_JOBS)) is not None
         return self._controller[1]
+
+
+def _if_readable(item: Json) -> Json:
+    """The mirror passes over a queue for which this raises."""
+    read_queue(item)
+    return item
 
 
 @contextmanager
