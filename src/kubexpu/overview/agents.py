@@ -7,8 +7,7 @@ from collections.abc import Callable, Collection, Iterable
 from http import HTTPStatus
 from typing import NamedTuple, NoReturn
 
-import msgspec
-
+from kubexpu.inputs import TooLarge, decode_json
 from kubexpu.kube.api import Api, ApiError, Json
 from kubexpu.kube.nodes import NODES
 from kubexpu.model.readings import READINGS_PATH, RECENT_POINTS, NodeReadings
@@ -123,12 +122,10 @@ class Agents:
             path = f"{way}:{self._port}/proxy{READINGS_PATH}?recent={points}"
             try:
                 async with asyncio.timeout(ANSWER_SECONDS):
-                    answer = await self._api.read(path, LARGEST_ANSWER_BYTES)
-                return msgspec.json.decode(answer, type=NodeReadings)
+                    answer = await self._api.read(path, LARGEST_ANSWER_BYTES + 1)
+                return read_answer(answer)
             except TimeoutError:
                 return Silence(Lack.UNREACHABLE, f"no answer in {ANSWER_SECONDS} s")
-            except (ValueError, RecursionError) as error:
-                return Silence(Lack.UNREACHABLE, f"its answer is not an agent's: {error}")
             except ApiError as error:
                 if error.status != HTTPStatus.FORBIDDEN:
                     return Silence(Lack.UNREACHABLE, self._cause(error))
@@ -145,6 +142,15 @@ class Agents:
             del self._pod_on[old[0]]
         if new:
             self._pod_on[new[0]] = new[1]
+
+
+def read_answer(answer: bytes) -> NodeReadings | Silence:
+    try:
+        if len(answer) > LARGEST_ANSWER_BYTES:
+            raise TooLarge(LARGEST_ANSWER_BYTES)
+        return decode_json(answer, NodeReadings)
+    except ValueError as error:
+        return Silence(Lack.UNREACHABLE, f"its answer is not an agent's: {error}"[:LONGEST_DETAIL])
 
 
 def _read_pod(item: Json) -> tuple[str, str] | None:

@@ -4,7 +4,16 @@ from collections import deque
 from dataclasses import dataclass
 from itertools import islice
 
-from kubexpu.model.readings import RECENT_POINTS, SAMPLE_SECONDS, WINDOW_SECONDS, Recent, Window
+from kubexpu.model.readings import (
+    LARGEST_RATIO,
+    MOST_BYTES,
+    RECENT_POINTS,
+    SAMPLE_SECONDS,
+    WINDOW_SECONDS,
+    Recent,
+    Window,
+    if_credible,
+)
 from kubexpu.model.units import MIB
 
 HOUR = 3600
@@ -32,6 +41,7 @@ class History:
 
     def add(self, now: float, seconds: float, memory: int | None, compute: float | None) -> None:
         """The figures stand for the `seconds` up to `now`."""
+        memory, compute = if_credible(memory, MOST_BYTES), if_credible(compute, LARGEST_RATIO)
         self._memory_mib.append(None if memory is None else -(-memory // MIB))
         self._compute_percent.append(None if compute is None else round(compute * 100))
         if not self._hours or now - self._hours[-1].began >= HOUR:

@@ -5,7 +5,15 @@ import time
 import msgspec
 
 from kubexpu.agent.metrics.views import ChipView, NodeView, TenantView
-from kubexpu.model.readings import ChipReading, NodeReadings, Telemetry, TenantReading
+from kubexpu.model.readings import (
+    LARGEST_RATIO,
+    MOST_BYTES,
+    ChipReading,
+    NodeReadings,
+    Telemetry,
+    TenantReading,
+    if_credible,
+)
 from kubexpu.model.request import WHOLE
 from kubexpu.model.units import MIB
 
@@ -17,6 +25,10 @@ def readings_of(node: NodeView, points: int) -> NodeReadings:
 
 def _chip(view: ChipView, points: int) -> ChipReading:
     chip = view.chip
+    sizes = {
+        name: if_credible(view.figures.get(name), MOST_BYTES)
+        for name in ("memory_used_bytes", "memory_total_bytes")
+    }
     return ChipReading(
         id=chip.id,
         index=chip.index,
@@ -29,7 +41,7 @@ def _chip(view: ChipView, points: int) -> ChipReading:
         fault=view.fault,
         age_seconds=view.age_seconds,
         problem=view.problem,
-        telemetry=msgspec.convert(view.figures, Telemetry),
+        telemetry=msgspec.convert({**view.figures, **sizes}, Telemetry),
         unsupported=tuple(filter(view.lacks, Telemetry.__struct_fields__)),
         recent=view.history.recent(points),
         window=view.history.window(),
@@ -48,8 +60,8 @@ def _tenant(view: TenantView, points: int) -> TenantReading:
         split=tenant.split,
         memory_limit_bytes=tenant.memory_limit_bytes,
         compute_share_ratio=tenant.share,
-        memory_used_bytes=use.memory_bytes,
-        compute_used_ratio=use.compute_ratio,
+        memory_used_bytes=if_credible(use.memory_bytes, MOST_BYTES),
+        compute_used_ratio=if_credible(use.compute_ratio, LARGEST_RATIO),
         compute_seconds=use.compute_seconds,
         throttled_seconds=use.throttled_seconds,
         allocations_refused=use.refusals,
