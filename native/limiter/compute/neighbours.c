@@ -14,8 +14,8 @@
 /* Even with all its credit, a share of up to 90% cannot rightly keep another waiting this long. */
 #define STUBBORN SECOND
 enum { LARGEST_DOUBTED_SHARE = 90 };
-/* A blocking open would wait for a lease that the neighbour has taken on its file. */
-#define BOARD_ACCESS (O_RDONLY | O_CLOEXEC | O_NONBLOCK)
+/* A blocking open would wait for a lease that a tenant has taken on any file that it sees. */
+#define ACCESS (O_RDONLY | O_CLOEXEC | O_NONBLOCK)
 
 struct neighbour {
     struct neighbour *next;
@@ -31,7 +31,7 @@ struct neighbour {
 
 static bool read_terms(int directory, const char *name, struct terms *terms) {
     char text[512] = "", *rest = text;
-    int file = openat(directory, name, O_RDONLY | O_CLOEXEC);
+    int file = openat(directory, name, ACCESS);
     bool was_read = file >= 0 && read(file, text, sizeof text - 1) > 0;
     close(file);
     if (!was_read || strcmp(strsep(&rest, "\n"), "kubexpu-terms 1") != 0) {
@@ -49,7 +49,7 @@ static struct neighbour *meet(int directory, const struct dirent *entry, size_t 
     strcpy(met.name, entry->d_name);
     snprintf(board_name, sizeof board_name, "%.*s.turns", (int)stem_length, met.name);
     if (!read_terms(directory, met.name, &met.terms) ||
-        (met.board_file = openat(directory, board_name, BOARD_ACCESS)) < 0) {
+        (met.board_file = openat(directory, board_name, ACCESS)) < 0) {
         return NULL;
     }
     struct neighbour *neighbour = malloc(sizeof *neighbour);

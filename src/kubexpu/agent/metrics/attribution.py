@@ -27,7 +27,7 @@ def divide(
     rest = {name: each for name, each in tenants.items() if name not in parts}
     timed = sum(parts.values())
     waits = {
-        name: each.estimated + each.timed
+        name: min(each.estimated + each.timed, 1)
         for name, each in rest.items()
         if each.estimated is not None
     }
