@@ -3,6 +3,7 @@
 import csv
 import json
 import re
+import signal
 import tomllib
 from contextlib import suppress
 from importlib import resources
@@ -31,7 +32,9 @@ from kubexpu.host.setup.machine import Machine
 from kubexpu.host.setup.runtime.planning import plan_for_file
 from kubexpu.model.chips import Vendor
 from kubexpu.replay.trace import TracePod, read_pods
+from kubexpu.vendors import patterns
 from kubexpu.vendors.ascend.families import Family
+from kubexpu.vendors.driver import DriverError
 from kubexpu.vendors.hostfiles import HostFiles
 from kubexpu.vendors.profile_file import ProfileError, ProfileFile
 from kubexpu.vendors.profiles import Hardware, Profile, first_match, load_profile
@@ -68,6 +71,17 @@ DAEMON_JSON = {
 }
 TOML_WORDS = [*"[]{}=,.\"'#\n\\ \0", '"""', "'''", "[[a]]\n", "a." * 50, "[" * 2000, "{a=" * 2000]
 TOML_VALUES = [each for each in ODD_VALUES if "None" not in repr(each)]
+
+
+def test_a_pattern_that_backtracks_without_end_is_given_up_by_name(monkeypatch, tmp_path):
+    monkeypatch.setattr(patterns, "MOST_CPU_SECONDS", 0.05)
+    row = b"format = 1\n[[server]]\nname = 'it'\nwhen = [{ chip_name = '((.*)*)*PCIE' }]"
+    file = ProfileFile("ours", row)
+    servers = load_profile(HostFiles(tmp_path), Vendor.ASCEND, Profile[Family], file).server
+    with pytest.raises(DriverError, match=r"PCIE' takes over 0\.05 s on 'NVIDIA A100-SXM4-80GB'"):
+        first_match(servers, Hardware(chip_name="NVIDIA A100-SXM4-80GB"))
+    assert first_match(servers, Hardware(chip_name="A-PCIE")).name == "it"
+    assert signal.getitimer(signal.ITIMER_VIRTUAL) == (0, 0)
 
 
 def test_a_profile_of_any_shape_is_used_or_refused_by_line(fuzz, tmp_path):

@@ -17,7 +17,7 @@ def python(module, *names):
 
 def c(file, *names):
     source = (ROOT / "native" / file).read_text()
-    found = (re.search(rf"\b{name} (?:= )?(\d+)( \* 1024)?", source) for name in names)
+    found = (re.search(rf"\b{name} (?:= |\()?(\d+)( \* 1024)?", source) for name in names)
     return [int(each[1]) * (KIB if each[2] else 1) for each in found]
 
 
@@ -41,7 +41,8 @@ def in_the_code():
         "Log": times(MIB, python("host.doctor.logs", "MOST_MIB")),
         "Profile or fault table": times(KIB, python("vendors.profile_file", "MAX_KIB"))
         + python("vendors.toml_lines", "MAX_DEPTH", "MAX_WORD")
-        + python("vendors.profiles", "_MOST_TEMPLATES"),
+        + python("vendors.profiles", "_MOST_TEMPLATES")
+        + python("vendors.patterns", "MOST_CPU_SECONDS"),
         "An engine's configuration": engines_file
         + python("host.engines.documents", "MAX_DEPTH", "LONGEST_PATH")
         + python("host.engines.containerd", "MOST_IMPORTS")
@@ -55,6 +56,9 @@ def in_the_code():
         "An image's `ld.so.preload`": times(KIB, c("runtime/preload.c", "MAX_LIST_KIB")),
         "Limits file": c("limiter/core/slice.c", "MAX_FILE_BYTES")
         + c("limiter/core/slice.h", "MAX_CARDS"),
+        "A chip's boards": c("limiter/compute/board.h", "MAX_NOTICES")
+        + c("limiter/compute/neighbours.h", "MAX_RIVALS")
+        + c("limiter/compute/turns.c", "LONGEST_WAIT"),
         "Quantity": python("model.quantity", "_MAX_LENGTH"),
         "A pod's request": python("model.dialects.reading", "MOST_CARD_CONTAINERS")
         + python("model.dialects.filters", "MOST_MODELS", "MOST_UUIDS"),
@@ -70,7 +74,8 @@ def in_the_code():
         "A request for metrics": [
             inspect.signature(RequestHandler).parameters["max_line_size"].default
         ],
-        "An agent's readings": python("overview.agents", "LARGEST_ANSWER_BYTES"),
+        "An agent's readings": python("overview.agents", "LARGEST_ANSWER_BYTES")
+        + python("model.readings", "MOST_BYTES", "LARGEST_RATIO", "MOST_POINTS"),
         "An exporter's page": python("host.doctor.metrics.sources", "READ_BYTES"),
         "An answer of Prometheus": python("host.doctor.metrics.servers", "LARGEST_ANSWER_BYTES"),
     }
@@ -79,8 +84,8 @@ def in_the_code():
 def on_the_page():
     text = (ROOT / "docs/reference/limits.md").read_text()
     for name, limit in re.findall(r"^\| ([^,(|]*[^ ,(|]).*\|([^|]*)\|$", text, re.MULTILINE):
-        if figures := re.findall(r"(\d[\d,]*)(?: ([KM]iB))?", limit):
-            units = {"": 1, "KiB": KIB, "MiB": MIB}
+        if figures := re.findall(r"(\d[\d,]*)(?: ([KMP]iB))?", limit):
+            units = {"": 1, "KiB": KIB, "MiB": MIB, "PiB": 2**50}
             yield name, [int(number.replace(",", "")) * units[unit] for number, unit in figures]
 
 

@@ -13,6 +13,7 @@ from kubexpu.model.chips import Template, Topology, Vendor
 from kubexpu.vendors.codes import read_code
 from kubexpu.vendors.faults import FaultRow
 from kubexpu.vendors.hostfiles import HostFiles
+from kubexpu.vendors.patterns import matches_whole
 from kubexpu.vendors.profile_checks import Problems, bad_label_key, bad_pattern, bad_template
 from kubexpu.vendors.profile_file import MAX_KIB, ProfileFile
 from kubexpu.vendors.support import support_for
@@ -49,9 +50,9 @@ class Condition(Struct, frozen=True, kw_only=True):
     ai_cores: tuple[int, ...] = ()
 
     def holds(self, hardware: Hardware) -> bool:
-        return bool(
-            re.fullmatch(self.chip_name, hardware.chip_name)
-            and re.fullmatch(self.capability, hardware.capability)
+        return (
+            matches_whole(self.chip_name, hardware.chip_name)
+            and matches_whole(self.capability, hardware.capability)
             and self.family in (None, hardware.family)
             and (not self.board_ids or hardware.board_id in self.board_ids)
             and (not self.mainboard_ids or hardware.mainboard_id in self.mainboard_ids)
