@@ -1,4 +1,4 @@
-"""The namespace and mount calls that Python 3.11's `os` lacks."""
+"""The calls for namespaces, mounts and memory that Python 3.11's `os` lacks."""
 
 import ctypes
 import enum
@@ -72,3 +72,9 @@ def switch_root(root: Path) -> None:
     _check(_libc.pivot_root(b".", b"."), f"making {root} the root")
     _check(_libc.umount2(b".", detach), "unmounting the old root")
     os.chdir("/")
+
+
+def return_free_memory() -> None:
+    """Left to itself, glibc keeps what was freed below anything that is still in use."""
+    if trim := getattr(_libc, "malloc_trim", None):
+        trim(0)

@@ -10,9 +10,9 @@ from cluster.harness import eventually
 from bare import exporter, watched
 from bare.watched import GPUS, MONITORING, SCRAPED, UNSCRAPED
 from benchmarks._objects import node as agents_node
-from kubexpu.host.doctor.metrics.exporters import AGENT_LABELS
 from kubexpu.host.doctor.metrics.walk import check_metrics
 from kubexpu.host.doctor.report import State
+from kubexpu.kube.installation import AGENT_LABELS
 
 APP = {"app": "nvidia-dcgm-exporter"}
 POD_LABELS = APP | {"name": "dcgm", "controller-revision-hash": "5d8f"}

@@ -11,15 +11,33 @@ from kubexpu.kube.credentials import Credentials
 from kubexpu.kube.lease import LeaseLost
 
 
+async def anonymous():
+    return None
+
+
+def test_a_proxied_pod_cannot_send_us_elsewhere():
+    visited = []
+
+    async def redirect(request):
+        visited.append(request.path)
+        return web.Response(status=302, headers={"Location": "/secrets"})
+
+    async def read():
+        async with RawTestServer(redirect) as server, aiohttp.ClientSession() as session:
+            address, tls = f"http://127.0.0.1:{server.port}", ssl.create_default_context()
+            await Api(session, Credentials(address, tls, anonymous)).read("/metrics", 100)
+
+    with pytest.raises(ApiError, match="redirect, which is not followed"):
+        asyncio.run(read())
+    assert visited == ["/metrics"]
+
+
 def test_a_write_that_was_begun_under_a_lease_does_not_leave_without_it():
     arrived, leases = [], [True, False]
 
     async def note(request):
         arrived.append(await request.json())
         return web.json_response({})
-
-    async def anonymous():
-        return None
 
     def check():
         if not leases.pop(0):

@@ -90,7 +90,10 @@ class Api:
 
     async def read(self, path: str, most_bytes: int, **query: str) -> bytes:
         """The start of a reply that need not be JSON, such as a proxied pod's."""
-        async with self._open("GET", path, query, REQUEST_SECONDS) as response:
+        async with self._open("GET", path, query, REQUEST_SECONDS, redirects=False) as response:
+            # Any pod could send us, with our credentials, to any address.
+            if response.status >= HTTPStatus.MULTIPLE_CHOICES:
+                raise ApiError("it answers with a redirect, which is not followed", response.status)
             return await start_of(response, most_bytes)
 
     async def create(self, path: str, body: Json, **query: str) -> Json:
@@ -140,6 +143,8 @@ class Api:
         query: Mapping[str, str] | None,
         seconds: float,
         data: aiohttp.Payload | None = None,
+        *,
+        redirects: bool = True,
     ) -> AsyncIterator[aiohttp.ClientResponse]:
         credentials = self._credentials
         authorization = await credentials.authorization()
@@ -149,6 +154,7 @@ class Api:
                 credentials.server + path,
                 params=query,
                 data=data,
+                allow_redirects=redirects,
                 headers={"Authorization": authorization} if authorization else None,
                 timeout=aiohttp.ClientTimeout(total=seconds),
                 ssl=credentials.tls,

@@ -7,6 +7,8 @@ from kubexpu.kube.mirror import pages
 from kubexpu.model.selectors import LabelSelector
 
 DEFAULT_LEASE = ("kubexpu", "kubexpu-scheduler")
+AGENT_LABELS = {"app.kubernetes.io/name": "kubexpu", "app.kubernetes.io/component": "agent"}
+AGENT_PODS = ",".join(f"{key}={value}" for key, value in AGENT_LABELS.items())
 WEBHOOK = "kubexpu-webhook"
 """The Service, and the Secret with its certificates."""
 CONFIGURATION = "kubexpu"

@@ -13,6 +13,7 @@ def read_limit(resource: str, quantity: object, name: str = "") -> Limit:
         amount = min(max(parse_quantity(quantity), Fraction(0)), Fraction(BEYOND_ANY_NODE))
     except InvalidQuantity:
         # The API server has checked the spelling, so only an absurd size can fail here.
-        amount = Fraction(BEYOND_ANY_NODE)
+        has_minus = "-" in str(quantity)  # Below zero, or all but zero.
+        amount = Fraction(0 if has_minus else BEYOND_ANY_NODE)
     amount *= 1000 if resource == "cpu" else 1
     return limit_on(resource, amount.numerator if amount.denominator == 1 else amount, name)

@@ -9,13 +9,13 @@ from typing import NamedTuple, NoReturn
 
 from kubexpu.inputs import TooLarge, decode_json
 from kubexpu.kube.api import Api, ApiError, Json
+from kubexpu.kube.installation import AGENT_PODS
 from kubexpu.kube.nodes import NODES
 from kubexpu.model.readings import READINGS_PATH, RECENT_POINTS, NodeReadings
 from kubexpu.overview.facts import Silence
 from kubexpu.overview.feed import Feed
 from kubexpu.overview.view import Lack
 
-AGENT_PODS = "app.kubernetes.io/name=kubexpu,app.kubernetes.io/component=agent"
 AT_ONCE = 32
 ANSWER_SECONDS = 5
 ROUND_SECONDS = 0.5

@@ -3,7 +3,6 @@
 import asyncio
 import time
 from collections import defaultdict
-from collections.abc import Sequence
 from typing import NoReturn
 
 from kubexpu.agent.cards import NodeCards
@@ -15,6 +14,7 @@ from kubexpu.model.chips import Vendor
 from kubexpu.model.cluster import Fault
 from kubexpu.model.coexistence import FOREIGN
 from kubexpu.model.dialects.containers import vendor_of
+from kubexpu.model.units import first_names
 
 LOOK_SECONDS = 1
 NAMED_PODS = 6
@@ -81,7 +81,7 @@ class Coexistence:
             self._takeovers.pop(vendor, asyncio.Event()).set()
             news = f"The other device plugin has gone, and kubexpu serves the {vendor} cards."
             if heirs := self._inheritance.pod_names:
-                news += f" Its pods keep theirs until they end: {_some_of(heirs)}."
+                news += f" Its pods keep theirs until they end: {first_names(heirs, NAMED_PODS)}."
             self._notices.inform("CardsTakenOver", news)
 
     def _advice(self, vendor: Vendor, socket: str) -> str:
@@ -98,10 +98,6 @@ class Coexistence:
             if any(each.vendor is vendor for each in grant.containers.values())
         )
         if tenants:
-            advice += f". It may give away the cards of kubexpu's pods: {_some_of(tenants)}"
+            names = first_names(tenants, NAMED_PODS)
+            advice += f". It may give away the cards of kubexpu's pods: {names}"
         return f"{advice}."
-
-
-def _some_of(names: Sequence[str]) -> str:
-    rest = len(names) - NAMED_PODS
-    return ", ".join(names[:NAMED_PODS]) + (f" and {rest} more" if rest > 0 else "")

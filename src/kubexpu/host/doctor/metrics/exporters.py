@@ -7,11 +7,10 @@ from msgspec import Struct
 
 from kubexpu.host.doctor.metrics.survey import Item, command_line, program_names
 from kubexpu.kube.api import Json
+from kubexpu.kube.installation import AGENT_LABELS
 from kubexpu.kube.keys import NODE_REPORT
 from kubexpu.kube.nodes import read_node
 from kubexpu.model.metrics import AGENT_PORT
-
-AGENT_LABELS = {"app.kubernetes.io/name": "kubexpu", "app.kubernetes.io/component": "agent"}
 
 _PORT_FLAG = re.compile(r"(?:^|\s)--?(?:port|metrics-port|address|a)[= ](?:\S*:)?(\d{1,5})(?!\S)")
 

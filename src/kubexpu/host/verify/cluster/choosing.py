@@ -8,12 +8,12 @@ from http import HTTPStatus
 
 from kubexpu.errors import KubexpuError, UsageError
 from kubexpu.host.doctor.cluster import card_resources
-from kubexpu.host.doctor.metrics.exporters import AGENT_LABELS
 from kubexpu.host.doctor.metrics.survey import Item
 from kubexpu.host.doctor.survey import has_agent, list_items
 from kubexpu.host.verify.cluster.targets import VENDOR_PREFIXES
 from kubexpu.host.verify.report import Finding, judged, not_checked
 from kubexpu.kube.api import Api, ApiError, Json
+from kubexpu.kube.installation import AGENT_PODS
 from kubexpu.kube.nodes import CORDON, NODES, read_node
 from kubexpu.model.selectors import Taint
 from kubexpu.model.units import counted
@@ -75,8 +75,7 @@ async def _nodes(api: Api, names: Sequence[str], selector: str) -> dict[str, Jso
 
 async def _agents(api: Api, home: str) -> dict[str, Item]:
     """Only in kubexpu's own namespace, for any tenant can give a pod these labels."""
-    selector = ",".join(f"{key}={value}" for key, value in AGENT_LABELS.items())
-    items = await list_items(api, f"/api/v1/namespaces/{home}/pods", labelSelector=selector)
+    items = await list_items(api, f"/api/v1/namespaces/{home}/pods", labelSelector=AGENT_PODS)
     pods = sorted(map(Item.read, items), key=lambda pod: pod.ready)
     return {pod.spec.get("nodeName", ""): pod for pod in pods}
 
