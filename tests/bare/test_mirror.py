@@ -65,7 +65,12 @@ def test_the_routine_list_mends_what_a_watch_missed(bare, api, space, monkeypatc
             await pods.synced.wait()
             await real.create(path, pod("missed", {}))
             await asyncio.wait_for(changed.wait(), 60)
-            following.cancel()
-            return list(pods.items.values())
+            mended = list(pods.items.values())
 
-    assert asyncio.run(play()) == ["missed"]
+            changed.clear()
+            await real.delete(f"{path}/missed", {})
+            await asyncio.wait_for(changed.wait(), 60)  # The watch goes on from there.
+            following.cancel()
+            return mended, pods.items
+
+    assert asyncio.run(play()) == (["missed"], {})

@@ -1,6 +1,7 @@
 """The checks that an agent publishes: `python -m kubexpu.host.doctor.checkup ROOT`."""
 
 import os
+import signal
 import sys
 from pathlib import Path
 
@@ -61,6 +62,7 @@ def main(root: str) -> None:
         broken=any(step.findings for step in steps),
         files=sorted(host.looked_at.copy()),
     )
+    signal.signal(signal.SIGPIPE, signal.SIG_DFL)  # The agent may have been killed meanwhile.
     sys.stdout.buffer.write(msgspec.json.encode(result))
 
 

@@ -9,6 +9,7 @@ import signal
 import sys
 import time
 from concurrent.futures import Future
+from contextlib import suppress
 from functools import partial
 from logging.handlers import BufferingHandler
 from pathlib import Path
@@ -70,7 +71,9 @@ def _describe(driver: Driver, deadline: float, chip: Chip, asked: Future[Reading
 
 def main(root: str, vendor: str, seconds: str) -> None:
     signal.alarm(int(float(seconds)) + 5)  # In case the doctor is gone by then.
-    os.write(1, b"\0" + msgspec.json.encode(ask(HostFiles(Path(root)), Vendor(vendor))))
+    answer = msgspec.json.encode(ask(HostFiles(Path(root)), Vendor(vendor)))
+    with suppress(BrokenPipeError):  # Whoever asked has been killed.
+        os.write(1, b"\0" + answer)
     os._exit(0)  # A library's own clean-up may wait for a hung chip.
 
 
