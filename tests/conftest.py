@@ -1,3 +1,6 @@
+import fcntl
+import os
+import signal
 from pathlib import Path
 
 import pytest
@@ -20,3 +23,19 @@ def shared():
     if not path.is_dir():
         pytest.skip("there is no ../shared folder with outside samples")
     return path
+
+
+@pytest.fixture
+def lease():
+    """Takes one on a file, as root can in a container, even through a read-only mount."""
+    before, files = signal.signal(signal.SIGIO, signal.SIG_IGN), []
+
+    def take(path):
+        files.append(file := os.open(path, os.O_RDONLY))
+        fcntl.fcntl(file, fcntl.F_SETLEASE, fcntl.F_WRLCK)
+        return lambda: fcntl.fcntl(file, fcntl.F_SETLEASE, fcntl.F_UNLCK)
+
+    yield take
+    for file in files:
+        os.close(file)
+    signal.signal(signal.SIGIO, before)

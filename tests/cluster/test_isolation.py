@@ -82,6 +82,18 @@ def test_root_in_a_slice_cannot_rewrite_its_limits(space):
         assert "Read-only" in space.shell("p", f"! (echo >>{path}) 2>&1")
 
 
+def test_a_slice_can_write_two_of_our_files_and_grow_them(space):
+    space.create(pod("p", container(vnpu(2, 10)), on=ASCEND_910B))
+    space.started("p")
+    grown = space.shell(
+        "p",
+        "cd /opt/kubexpu; for file in * */* new chip-0/new; do "
+        "if head -c 2M /dev/zero >>$file && [ $(stat -c %s $file) -ge 2000000 ]; then "
+        "echo $file; fi; done",
+    )
+    assert grown.split() == ["turns-0", "usage"]
+
+
 @pytest.mark.parametrize("labels", [{}, STOCK], ids=["through the webhook", "around it"])
 def test_an_assignment_written_into_a_manifest_is_void(space, labels):
     space.create(pod("victim", container({ASCEND: 1}), on=ASCEND_910B))

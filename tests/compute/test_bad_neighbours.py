@@ -6,6 +6,8 @@ import struct
 import threading
 import time
 
+import pytest
+from cluster.harness import eventually
 from compute.scenes import at_work, outside, shares_of
 
 from benchmarks._tenants import Load, Tenant
@@ -82,6 +84,21 @@ def test_a_liar_stalls_no_tenant_that_lacks_a_floor(one_server):
         shares_of(one_server, measured)  # It is believed for a second.
         shares = shares_of(one_server, measured)
     assert outside(shares, {name: [(50, 101)] for name in scenes}) == {}
+
+
+def test_a_lease_on_a_board_holds_up_only_a_tenant_that_has_yet_to_launch(one_server, lease):
+    def share():
+        return one_server.shares(tenants, 0.3)[0][0]
+
+    with one_server.hosting([Tenant(40, Load(10_000))]) as tenants:
+        board = tenants[0].directory / "turns-0"
+        let_go = lease(board)
+        tenants[0].go()
+        assert share() == 0
+        let_go()
+        eventually(share)
+        with pytest.raises(BlockingIOError):
+            lease(board)
 
 
 def test_a_tenant_recovers_from_a_scribble_on_its_own_board(one_server):

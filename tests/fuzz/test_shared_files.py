@@ -1,9 +1,7 @@
 """The files that a tenant can write, as the agent and the limiters of other tenants read them."""
 
-import fcntl
 import itertools
 import os
-import signal
 import struct
 import subprocess
 from typing import NamedTuple
@@ -42,21 +40,6 @@ def spoilt(sound):
     """Sound content as it is, with slips, or cut short; or noise."""
     cut = st.builds(lambda content, end: content[:end], sound, st.integers(0, 200))
     return sound | sound.flatmap(lambda it: slips(it[:200], WORDS)) | cut | st.binary(max_size=200)
-
-
-@pytest.fixture
-def lease():
-    """Takes one on a file, as root can in a container, even through a read-only mount."""
-    before, files = signal.signal(signal.SIGIO, signal.SIG_IGN), []
-
-    def take(path):
-        files.append(os.open(path, os.O_RDONLY))
-        fcntl.fcntl(files[-1], fcntl.F_SETLEASE, fcntl.F_WRLCK)
-
-    yield take
-    for file in files:
-        os.close(file)
-    signal.signal(signal.SIGIO, before)
 
 
 def tenant(name, share):
