@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterator
 from functools import partial
 from typing import Any
 
-PARTS = ("speed", "decisions", "takeover", "scale")
+PARTS = ("speed", "decisions", "takeover", "turnover", "scale")
 
 
 def lines(figures: dict[str, Any], indent: str = "") -> Iterator[str]:
@@ -30,12 +30,13 @@ def main() -> None:
         parser.error("--rounds must be 1 or more")
 
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # As the service does, before numpy loads.
-    from benchmarks._scheduler import decisions, scale, speed
+    from benchmarks._scheduler import decisions, scale, speed, turnover
 
     parts: dict[str, Callable[[Callable[[str], None]], dict[str, Any]]] = {
         "speed": partial(speed.measure, options.rounds),
         "decisions": decisions.measure,
         "takeover": scale.measure_takeover,
+        "turnover": turnover.measure,
         "scale": scale.measure,
     }
     figures: dict[str, Any] = {}

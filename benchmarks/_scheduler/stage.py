@@ -109,7 +109,11 @@ async def in_parallel(call: Callable[[T], Awaitable[object]], items: Iterable[T]
     await asyncio.gather(*(work() for _ in range(CONCURRENT_WRITES)))
 
 
+def memory_mib(process: subprocess.Popen[Any], field: str) -> float:
+    found = re.search(rf"{field}:\s*(\d+) kB", Path(f"/proc/{process.pid}/status").read_text())
+    assert found
+    return int(found[1]) / 1024
+
+
 def peak_mib(process: subprocess.Popen[Any]) -> int:
-    peak = re.search(r"VmHWM:\s*(\d+) kB", Path(f"/proc/{process.pid}/status").read_text())
-    assert peak
-    return int(peak[1]) // 1024
+    return int(memory_mib(process, "VmHWM"))
