@@ -32,12 +32,15 @@ static char *system_directories[] = {
     "/lib/" MULTIARCH, "/usr/lib/" MULTIARCH, "/lib64", "/usr/lib64", "/lib", "/usr/lib", NULL,
 };
 
-static bool is_the_systems(const char *directory) {
+/* Another family's holds only the driver, which must come before a stale copy in the image. */
+static bool holds_the_images_system(int root, const char *directory) {
     char **each = system_directories;
     while (*each && strcmp(*each, directory) != 0) {
         each++;
     }
-    return *each;
+    struct stat libc;
+    return *each &&
+           fstatat(root, formatted(".%s/libc.so.6", directory), &libc, AT_SYMLINK_NOFOLLOW) == 0;
 }
 
 /* Opens a directory of the image itself: neither a link nor a volume that was mounted on it. */
@@ -77,7 +80,7 @@ static bool includes_conf_d(int etc) {
  * system's go last and leave the list: put first, as the driver's own are, all their libraries
  * would hide those that the image prefers, such as its Python in /usr/local/lib.
  */
-static void record_directories(int etc, char **directories) {
+static void record_directories(int root, int etc, char **directories) {
     int conf_d = open_in_image(etc, "ld.so.conf.d");
     if (conf_d < 0) {
         return;
@@ -85,7 +88,7 @@ static void record_directories(int etc, char **directories) {
     if (includes_conf_d(etc) && write_conf(conf_d, LAST_CONF, system_directories)) {
         char **kept = directories;
         for (char **each = directories; *each; each++) {
-            if (!is_the_systems(*each)) {
+            if (!holds_the_images_system(root, *each)) {
                 *kept++ = *each;
             }
         }
@@ -141,7 +144,7 @@ void update_ldcache(int count, char **arguments) {
         warn("the container's /etc is not a directory of its image; its loader cache is unchanged");
         return;
     }
-    record_directories(etc, directories);
+    record_directories(root, etc, directories);
 
     int status;
     pid_t child = fork();

@@ -80,6 +80,7 @@ def places(rootfs):
 @pytest.mark.parametrize("system", SYSTEM_DIRS)
 def test_a_driver_in_the_systems_directory_leaves_the_images_order_alone(rootfs, library, system):
     install(library, rootfs, system, "/usr/local/lib")
+    (rootfs / system[1:] / "libc.so.6").touch()
     (rootfs / "etc/ld.so.conf.d/libc.conf").write_text("/usr/local/lib\n")
     run_hook(rootfs, LDCONFIG, system, "/driver")
     assert places(rootfs) == ["/driver", "/usr/local/lib", system]
@@ -92,6 +93,17 @@ def test_an_image_of_another_family_than_the_host_keeps_its_own_libraries(rootfs
     install(library, rootfs, system)
     run_hook(rootfs)
     assert places(rootfs) == ["/driver", system]
+
+
+@pytest.mark.parametrize(("hosts", "images"), [SYSTEM_DIRS, SYSTEM_DIRS[::-1]])
+def test_the_driver_goes_before_a_stale_copy_in_another_familys_image(
+    rootfs, library, hosts, images
+):
+    install(library, rootfs, hosts, images)
+    (rootfs / images[1:] / "libc.so.6").touch()
+    (rootfs / "etc/ld.so.conf.d/multiarch.conf").write_text(images)
+    run_hook(rootfs, LDCONFIG, hosts)
+    assert places(rootfs) == [hosts, images]
 
 
 @pytest.mark.parametrize("system", SYSTEM_DIRS)

@@ -79,12 +79,12 @@ def test_nvidia_programs_sockets_and_the_drivers_own_firmware(host, put):
     assert list(mounts(nvidia.other_driver_files(host, "550.107.02"))) == present
 
 
-def test_nvidia_libraries_also_get_the_names_that_hosts_often_lack(host, put):
+def test_nvidia_libraries_also_get_the_names_that_hosts_lack_and_no_image_owns(host, put):
     for name, major in (("libcuda", 1), ("libnvidia-opticalflow", 1), ("libGLX_nvidia", 0)):
         put(f"/usr/lib64/{name}.so.550.107.02")
         put(f"/usr/lib64/{name}.so.{major}", link_to=f"{name}.so.550.107.02")
     files = mounts(nvidia.driver_libraries(host, "550.107.02"))
-    assert files["/usr/lib64/libGLX_indirect.so.0"] == "/usr/lib64/libGLX_nvidia.so.550.107.02"
+    assert "/usr/lib64/libGLX_indirect.so.0" not in files
     assert files["/usr/lib64/libnvidia-opticalflow.so"].endswith("opticalflow.so.550.107.02")
 
 

@@ -24,8 +24,8 @@ _PROGRAMS = (
 _ALSO_ASKED_AS = {
     _CUDA: "libcuda.so",  # Compilers that run in the container, such as Triton's, link with -lcuda.
     "libnvidia-opticalflow.so.1": "libnvidia-opticalflow.so",
-    "libGLX_nvidia.so.0": "libGLX_indirect.so.0",
 }
+"""Not libGLX_indirect.so.0: Mesa's package owns it, and cannot be installed under a mount."""
 _SOCKETS = ("nvidia-persistenced/socket", "nvidia-fabricmanager/socket")
 
 
