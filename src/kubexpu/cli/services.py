@@ -110,10 +110,15 @@ def scheduler(
     ] = None,
     tls_key: Annotated[Path | None, typer.Option(help="Its private key.")] = None,
     kubeconfig: Kubeconfig = None,
-    webhook_port: Annotated[int, typer.Option(min=1, max=65535)] = 8443,
+    webhook_port: Annotated[
+        int, typer.Option(min=1, max=65535, help="Where the API server calls the webhook.")
+    ] = 8443,
     also_serve: Annotated[
         list[str] | None,
-        typer.Option(help="A schedulerName to serve besides kubexpu, such as volcano. Repeatable."),
+        typer.Option(
+            metavar="NAME",
+            help="A schedulerName to serve besides kubexpu, such as volcano. Repeatable.",
+        ),
     ] = None,
     agent_user: Annotated[
         str, typer.Option(help="The one user who may change a pod's assignment.")
