@@ -109,6 +109,13 @@ def test_a_watch_that_is_turned_away_waits_as_told_and_goes_on_without_a_list(fo
     assert gaps(asked)[-1] >= 1
 
 
+def test_a_watch_that_is_turned_away_for_long_gives_way_to_a_list(follow, monkeypatch):
+    monkeypatch.setattr(mirror, "TURNED_AWAY_SECONDS", 0.9)
+    asked, held = follow(listing("7", "a"), refusal(429, "1"), refusal(429), listing("9", "b"))
+    assert steps(asked)[-2:] == [("list", None), ("watch", "9")]
+    assert held == ["b"]
+
+
 def test_a_watch_that_ends_at_once_is_not_repeated_at_once(follow):
     asked, _ = follow(listing("7"), watch(), watch())
     assert asked[-1]["at"] - asked[0]["at"] >= 2 * PAUSE

@@ -3,7 +3,7 @@
 import msgspec
 
 from kubexpu.kube.api import Api, ApiError
-from kubexpu.kube.mirror import pages
+from kubexpu.kube.mirror import list_items
 from kubexpu.model.selectors import LabelSelector
 
 DEFAULT_LEASE = ("kubexpu", "kubexpu-scheduler")
@@ -44,7 +44,6 @@ async def routed_namespaces(api: Api, **query: str) -> list[str] | None:
     selector = msgspec.convert(hooks[ROUTING_HOOK].get("namespaceSelector", {}), LabelSelector)
     return [
         item["metadata"]["name"]
-        async for page in pages(api, "/api/v1/namespaces", fieldSelector="status.phase=Active")
-        for item in page["items"]
+        for item in await list_items(api, "/api/v1/namespaces", fieldSelector="status.phase=Active")
         if selector.matches(item["metadata"].get("labels", {}))
     ]

@@ -21,6 +21,8 @@ FEW_OBJECTS = 2_000
 """Listing more takes seconds, in which no change is seen, so it is done only when it must be."""
 RETRY_SECONDS = 1
 LONGEST_RETRY_SECONDS = 8
+TURNED_AWAY_SECONDS = 30
+"""A copy whose watches are refused for longer is given up as stale."""
 UNDEFINED_KIND_SECONDS = 5
 
 log = logging.getLogger(__name__)
@@ -106,19 +108,20 @@ class Mirror(Generic[T]):
 
     async def watch_once(self, version: str) -> str:
         """Until the API server ends the watch. Returns the version to go on from."""
+        refused_since = None
         while True:
             began, first = time.monotonic(), version
             try:
                 watch = self._api.watch(self._path, resourceVersion=version, **self._query)
                 async for kind, item in watch:
-                    version = item["metadata"]["resourceVersion"]
+                    version, refused_since = item["metadata"]["resourceVersion"], None
                     self._apply(kind, item)
                 break
             except ApiError as error:
-                if not error.busy:
+                refused_since = refused_since or time.monotonic()
+                if not error.busy or time.monotonic() - refused_since > TURNED_AWAY_SECONDS:
                     raise
                 # So it answers while it fills its cache, when a list would cost it the most.
-                log.warning("watching %s: %s", self._path, error)
                 await self._backoff.after(error)
         if version == first:  # A server whose cache is being rebuilt ends a watch at once.
             await asyncio.sleep(began + RETRY_SECONDS - time.monotonic())
@@ -224,6 +227,10 @@ async def pages(api: Api, path: str, **query: str) -> AsyncIterator[Json]:
         finally:
             following.cancel()
     yield _with_kinds(page)
+
+
+async def list_items(api: Api, path: str, **query: str) -> list[Json]:
+    return [item async for page in pages(api, path, **query) for item in page["items"]]
 
 
 def _with_kinds(page: Json) -> Json:

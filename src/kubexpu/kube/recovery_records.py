@@ -11,7 +11,7 @@ import msgspec
 from kubexpu.inputs import decode_json
 from kubexpu.kube.api import Api, Json, unless_missing
 from kubexpu.kube.keys import RECOVERY
-from kubexpu.kube.mirror import pages
+from kubexpu.kube.mirror import list_items
 from kubexpu.model.recovery import Record
 
 UNDERWAY, OVER = "underway", "over"
@@ -53,8 +53,5 @@ class StoredRecord:
 
 async def jobs_underway(api: Api) -> list[str]:
     """The keys of the jobs whose recovery an earlier leader has left unfinished."""
-    return [
-        item.get("data", {}).get("job", "")
-        async for page in pages(api, "/api/v1/configmaps", labelSelector=f"{RECOVERY}={UNDERWAY}")
-        for item in page["items"]
-    ]
+    records = await list_items(api, "/api/v1/configmaps", labelSelector=f"{RECOVERY}={UNDERWAY}")
+    return [item.get("data", {}).get("job", "") for item in records]

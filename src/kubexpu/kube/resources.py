@@ -2,24 +2,29 @@
 
 import math
 from collections import Counter
-from contextlib import suppress
+from fractions import Fraction
 
-from kubexpu.errors import KubexpuError
 from kubexpu.kube.api import Json
 from kubexpu.model.cluster import Amounts
-from kubexpu.model.quantity import parse_quantity
+from kubexpu.model.quantity import InvalidQuantity, parse_quantity
 
 BEYOND_ANY_NODE = 2**63
+
+
+def read_stored_quantity(quantity: object) -> Fraction:
+    """The API server has checked the spelling, so only an absurd size can fail to parse."""
+    try:
+        return parse_quantity(quantity)
+    except InvalidQuantity:
+        has_minus = "-" in str(quantity)  # Below zero, or all but zero.
+        return Fraction(0 if has_minus else BEYOND_ANY_NODE)
 
 
 def read_amounts(quantities: Json | None) -> Counter[str]:
     amounts: Counter[str] = Counter()
     for resource, quantity in (quantities or {}).items():
-        # The API server has checked the spelling, so only an absurd size can fail here.
-        amounts[resource] = BEYOND_ANY_NODE
-        with suppress(KubexpuError):
-            scale = 1000 if resource == "cpu" else 1
-            amounts[resource] = math.ceil(parse_quantity(quantity) * scale)
+        scale = 1000 if resource == "cpu" else 1
+        amounts[resource] = math.ceil(read_stored_quantity(quantity) * scale)
     return amounts
 
 

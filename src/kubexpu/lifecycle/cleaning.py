@@ -10,7 +10,7 @@ from kubexpu.kube.checkups import CHECKUP, CHECKUP_REQUEST
 from kubexpu.kube.installation import WEBHOOK
 from kubexpu.kube.keys import NODE_REPORT, OWNED_LABELS, RANK_TABLE
 from kubexpu.kube.lease import lease_path
-from kubexpu.kube.mirror import pages
+from kubexpu.kube.mirror import list_items
 from kubexpu.kube.nodes import NODES, read_node
 from kubexpu.kube.rank_tables import config_maps_path
 from kubexpu.waiting import wait_until
@@ -22,13 +22,12 @@ WRITERS = 16
 async def clean_cluster(api: Api, lease: tuple[str, str], seconds: float) -> list[str]:
     """Returns the names of the nodes that were changed."""
     namespace = lease[0]
-    nodes = [node async for page in pages(api, NODES) for node in page["items"]]
+    nodes = await list_items(api, NODES)
     await _until_gone(api, namespace, "agent,scheduler", nodes, seconds)
     maps = config_maps_path(namespace)
     tables = [
         f"{maps}/{item['metadata']['name']}"
-        async for page in pages(api, maps, labelSelector=RANK_TABLE)
-        for item in page["items"]
+        for item in await list_items(api, maps, labelSelector=RANK_TABLE)
     ]
     for path in (lease_path(*lease), f"/api/v1/namespaces/{namespace}/secrets/{WEBHOOK}", *tables):
         await unless_missing(api.delete(path, {}))

@@ -10,6 +10,7 @@ from functools import partial
 from http import HTTPStatus
 
 from kubexpu.kube.api import ApiError, Json, unless_missing
+from kubexpu.kube.custom import Misshapen
 from kubexpu.kube.gangs import VOLCANO_API
 from kubexpu.kube.keys import VOLCANO_SCHEDULER
 from kubexpu.kube.mirror import Mirror
@@ -34,7 +35,7 @@ class QueueStatus:
     def __init__(self, term: Term) -> None:
         self._term = term
         self._api, self._cluster = term.api, term.roster.cluster
-        self._queues = Mirror(term.api, QUEUES, _if_readable, lambda *_: None, optional=True)
+        self._queues = Mirror(term.api, QUEUES, _name_and_content, lambda *_: None, optional=True)
         self._controller = -math.inf, False
         self._counts: tuple[int, Counter[tuple[str | None, str]]] = 0, Counter()
 
@@ -46,14 +47,14 @@ class QueueStatus:
             await self._queues.synced.wait()
             while True:
                 await self._make_standard_queues()
-                for item in list(self._queues.items.values()):
+                for item in [item for _, item in self._queues.items.values() if item]:
                     await self._write(item)
                     await asyncio.sleep(0)
                 await asyncio.sleep(INTERVAL_SECONDS)
 
     async def _make_standard_queues(self) -> None:
         """Volcano's webhook and controller need them as objects, and its scheduler made them."""
-        names = {item["metadata"]["name"] for item in self._queues.items.values()}
+        names = {name for name, _ in self._queues.items.values()}
         for name in (ROOT_QUEUE, DEFAULT_QUEUE):
             with _logging_failure(f"making queue {name}"):
                 if name not in names and await self._has_controller():
@@ -101,10 +102,13 @@ class QueueStatus:
         return self._controller[1]
 
 
-def _if_readable(item: Json) -> Json:
-    """The mirror passes over a queue for which this raises."""
-    read_queue(item)
-    return item
+def _name_and_content(item: Json) -> tuple[str, Json | None]:
+    """One that cannot be read is left alone, and is not made again either."""
+    try:
+        read_queue(item)
+    except Misshapen:
+        return item["metadata"]["name"], None
+    return item["metadata"]["name"], item
 
 
 @contextmanager

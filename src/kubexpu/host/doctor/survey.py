@@ -14,7 +14,7 @@ from kubexpu.kube.checkups import CHECKUP, CHECKUP_REQUEST
 from kubexpu.kube.installation import MUTATING, find_lease
 from kubexpu.kube.keys import NODE_REPORT
 from kubexpu.kube.lease import DURATION_SECONDS, RENEW_SECONDS, lease_path
-from kubexpu.kube.mirror import pages
+from kubexpu.kube.mirror import list_items, pages
 from kubexpu.kube.nodes import NODES, read_node
 
 T = TypeVar("T")
@@ -68,10 +68,6 @@ def annotation(node: Json, key: str) -> str:
 def has_agent(node: Json) -> bool:
     """Or has had one. An agent whose driver is broken publishes no report."""
     return bool(annotation(node, NODE_REPORT) or annotation(node, CHECKUP))
-
-
-async def list_items(api: Api, path: str, **query: str) -> list[Json]:
-    return [item async for page in pages(api, path, **query) for item in page["items"]]
 
 
 async def _refresh(api: Api, result: Survey) -> None:

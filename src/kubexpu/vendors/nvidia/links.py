@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 import pynvml
 
-from kubexpu.model.topology import MOST_CHIPS, Links
+from kubexpu.model.topology import MOST_CHIPS, NVLINK_STRENGTH, Links
 from kubexpu.vendors.driver import DriverError
 from kubexpu.vendors.hostfiles import pci_address
 from kubexpu.vendors.nvidia.gpus import Gpu, handle_of, if_known
@@ -20,7 +20,6 @@ from kubexpu.vendors.recall import BootNote
 log = logging.getLogger(__name__)
 
 # The scores of NVIDIA's own device plugin.
-_PER_NVLINK = 100
 _PCIE = {
     pynvml.NVML_TOPOLOGY_INTERNAL: 60,
     pynvml.NVML_TOPOLOGY_SINGLE: 50,
@@ -71,7 +70,7 @@ def _strengths(gpus: Sequence[Gpu]) -> dict[tuple[int, int], int]:
     handles = ((gpu, if_known(handle_of, gpu.chip.uuid)) for gpu in gpus)
     wired = [_Wired(gpu, handle, _far_ends(handle)) for gpu, handle in handles if handle]
     return {
-        (one.gpu.chip.index, other.gpu.chip.index): _PER_NVLINK * _nvlinks(one, other)
+        (one.gpu.chip.index, other.gpu.chip.index): NVLINK_STRENGTH * _nvlinks(one, other)
         + _pcie(one, other)
         for one, other in combinations(wired, 2)
     }

@@ -4,6 +4,7 @@ import subprocess
 from collections.abc import Sequence
 
 from kubexpu.model.chips import Chip, Inventory
+from kubexpu.model.topology import NVLINK_STRENGTH
 from kubexpu.vendors.driver import DriverError
 from kubexpu.vendors.hostfiles import HostFiles
 from kubexpu.vendors.nvidia.installation import NVML, find_program, search_path, with_driver
@@ -11,12 +12,11 @@ from kubexpu.vendors.resets import ResetPlan
 
 RESET_SECONDS = 120
 _AMPERE = (8, 0)
-_ONE_NVLINK = 100
 
 
 def plan_reset(inventory: Inventory, chip: Chip, capability: tuple[int, int] | None) -> ResetPlan:
     """Before Ampere, GPUs that are joined by NVLink can only be reset together."""
-    is_linked = any(link >= _ONE_NVLINK for row in inventory.topology.links for link in row)
+    is_linked = any(link >= NVLINK_STRENGTH for row in inventory.topology.links for link in row)
     together = is_linked and (capability or (0, 0)) < _AMPERE
     return ResetPlan(inventory.chips if together else (chip,), perform=None)
 

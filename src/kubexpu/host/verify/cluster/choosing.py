@@ -9,11 +9,12 @@ from http import HTTPStatus
 from kubexpu.errors import KubexpuError, UsageError
 from kubexpu.host.doctor.cluster import card_resources
 from kubexpu.host.doctor.metrics.survey import Item
-from kubexpu.host.doctor.survey import has_agent, list_items
+from kubexpu.host.doctor.survey import has_agent
 from kubexpu.host.verify.cluster.targets import VENDOR_PREFIXES
 from kubexpu.host.verify.report import Finding, judged, not_checked
 from kubexpu.kube.api import Api, ApiError, Json
 from kubexpu.kube.installation import AGENT_PODS
+from kubexpu.kube.mirror import list_items
 from kubexpu.kube.nodes import CORDON, NODES, read_node
 from kubexpu.model.selectors import Taint
 from kubexpu.model.units import counted
