@@ -21,6 +21,9 @@ for name in ("null", "zero", "full", "random", "urandom", "tty"):
     (root / "dev" / name).touch()
     linux.bind(Path("/dev", name), root / "dev" / name)
 (root / "dev/shm").mkdir()
+(root / "dev/pts").mkdir()
+linux.mount("devpts", root / "dev/pts", "devpts", options="newinstance,ptmxmode=0666")
+(root / "dev/ptmx").symlink_to("pts/ptmx")
 for name, target in {"fd": "", "stdin": "/0", "stdout": "/1", "stderr": "/2"}.items():
     (root / "dev" / name).symlink_to(f"/proc/self/fd{target}")
 if sysfs == "with-sys":

@@ -7,7 +7,7 @@ int main(int count, char **arguments) {
     static struct board board;
     struct neighbour neighbour = {.notice_count = 1};
     int directory = count == 2 ? open(arguments[1], O_RDONLY) : -1;
-    neighbour.board_file = openat(directory, "turns", BOARD_ACCESS);
+    neighbour.board_file = openat(directory, "turns", ACCESS);
     if (!read_terms(directory, "terms", &neighbour.terms) || copy_board(&neighbour, &board) != 1) {
         return 1;
     }
