@@ -41,8 +41,9 @@ def test_the_scheduler_keeps_nothing_of_pods_that_have_gone(bare, api, space, tm
     x_ray = {"PYTHONPATH": str(Path(__file__).with_name("x_ray")), "X_RAY": str(picture)}
     scheduler = bare.start_kubexpu(environment=x_ray)
     eventually(lambda: api.call("GET", "/apis/scheduling.volcano.sh/v1beta1/podgroups"))
+    # The variables of loops hold one of the pods that a new leader found, and the last that it saw.
+    come_and_go(space, "first")
     gone = {uid for number in range(3) for uid in come_and_go(space, f"early{number}")}
-    # Variables that outlive a loop's turn hold the last pods, until others come.
     come_and_go(space, "late")
     space.create(pod("staying", {GPU: 1}))
     eventually(lambda: bound(space))

@@ -23,7 +23,8 @@ class Install:
         self.python.parent.mkdir(parents=True)
         self.python.symlink_to(interpreter)
         self.packages.mkdir(parents=True)
-        (directory / "pyvenv.cfg").write_text(f"home = {interpreter.parent}\n")
+        settings = f"home = {interpreter.parent}\ninclude-system-site-packages = false\n"
+        (directory / "pyvenv.cfg").write_text(settings)
         sources = Path(kubexpu.__file__).parents[1]
         (self.packages / "borrowed.pth").write_text(f"{sources}\n{sysconfig.get_path('purelib')}\n")
 
