@@ -10,6 +10,12 @@ from lanes import LANE, may_start_a_cluster
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
 
+# In the background or under nohup these are ignored, and so they would be by the commands that we
+# interrupt. A handler is not inherited.
+for ending in (signal.SIGINT, signal.SIGHUP):
+    if signal.getsignal(ending) is signal.SIG_IGN:
+        signal.signal(ending, lambda *_: None)
+
 
 def pytest_itemcollected(item):
     if may_start_a_cluster(item.path):

@@ -104,11 +104,7 @@ def test_an_encoding_without_the_drawings_characters_is_no_failure(monkeypatch):
 def test_ctrl_c_ends_it_quietly(tmp_path):
     os.mkfifo(pipe := tmp_path / "pipe")
     with (
-        subprocess.Popen(
-            [KUBEXPU, "inspect", pipe],
-            stderr=subprocess.PIPE,
-            preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
-        ) as process,
+        subprocess.Popen([KUBEXPU, "inspect", pipe], stderr=subprocess.PIPE) as process,
         pipe.open("w"),  # Returns once the command reads it.
     ):
         process.send_signal(signal.SIGINT)

@@ -67,8 +67,7 @@ class Verifier:
 
     @contextmanager
     def at_work(self, *arguments):
-        # A shell starts its background jobs with SIGINT ignored, and these tests may be one.
-        command = ["env", "--default-signal", *self.command(*arguments, "--seconds=200")]
+        command = self.command(*arguments, "--seconds=200")
         pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
         with subprocess.Popen(command, **pipes) as process:
             try:

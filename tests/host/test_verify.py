@@ -181,8 +181,7 @@ def test_an_interruption_leaves_nothing(host, stop):
                 continue
         return found
 
-    # A shell starts its background jobs with SIGINT ignored, and these tests may be one.
-    command = ["env", "--default-signal", *host.command, "--simulate", "a100", "--seconds", "200"]
+    command = [*host.command, "--simulate", "a100", "--seconds", "200"]
     pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
     with subprocess.Popen(command, env=host.environment, text=True, **pipes) as process:
         assert any("throughput" in line for line in process.stderr)
