@@ -22,9 +22,7 @@ NOT_THREAD_SANITIZED = NOT_SANITIZED | {
 }
 NOT_EMULATED = IMAGES | {
     "test_a_shell_hears_nothing": "the shell is the host's",
-    "test_an_image_without_etc_gets_a_cache": "ldconfig is the host's",
-    "test_the_directories_outlive_the_tenants_own_ldconfig": "ldconfig is the host's",
-    "test_no_link_leads_out_through_the_containers_proc": "ldconfig is the host's",
+    "test_ldcache and not (out_of_the_image or failing or wrong_use)": "ldconfig is the host's",
     "test_the_wrapper_never_runs_itself": "the wrapper does not know the launcher for itself",
     "test_each_of_its_names_has_a_next_runtime": "it does not know the launcher for itself",
     "test_memory_comes_back_when_a_process_ends and fork": "qemu ignores MADV_DONTFORK",
