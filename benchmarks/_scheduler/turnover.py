@@ -11,9 +11,11 @@ from benchmarks._scheduler.stage import PODS, Stage, memory_mib, on_a_stage
 from kubexpu.kube.api import Json
 from kubexpu.kube.lease import HOLD_SECONDS
 from kubexpu.scheduler.garbage import LEAST_SECONDS
+from kubexpu.waiting import at_most
 
 NODES, WAVES = 200, 10
 SINGLES, GANGS, MEMBERS = 800, 50, 4
+STALL_SECONDS = 60
 
 
 def measure(progress: Callable[[str], None]) -> Json:
@@ -24,12 +26,16 @@ async def _turn_over(progress: Callable[[str], None], stage: Stage) -> Json:
     await stage.create(crowd.nodes(NODES))
     scheduler, figures = stage.start("kubexpu"), {}
     for number in range(1, WAVES + 1):
-        progress(f"wave {number} of {WAVES}")
+        progress(f"wave {number} of {WAVES}, from {memory_mib(scheduler, 'RssAnon'):.1f} MiB")
         pods, since = list(_wave(number)), await stage.version()
         scheduler.send_signal(signal.SIGSTOP)
         await asyncio.gather(stage.create(pods), asyncio.sleep(HOLD_SECONDS + 1))
         scheduler.send_signal(signal.SIGCONT)
-        await stage.binding_times(since, len(pods))
+        try:
+            await at_most(STALL_SECONDS, stage.binding_times(since, len(pods)))
+        except TimeoutError:
+            log = (stage.cluster.layout.logs / "kubexpu-scheduler.log").read_text()
+            raise SystemExit(f"Pods still wait. The scheduler's log ends:\n{log[-8000:]}") from None
         await stage.api.delete(PODS, {"gracePeriodSeconds": 0})
         await asyncio.sleep(2 * LEAST_SECONDS)
         figures[f"after_{number * len(pods)}_pods"] = round(memory_mib(scheduler, "RssAnon"), 1)

@@ -1,9 +1,19 @@
-"""Waiting for a condition that nothing announces."""
+"""Waiting with a deadline."""
 
 import asyncio
 from collections.abc import Awaitable, Callable
+from typing import TypeVar
 
 from kubexpu.errors import KubexpuError
+
+T = TypeVar("T")
+
+
+async def at_most(seconds: float | None, result: Awaitable[T]) -> T:
+    """Raises TimeoutError. Python 3.11's `asyncio.wait_for` drops a cancellation that comes
+    together with the result, and the task that was to end then runs on."""
+    async with asyncio.timeout(seconds):
+        return await result
 
 
 async def wait_until(

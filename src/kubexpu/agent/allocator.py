@@ -19,7 +19,7 @@ from kubexpu.agent.tables import TableKeeper
 from kubexpu.kube.api import ApiError
 from kubexpu.kube.mirror import Mirror
 from kubexpu.model.cluster import Pod
-from kubexpu.waiting import wait_until
+from kubexpu.waiting import at_most, wait_until
 
 PRE_START_SECONDS = 20
 """Kubelet gives up at 30."""
@@ -114,5 +114,5 @@ class Allocator:
     async def _fresh_pods(self) -> list[Pod]:
         pods = self.pods.items
         with suppress(ApiError, TimeoutError):
-            pods, _ = await asyncio.wait_for(self.pods.fetch(), FRESH_LIST_SECONDS)
+            pods, _ = await at_most(FRESH_LIST_SECONDS, self.pods.fetch())
         return [local.pod for local in pods.values()]

@@ -16,6 +16,7 @@ from kubexpu.kube.checkups import CHECKUP, CHECKUP_REQUEST, LONGEST_REQUEST, Che
 from kubexpu.kube.nodes import NODES, read_node
 from kubexpu.vendors.handover import claim_driver
 from kubexpu.vendors.patience import in_background
+from kubexpu.waiting import at_most
 
 LOOK_SECONDS = 60
 """Between looks at the files that the checks read."""
@@ -62,7 +63,7 @@ class Checkups:
                 self._stirred.clear()
                 await self._publish(checkup)
                 with suppress(TimeoutError):
-                    await asyncio.wait_for(self._stirred.wait(), LOOK_SECONDS)
+                    await at_most(LOOK_SECONDS, self._stirred.wait())
                 healed = result.broken and self._faults() != faults
                 if healed or await _stamps(result.files) != stamps:
                     break
@@ -89,7 +90,7 @@ class Checkups:
                     *command, stdout=asyncio.subprocess.PIPE, pass_fds=[claim.fileno()]
                 )
             try:
-                output, _ = await asyncio.wait_for(child.communicate(), CHILD_SECONDS)
+                output, _ = await at_most(CHILD_SECONDS, child.communicate())
             finally:
                 with suppress(ProcessLookupError):
                     child.kill()

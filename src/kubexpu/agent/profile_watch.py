@@ -13,6 +13,7 @@ from kubexpu.agent.settings import Settings
 from kubexpu.kube.api import Api, Json
 from kubexpu.kube.events import Events
 from kubexpu.kube.mirror import Mirror
+from kubexpu.waiting import at_most
 
 RETRY_SECONDS = 2
 
@@ -65,7 +66,7 @@ class ProfileWatch:
             told = notices
             pause = RETRY_SECONDS if any(notice.passes for notice in notices) else None
             with suppress(TimeoutError):
-                await asyncio.wait_for(self._stirred.wait(), pause)
+                await at_most(pause, self._stirred.wait())
 
     async def _tell(self, notice: Notice, found: ConfigMap | None) -> None:
         node, warning = self._settings.node, notice.reason != APPLIED

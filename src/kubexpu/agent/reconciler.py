@@ -22,6 +22,7 @@ from kubexpu.kube.mirror import Mirror
 from kubexpu.kube.pods import pod_path
 from kubexpu.model.cluster import NodeReport
 from kubexpu.model.usage import Booking, Usage
+from kubexpu.waiting import at_most
 
 UNSETTLED_SECONDS = 0.25
 SETTLED_SECONDS = 30
@@ -78,7 +79,7 @@ class Reconciler:
             rest = min(len(self._pods.items) * REST_SECONDS_A_POD, UNSETTLED_SECONDS)
             await asyncio.sleep(rest)
             with suppress(TimeoutError):
-                await asyncio.wait_for(self._stirred.wait(), pause - rest)
+                await at_most(pause - rest, self._stirred.wait())
 
     async def _go_round(self) -> bool:
         """Says whether nothing is left that must be polled for."""

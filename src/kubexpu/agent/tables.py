@@ -24,6 +24,7 @@ from kubexpu.model.edits import CLAIM_PATH, TABLE_IN_CLAIM
 from kubexpu.model.rank_table import INITIALIZING, TABLE_FILE, table_chip_ids
 from kubexpu.placement.jobs.job import job_key
 from kubexpu.vendors.patience import in_background
+from kubexpu.waiting import at_most
 
 PATIENCE_SECONDS = 4
 RETRY_SECONDS = 10
@@ -68,7 +69,7 @@ class TableKeeper:
                 self._forget_all_but(gangs)
                 await asyncio.gather(*map(self._deliver, gangs))
                 with suppress(TimeoutError):
-                    await asyncio.wait_for(self._stirred.wait(), RETRY_SECONDS if gangs else None)
+                    await at_most(RETRY_SECONDS if gangs else None, self._stirred.wait())
 
     async def before_start(self, uid: str) -> None:
         """A directory of the pod's own may still hold the completed table of an earlier run."""
@@ -77,7 +78,7 @@ class TableKeeper:
             return
         key = job_key(local.pod)
         try:
-            await asyncio.wait_for(self._mirror(key).synced.wait(), PATIENCE_SECONDS)
+            await at_most(PATIENCE_SECONDS, self._mirror(key).synced.wait())
         except TimeoutError:
             # One that has run before has what it needs, and restarts without the API server.
             if not (local.pod.launch and local.pod.launch.pod_ip):
@@ -139,7 +140,7 @@ class TableKeeper:
         self._written[pod.uid].pop(place, None)
         writing = in_background(partial(write_below, *place, text))
         try:
-            await asyncio.wait_for(asyncio.wrap_future(writing), PATIENCE_SECONDS)
+            await at_most(PATIENCE_SECONDS, asyncio.wrap_future(writing))
         except OSError as error:
             self._late[place] = writing
             not_made_yet = isinstance(error, FileNotFoundError) and text == INITIALIZING

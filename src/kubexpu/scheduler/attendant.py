@@ -20,6 +20,7 @@ from kubexpu.placement.jobs.job import group_of
 from kubexpu.placement.recovery.case import Case, Notice
 from kubexpu.placement.recovery.troubles import Cause
 from kubexpu.scheduler.term import Term
+from kubexpu.waiting import at_most
 
 GATHERING_SECONDS = 0.2
 """A large gang changes a pod at a time, and each review goes through all its members."""
@@ -59,7 +60,7 @@ class Attendant:
             await asyncio.sleep(GATHERING_SECONDS)
             timeout = None if seconds == math.inf else (seconds or 0) - GATHERING_SECONDS
             with suppress(TimeoutError):
-                await asyncio.wait_for(self.stirred.wait(), timeout)
+                await at_most(timeout, self.stirred.wait())
 
     async def _review(self) -> float | None:
         """The seconds until the next review. None once the case is closed."""

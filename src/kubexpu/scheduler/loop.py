@@ -35,6 +35,7 @@ from kubexpu.scheduler.teller import Teller
 from kubexpu.scheduler.term import Term
 from kubexpu.scheduler.warnings import warn_of
 from kubexpu.scheduler.writer import Writer
+from kubexpu.waiting import at_most
 
 LONGEST_SLEEP_SECONDS = 60
 TIDY_SECONDS = 1
@@ -136,7 +137,7 @@ class Scheduler:
         self.roster.line.on_work = stirred.set
         seconds = min(self._planner.next_time() - time.time(), LONGEST_SLEEP_SECONDS)
         with suppress(TimeoutError), self._picture.listening(lambda *_: stirred.set()):
-            await asyncio.wait_for(stirred.wait(), max(seconds, 0.001))
+            await at_most(max(seconds, 0.001), stirred.wait())
 
     def _on_malformed(self, item: Json, error: Exception) -> None:
         metadata = item["metadata"]

@@ -1,6 +1,5 @@
 """Users annotate the Job or the Deployment, and Kubernetes passes that on to no pod."""
 
-import asyncio
 from contextlib import suppress
 from dataclasses import dataclass, field
 from urllib.parse import quote
@@ -10,6 +9,7 @@ from kubexpu.kube.declarations import pods_at_once
 from kubexpu.kube.gangs import NEARNESS_KEYS, QUEUE_KEYS, Marks, marks_of
 from kubexpu.kube.keys import FRAMEWORK, GANG, GANG_NAME
 from kubexpu.model.dialects.soft_split import SCHEDULE_POLICY
+from kubexpu.waiting import at_most
 
 # A ReplicaSet has its Deployment's annotations.
 OWNER_KINDS = {
@@ -45,7 +45,7 @@ class Owners:
         # A large job's own burst of pods can make the API server slow, and a member that passed
         # for a lone pod would leave its gang short.
         with suppress(ApiError, TimeoutError):
-            owner = await asyncio.wait_for(self._read(namespace, reference), LOOKUP_SECONDS)
+            owner = await at_most(LOOKUP_SECONDS, self._read(namespace, reference))
             self._last_seen.pop(reference["uid"], None)
             self._last_seen[reference["uid"]] = owner
             if len(self._last_seen) > MOST_REMEMBERED:

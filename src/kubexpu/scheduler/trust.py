@@ -16,6 +16,7 @@ from kubexpu.kube.installation import CONFIGURATION, MUTATING, VALIDATING, WEBHO
 from kubexpu.kube.mirror import Mirror
 from kubexpu.scheduler import certificates
 from kubexpu.scheduler.certificates import Certificate
+from kubexpu.waiting import at_most
 
 RETRY_SECONDS = 2
 LONGEST_SLEEP_SECONDS = 600
@@ -53,7 +54,7 @@ class Trust:
                     if error.status != HTTPStatus.CONFLICT:
                         log.warning("keeping the webhook's certificate: %s", error)
                 with suppress(TimeoutError):
-                    await asyncio.wait_for(self._stirred.wait(), seconds)
+                    await at_most(seconds, self._stirred.wait())
 
     def _mirror(self, path: str, name: str) -> Mirror[Json]:
         def stir(*_: object) -> None:

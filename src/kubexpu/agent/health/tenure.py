@@ -24,6 +24,7 @@ from kubexpu.vendors.hostfiles import HostFiles
 from kubexpu.vendors.nvidia.resets import RESET_SECONDS, reset_gpus
 from kubexpu.vendors.patience import unless_hung
 from kubexpu.vendors.support import support_for
+from kubexpu.waiting import at_most
 
 HANDOVER_SECONDS = 1
 LOOK_SECONDS = 5
@@ -177,7 +178,7 @@ async def _probe(root: Path, vendor: Vendor) -> set[str]:
     with suppress(OSError, ValueError):
         probe = await asyncio.create_subprocess_exec(*command, stdout=asyncio.subprocess.PIPE)
         try:
-            output, _ = await asyncio.wait_for(probe.communicate(), PROBE_SECONDS)
+            output, _ = await at_most(PROBE_SECONDS, probe.communicate())
         finally:
             if probe.returncode is None:
                 probe.kill()

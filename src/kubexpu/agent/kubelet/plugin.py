@@ -15,6 +15,7 @@ import grpc
 from kubexpu.agent.kubelet import messages_pb2 as pb
 from kubexpu.errors import KubexpuError
 from kubexpu.model.coexistence import OWN_SOCKET_PREFIX
+from kubexpu.waiting import at_most
 
 CHECK_SECONDS = 15
 SHORTEST_ROUND_SECONDS = 1
@@ -103,7 +104,7 @@ class DevicePlugin:
     async def _until_kubelet_leaves(self) -> None:
         while not self._hung_up.is_set():
             with suppress(TimeoutError):
-                await asyncio.wait_for(self._hung_up.wait(), CHECK_SECONDS)
+                await at_most(CHECK_SECONDS, self._hung_up.wait())
             if not (self._watched and self._socket.exists()):
                 return
 

@@ -15,6 +15,7 @@ from kubexpu.model.chips import Vendor
 from kubexpu.vendors.driver import DriverError
 from kubexpu.vendors.partitioning import InUseError
 from kubexpu.vendors.patience import in_background
+from kubexpu.waiting import at_most
 
 Vacate = Callable[[str], AbstractAsyncContextManager[bool]]
 """Says whether a chip is idle, and if so keeps every pod off it until the block ends."""
@@ -64,7 +65,7 @@ class GpuKeeper:
             self._stirred.clear()
             pause = await self._attempt(self._wish) if self._wish else None
             with suppress(TimeoutError):
-                await asyncio.wait_for(self._stirred.wait(), pause)
+                await at_most(pause, self._stirred.wait())
 
     async def _attempt(self, wish: Wish) -> float | None:
         """Says how long to wait for the next, if the wish stays the same."""

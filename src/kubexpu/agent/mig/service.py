@@ -18,6 +18,7 @@ from kubexpu.kube.mirror import Mirror
 from kubexpu.model.chips import Vendor
 from kubexpu.vendors.nvidia.mig import MigPartitioner
 from kubexpu.vendors.patience import in_background
+from kubexpu.waiting import at_most
 
 LAYOUT_LABEL = "nvidia.com/mig.config"
 STATE_LABEL = "nvidia.com/mig.config.state"
@@ -80,7 +81,7 @@ class MigService:
     async def labelled(self) -> None:
         """A node that is published before this loses its MIG labels for a moment."""
         with suppress(TimeoutError):
-            await asyncio.wait_for(self._has_labels.wait(), PATIENCE_SECONDS)
+            await at_most(PATIENCE_SECONDS, self._has_labels.wait())
         self._has_labels.set()
 
     async def run(self) -> None:
@@ -98,7 +99,7 @@ class MigService:
                     tasks.create_task(self._stir_when_synced())
                 await self._go_round(self._cutter)
                 with suppress(TimeoutError):
-                    await asyncio.wait_for(self._stirred.wait(), CHECK_SECONDS)
+                    await at_most(CHECK_SECONDS, self._stirred.wait())
 
     async def _stir_when_synced(self) -> None:
         await self._config_maps.synced.wait()
@@ -161,7 +162,7 @@ class MigService:
             read = partial(cutter.labels, self._cards.sharing.mig_strategy, serving)
             with suppress(TimeoutError):  # A GPU that hangs is soon out of service, and left out.
                 reading = asyncio.wrap_future(in_background(read))
-                self._features = await asyncio.wait_for(reading, PATIENCE_SECONDS)
+                self._features = await at_most(PATIENCE_SECONDS, reading)
 
     async def _tell(self, layout: str, outcome: Outcome) -> None:
         told, self._told = self._told, (layout, outcome)

@@ -25,6 +25,7 @@ from kubexpu.model.partitions import Partition
 from kubexpu.model.regimes import Cut
 from kubexpu.model.usage import Booking
 from kubexpu.vendors.driver import DriverError
+from kubexpu.waiting import at_most
 
 POLL_SECONDS = 5
 HELD_POLL_SECONDS = 60
@@ -85,7 +86,7 @@ class SplitKeeper:
             self._makings[claim] = asyncio.create_task(self._make(chip, claim, cut))
             self._makings[claim].add_done_callback(lambda _: self._makings.pop(claim))
         try:
-            await asyncio.wait_for(asyncio.shield(self._makings[claim]), MAKE_SECONDS)
+            await at_most(MAKE_SECONDS, asyncio.shield(self._makings[claim]))
         except TimeoutError:
             raise KubexpuError(
                 f"the driver has not made a vNPU on {chip.id} within {MAKE_SECONDS} s"
@@ -128,7 +129,7 @@ class SplitKeeper:
                 await asyncio.sleep(UNSETTLED_SECONDS)
             else:
                 with suppress(TimeoutError):
-                    await asyncio.wait_for(stirred.wait(), POLL_SECONDS)
+                    await at_most(POLL_SECONDS, stirred.wait())
 
     async def _make(self, chip: Chip, claim: str, cut: Cut) -> Partition:
         async with self._locks[chip.uuid]:
