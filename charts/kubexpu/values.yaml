@@ -111,8 +111,7 @@ scheduler:
     operator: Exists
   # The scheduler's PriorityClass, or empty for none.
   priorityClassName: system-cluster-critical
-  # The scheduler's requests and limits. Memory grows with the cluster; allow 1 GiB for 5,000
-  # nodes.
+  # The scheduler's requests and limits. Memory grows with the cluster; allow 1 GiB for 5,000 nodes.
   resources:
     requests:
       cpu: 100m
