@@ -24,9 +24,11 @@ def arrivals():
 
 
 def exit_codes(space):
+    """Kubelet rejects a pod that arrives between two agents, and makes up a code for it."""
     states = (
         each["state"]
         for item in space.pods()
+        if item["status"].get("reason") != "UnexpectedAdmissionError"
         for each in item["status"].get("containerStatuses", ())
     )
     return [state["terminated"]["exitCode"] for state in states if "terminated" in state]
